@@ -1,0 +1,1 @@
+"""The interface between the public objects and whatever runs kernels."""

@@ -1,0 +1,1 @@
+"""The built-in device: an OpenCL C compiler and a SIMD executor on llvmlite."""

@@ -1,0 +1,168 @@
+"""The calling convention: all that the compiler and the runtime know of each other.
+
+A kernel's entry point has the C signature
+
+    void entry(Geometry *geometry, char *arguments, Status *status, char *scratch,
+               int64_t first, int64_t last)
+
+and runs the work-groups `first` to `last - 1`, numbered with dimension 0 fastest. It calls nothing
+outside its own object file but the C library functions that LLVM picks (memcpy, fmaf, floorf, ...).
+`scratch` belongs to the calling thread, is aligned to SCRATCH_ALIGNMENT, may hold anything, and is
+followed by PADDING readable bytes.
+
+A kernel that cannot observe its work-group is *tileable*: the runtime replaces the local size by any
+tile, best a multiple of `KernelCode.gang`, and the last tile of a dimension may be partial.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..signature import Parameter
+
+MAX_GROUP_SIZE = 1024
+MAX_LOCAL_MEMORY = 256 << 10
+MAX_PRIVATE_MEMORY = 64 << 20
+SCRATCH_ALIGNMENT = 128
+PADDING = 128
+
+# Geometry is int64 words: the dimension count, then three words for each of the other fields.
+# Unused dimensions have size 1 and offset 0.
+GEOMETRY = struct.Struct("=13q")
+GEOMETRY_WORDS = {
+    "work_dim": 0,
+    "global_size": 1,
+    "global_offset": 4,
+    "local_size": 7,
+    "num_groups": 10,
+}
+
+# A buffer argument is its address and size in bytes; a null pointer has size 0 and the address of
+# PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT, from
+# `KernelCode.scratch_size` on) and its size. An image is a buffer followed by IMAGE_FIELDS: sizes in
+# pixels (1 if unused; an array's layers are its depth), pitches and pixel size in bytes, and the
+# CL_ constants of its format. A sampler is an int32 of SAMPLER_ bits. A value is its own bytes.
+MEMORY_ARGUMENT = struct.Struct("=Qq")
+IMAGE_FIELDS = (
+    "width",
+    "height",
+    "depth",
+    "row_pitch",
+    "slice_pitch",
+    "pixel_size",
+    "channel_order",
+    "channel_type",
+)
+IMAGE_ARGUMENT = struct.Struct("=Qq8i")
+SAMPLER_NORMALIZED = 1
+SAMPLER_ADDRESSING = {"NONE": 0, "CLAMP_TO_EDGE": 2, "CLAMP": 4, "REPEAT": 6, "MIRRORED_REPEAT": 8}
+SAMPLER_FILTERING = {"NEAREST": 0x10, "LINEAR": 0x20}
+
+# Status is int64 words, zeroed before a launch but for the printf buffer's address and capacity.
+STOP_WORD = 0  # once it is not zero, the entry point returns soon
+PRINT_BUFFER_WORD = 1
+PRINT_CAPACITY_WORD = 2
+PRINT_CURSOR_WORD = 3  # bytes asked for; a record that does not fit whole is dropped
+# The first fault of each kind is kept as FAULT_FIELDS; `site` is 1 + an index into
+# `KernelCode.sites`, or 0 while there is none. For a barrier `offset` is how many items arrived,
+# `size` how many were expected, and x, y, z the group. For an image write outside the image,
+# `offset` is x and `size` is y + (z << 32), each an int32.
+FAULT_FIELDS = ("site", "region", "offset", "size", "x", "y", "z", "bytes")
+WRITE_FAULT_WORD = 8
+READ_FAULT_WORD = 16
+BARRIER_FAULT_WORD = 24
+STATUS_WORDS = 32
+
+# A printf record is int64 words: its own length in words, an index into `KernelCode.formats`, then
+# one word a scalar: an integer zero-extended, a float as a double, a string as a packed pointer.
+# A packed pointer is (region number << POINTER_OFFSET_BITS) + a signed offset.
+POINTER_OFFSET_BITS = 44
+
+
+def argument_offsets(parameters: Sequence[Parameter]) -> list[int]:
+    """Where each argument starts in `arguments`, and last the total size. All are 8-aligned."""
+    offsets = [0]
+    for parameter in parameters:
+        if parameter.kind == "value":
+            assert parameter.type is not None
+            size = parameter.type.size
+        else:
+            sizes = {"image": IMAGE_ARGUMENT.size, "sampler": 4}
+            size = sizes.get(parameter.kind, MEMORY_ARGUMENT.size)
+        offsets.append(offsets[-1] + -(-size // 8) * 8)
+    return offsets
+
+
+@dataclass(frozen=True)
+class RegionInfo:
+    """What a fault report or printf needs to know of a region."""
+
+    name: str
+    space: str
+    element_size: int
+    parameter: int | None
+    text: str | None
+    """In a kernel that prints, a constant's bytes as Latin-1."""
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    """One compiled version of a kernel. Versions agree on all but symbol, gang and scratch."""
+
+    symbol: str
+    tileable: bool
+    gang: tuple[int, int, int]
+    """How many work-items run in step along each dimension."""
+    scratch_fixed: int
+    scratch_per_gang: int
+    local_memory: int
+    """Bytes of `local` variables, without the arguments."""
+    private_memory: int
+    sites: tuple[tuple[str, int, int], ...]
+    """File, line and column."""
+    regions: tuple[RegionInfo, ...]
+    """By region number; 0 is the null pointer, and a number past the end a wild pointer."""
+    formats: tuple[str, ...]
+    """The printf formats, as Latin-1."""
+
+    def scratch_size(self, local_size: Sequence[int]) -> int:
+        """A multiple of SCRATCH_ALIGNMENT."""
+        gangs = 1
+        for size, width in zip(local_size, self.gang, strict=True):
+            gangs *= -(-size // width)
+        return self.scratch_fixed + self.scratch_per_gang * gangs
+
+
+@dataclass(frozen=True)
+class MachineCode:
+    """An ELF object file and the kernels in it."""
+
+    object: bytes
+    kernels: dict[str, KernelCode]
+
+
+@dataclass(frozen=True)
+class Specialisation:
+    """The launches that a tuned version is good for. None has a global id of 2**31 or more."""
+
+    local_size: tuple[int, int, int] | None
+    """None for a tileable kernel."""
+    extent: tuple[int, int, int]
+    """A hint: the global size, rounded down to powers of two and capped at 64."""
+    constants: tuple[tuple[int, int], ...] = ()
+    """(Offset in `arguments`, int32 there) for each sampler, and each image's pixel size,
+    channel order and channel type."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The build options that code generation heeds."""
+
+    checked: bool = True
+    """False for -jocl-unchecked."""
+    optimise: bool = True
+    """False for -cl-opt-disable."""
+    lanes: int | None = None
+    """From -jocl-lanes=N: a fixed gang width, a power of two up to 64."""

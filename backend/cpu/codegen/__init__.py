@@ -1,0 +1,1 @@
+"""IR to SIMD machine code, through LLVM."""

@@ -1,0 +1,1 @@
+"""OpenCL C source to a checked, typed tree."""

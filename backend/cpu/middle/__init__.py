@@ -1,0 +1,1 @@
+"""The structured IR, and the passes that prepare it for SIMD code generation."""
