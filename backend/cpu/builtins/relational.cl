@@ -1,0 +1,60 @@
+// Comparisons, classification and selection. A true scalar is 1, and a true lane is -1.
+
+//@ NAME:IS=isequal:==,isnotequal:!=,isgreater:>,isgreaterequal:>=,isless:<,islessequal:<= T=real
+int $NAME($T x, $T y) { return x $IS y; }
+
+//@ T=real
+int islessgreater($T x, $T y) { return (x < y) | (x > y); }
+
+//@ T=real
+int isordered($T x, $T y) { return (x == x) & (y == y); }
+
+//@ T=real
+int isunordered($T x, $T y) { return (x != x) | (y != y); }
+
+//@ T=real
+int isnan($T x) { return x != x; }
+
+//@ T=real
+int isinf($T x) { return __op_fabs(x) > $FLT_MAX; }
+
+//@ T=real
+int isfinite($T x) { return __op_fabs(x) <= $FLT_MAX; }
+
+//@ T=real
+int isnormal($T x) { return (__op_fabs(x) >= $FLT_MIN) & (__op_fabs(x) <= $FLT_MAX); }
+
+//@ T=real
+int signbit($T x) { return as_$S(x) < 0; }
+
+//@ NAME=isnan,isinf,isfinite,isnormal,signbit T=real N=vector
+$S$N $NAME($T$N x) {
+    $S$N result;
+    result$L = -$NAME(x$L);
+    return result;
+}
+
+//@ NAME=isequal,isnotequal,isgreater,isgreaterequal,isless,islessequal,islessgreater,isordered,isunordered T=real N=vector
+$S$N $NAME($T$N x, $T$N y) {
+    $S$N result;
+    result$L = -$NAME(x$L, y$L);
+    return result;
+}
+
+//@ NAME:START:JOIN=every:0:|,all:1:& T=signed N=any
+int $NAME($T$N x) {
+    int result = $START;
+    result $JOIN= x$L < 0;
+    return result;
+}
+
+//@ T=integer,real lanewise
+$T bitselect($T x, $T y, $T mask) {
+    return as_$T(($U)(as_$U(x) ^ ((as_$U(x) ^ as_$U(y)) & as_$U(mask))));
+}
+
+//@ T=integer,real UNSIGNED=,u
+$T select($T x, $T y, $UNSIGNED$S condition) { return condition ? y : x; }
+
+//@ T=integer,real N=vector UNSIGNED=,u
+$T$N select($T$N x, $T$N y, $UNSIGNED$S$N condition) { return as_$S$N(condition) ? y : x; }
