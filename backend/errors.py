@@ -1,0 +1,347 @@
+"""The exceptions and the warning: one class for each of OpenCL's error codes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from . import constants
+from .diagnostic import Diagnostic
+
+_NAMES = {
+    code: name
+    for name, code in vars(constants).items()
+    if name.startswith("CL_") and code < 0 and not name.startswith("CL_BUILD_")
+} | {0: "CL_SUCCESS", constants.CL_BUILD_PROGRAM_FAILURE: "CL_BUILD_PROGRAM_FAILURE"}
+
+
+class CLException(Exception):
+    """An OpenCL call failed. `error_code` is the number, `error` its name."""
+
+    error_code: int = constants.CL_INVALID_OPERATION
+    _by_code: ClassVar[dict[int, type[CLException]]] = {}
+
+    def __init_subclass__(cls, code: int | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if code is not None:
+            cls.error_code = code
+            cls._by_code.setdefault(code, cls)
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.reported = False
+        """Whether a context's error handlers have been told."""
+
+    def __str__(self) -> str:
+        headline, newline, rest = self.message.partition("\n")
+        return f"{headline} [{self.error}]{newline}{rest}".lstrip()
+
+    @property
+    def error(self) -> str:
+        """The code's name, such as "CL_INVALID_KERNEL_NAME"."""
+        return self.resolve_error_code(self.error_code) or f"unknown error {self.error_code}"
+
+    @staticmethod
+    def resolve_error_code(code: int) -> str | None:
+        """The name of a status code, or None for one that OpenCL 1.2 does not define."""
+        return _NAMES.get(code)
+
+    @staticmethod
+    def new_exception(code: int, message: str = "") -> CLException:
+        """An exception of the subclass that belongs to `code`."""
+        exception = CLException._by_code.get(code, CLException)(message)
+        exception.error_code = code
+        return exception
+
+    @staticmethod
+    def check_for_error(status: int, message: str = "") -> None:
+        """Raises the exception for `status`, unless that is CL_SUCCESS."""
+        if status != constants.CL_SUCCESS:
+            raise CLException.new_exception(status, message)
+
+
+check_for_error = CLException.check_for_error
+
+
+class CLBuildException(CLException):
+    """A build, compile or link failed. The message holds `log`; `diagnostics` is its parsed form."""
+
+    error_code = constants.CL_BUILD_PROGRAM_FAILURE
+    log: str = ""
+    diagnostics: Sequence[Diagnostic] = ()
+    program: Any = None
+    """The CLProgram that failed. It stays behind when the exception is pickled."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args, {**vars(self), "program": None}
+
+
+class CLKernelFault(CLException):
+    """A kernel on the built-in device did something illegal, such as a write out of bounds.
+
+    `kernel` is its name, `work_item` a global id, and `argument` the parameter or array involved.
+    """
+
+    error_code = constants.CL_OUT_OF_RESOURCES
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        kernel: str = "",
+        file: str = "",
+        line: int = 0,
+        work_item: tuple[int, ...] = (),
+        argument: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kernel = kernel
+        self.file = file
+        self.line = line
+        self.work_item = work_item
+        self.argument = argument
+
+
+class CLCancelledException(CLException):
+    """Why a command failed that was stopped or dropped by `cancel()`."""
+
+
+class CLWarning(UserWarning):
+    """The category of jocl's warnings: something ran, but is probably a mistake."""
+
+
+class CLDeviceNotFoundException(CLException, code=-1):
+    """CL_DEVICE_NOT_FOUND."""
+
+
+class CLDeviceNotAvailableException(CLException, code=-2):
+    """CL_DEVICE_NOT_AVAILABLE."""
+
+
+class CLCompilerNotAvailableException(CLException, code=-3):
+    """CL_COMPILER_NOT_AVAILABLE."""
+
+
+class CLMemObjectAllocationFailureException(CLException, code=-4):
+    """CL_MEM_OBJECT_ALLOCATION_FAILURE."""
+
+
+class CLOutOfResourcesException(CLException, code=-5):
+    """CL_OUT_OF_RESOURCES."""
+
+
+class CLOutOfHostMemoryException(CLException, code=-6):
+    """CL_OUT_OF_HOST_MEMORY."""
+
+
+class CLProfilingInfoNotAvailableException(CLException, code=-7):
+    """CL_PROFILING_INFO_NOT_AVAILABLE."""
+
+
+class CLMemCopyOverlapException(CLException, code=-8):
+    """CL_MEM_COPY_OVERLAP."""
+
+
+class CLImageFormatMismatchException(CLException, code=-9):
+    """CL_IMAGE_FORMAT_MISMATCH."""
+
+
+class CLImageFormatNotSupportedException(CLException, code=-10):
+    """CL_IMAGE_FORMAT_NOT_SUPPORTED."""
+
+
+class CLBuildProgramFailureException(CLBuildException, code=-11):
+    """CL_BUILD_PROGRAM_FAILURE."""
+
+
+class CLMapFailureException(CLException, code=-12):
+    """CL_MAP_FAILURE."""
+
+
+class CLMisalignedSubBufferOffsetException(CLException, code=-13):
+    """CL_MISALIGNED_SUB_BUFFER_OFFSET."""
+
+
+class CLExecStatusErrorForEventsInWaitListException(CLException, code=-14):
+    """CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST."""
+
+
+class CLCompileProgramFailureException(CLBuildException, code=-15):
+    """CL_COMPILE_PROGRAM_FAILURE."""
+
+
+class CLLinkerNotAvailableException(CLException, code=-16):
+    """CL_LINKER_NOT_AVAILABLE."""
+
+
+class CLLinkProgramFailureException(CLBuildException, code=-17):
+    """CL_LINK_PROGRAM_FAILURE."""
+
+
+class CLDevicePartitionFailedException(CLException, code=-18):
+    """CL_DEVICE_PARTITION_FAILED."""
+
+
+class CLKernelArgInfoNotAvailableException(CLException, code=-19):
+    """CL_KERNEL_ARG_INFO_NOT_AVAILABLE."""
+
+
+class CLInvalidValueException(CLException, code=-30):
+    """CL_INVALID_VALUE."""
+
+
+class CLInvalidDeviceTypeException(CLException, code=-31):
+    """CL_INVALID_DEVICE_TYPE."""
+
+
+class CLInvalidPlatformException(CLException, code=-32):
+    """CL_INVALID_PLATFORM."""
+
+
+class CLInvalidDeviceException(CLException, code=-33):
+    """CL_INVALID_DEVICE."""
+
+
+class CLInvalidContextException(CLException, code=-34):
+    """CL_INVALID_CONTEXT."""
+
+
+class CLInvalidQueuePropertiesException(CLException, code=-35):
+    """CL_INVALID_QUEUE_PROPERTIES."""
+
+
+class CLInvalidCommandQueueException(CLException, code=-36):
+    """CL_INVALID_COMMAND_QUEUE."""
+
+
+class CLInvalidHostPtrException(CLException, code=-37):
+    """CL_INVALID_HOST_PTR."""
+
+
+class CLInvalidMemObjectException(CLException, code=-38):
+    """CL_INVALID_MEM_OBJECT."""
+
+
+class CLInvalidImageFormatDescriptorException(CLException, code=-39):
+    """CL_INVALID_IMAGE_FORMAT_DESCRIPTOR."""
+
+
+class CLInvalidImageSizeException(CLException, code=-40):
+    """CL_INVALID_IMAGE_SIZE."""
+
+
+class CLInvalidSamplerException(CLException, code=-41):
+    """CL_INVALID_SAMPLER."""
+
+
+class CLInvalidBinaryException(CLException, code=-42):
+    """CL_INVALID_BINARY."""
+
+
+class CLInvalidBuildOptionsException(CLBuildException, code=-43):
+    """CL_INVALID_BUILD_OPTIONS."""
+
+
+class CLInvalidProgramException(CLException, code=-44):
+    """CL_INVALID_PROGRAM."""
+
+
+class CLInvalidProgramExecutableException(CLException, code=-45):
+    """CL_INVALID_PROGRAM_EXECUTABLE."""
+
+
+class CLInvalidKernelNameException(CLException, code=-46):
+    """CL_INVALID_KERNEL_NAME."""
+
+
+class CLInvalidKernelDefinitionException(CLException, code=-47):
+    """CL_INVALID_KERNEL_DEFINITION."""
+
+
+class CLInvalidKernelException(CLException, code=-48):
+    """CL_INVALID_KERNEL."""
+
+
+class CLInvalidArgIndexException(CLException, code=-49):
+    """CL_INVALID_ARG_INDEX."""
+
+
+class CLInvalidArgValueException(CLException, code=-50):
+    """CL_INVALID_ARG_VALUE."""
+
+
+class CLInvalidArgSizeException(CLException, code=-51):
+    """CL_INVALID_ARG_SIZE."""
+
+
+class CLInvalidKernelArgsException(CLException, code=-52):
+    """CL_INVALID_KERNEL_ARGS."""
+
+
+class CLInvalidWorkDimensionException(CLException, code=-53):
+    """CL_INVALID_WORK_DIMENSION."""
+
+
+class CLInvalidWorkGroupSizeException(CLException, code=-54):
+    """CL_INVALID_WORK_GROUP_SIZE."""
+
+
+class CLInvalidWorkItemSizeException(CLException, code=-55):
+    """CL_INVALID_WORK_ITEM_SIZE."""
+
+
+class CLInvalidGlobalOffsetException(CLException, code=-56):
+    """CL_INVALID_GLOBAL_OFFSET."""
+
+
+class CLInvalidEventWaitListException(CLException, code=-57):
+    """CL_INVALID_EVENT_WAIT_LIST."""
+
+
+class CLInvalidEventException(CLException, code=-58):
+    """CL_INVALID_EVENT."""
+
+
+class CLInvalidOperationException(CLException, code=-59):
+    """CL_INVALID_OPERATION."""
+
+
+class CLInvalidGLObjectException(CLException, code=-60):
+    """CL_INVALID_GL_OBJECT."""
+
+
+class CLInvalidBufferSizeException(CLException, code=-61):
+    """CL_INVALID_BUFFER_SIZE."""
+
+
+class CLInvalidMipLevelException(CLException, code=-62):
+    """CL_INVALID_MIP_LEVEL."""
+
+
+class CLInvalidGlobalWorkSizeException(CLException, code=-63):
+    """CL_INVALID_GLOBAL_WORK_SIZE."""
+
+
+class CLInvalidPropertyException(CLException, code=-64):
+    """CL_INVALID_PROPERTY."""
+
+
+class CLInvalidImageDescriptorException(CLException, code=-65):
+    """CL_INVALID_IMAGE_DESCRIPTOR."""
+
+
+class CLInvalidCompilerOptionsException(CLBuildException, code=-66):
+    """CL_INVALID_COMPILER_OPTIONS."""
+
+
+class CLInvalidLinkerOptionsException(CLBuildException, code=-67):
+    """CL_INVALID_LINKER_OPTIONS."""
+
+
+class CLInvalidDevicePartitionCountException(CLException, code=-68):
+    """CL_INVALID_DEVICE_PARTITION_COUNT."""
+
+
+class CLPlatformNotFoundKhrException(CLException, code=-1001):
+    """CL_PLATFORM_NOT_FOUND_KHR."""

@@ -1,0 +1,80 @@
+"""Finds backends by name, and loads each one the first time that it is asked for."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .errors import CLInvalidValueException
+from .interface import Backend, Platform
+
+ENTRY_POINT_GROUP = "jocl.backends"
+_BUILT_IN = {
+    "pyopencl": f"{__package__}.opencl.backend:OpenCLBackend",
+    "llvmlite": f"{__package__}.cpu.backend:CpuBackend",
+}
+
+
+class Loaded(NamedTuple):
+    """A backend and its platforms. One that is broken has only `problems`."""
+
+    backend: Backend | None
+    platforms: Sequence[Platform]
+    problems: Sequence[str]
+
+
+_lock = threading.RLock()
+_loaded: dict[str, Loaded] = {}
+
+
+def _targets() -> dict[str, str]:
+    from importlib.metadata import entry_points  # slow to import, and seldom needed
+
+    plug_ins = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return _BUILT_IN | {name: plug_ins[name] for name in sorted(plug_ins.keys() - _BUILT_IN.keys())}
+
+
+def backend_names() -> list[str]:
+    """The built-in backends, then the plug-ins."""
+    return list(_targets())
+
+
+def load(name: str) -> Loaded:
+    """The backend of that name. Only an unknown name raises."""
+    with _lock:
+        if name not in _loaded:
+            target = _BUILT_IN.get(name) or _targets().get(name)
+            if target is None:
+                known = ", ".join(backend_names())
+                raise CLInvalidValueException(f"there is no backend {name!r}; there are: {known}")
+            _loaded[name] = _start(name, target)
+        return _loaded[name]
+
+
+def _start(name: str, target: str) -> Loaded:
+    module, _, attribute = target.partition(":")
+    try:
+        backend: Backend = getattr(importlib.import_module(module), attribute)()
+        platforms = tuple(backend.list_platforms())
+    except Exception as error:  # a broken backend must cost only its own platforms
+        return Loaded(None, (), (f"backend {name!r} failed: {type(error).__name__}: {error}",))
+    return Loaded(backend, platforms, tuple(backend.problems))
+
+
+def shutdown() -> None:
+    """Shuts down the backends that were loaded."""
+    for loaded in list(_loaded.values()):
+        if loaded.backend is not None:
+            loaded.backend.shutdown()
+
+
+def _after_fork() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
