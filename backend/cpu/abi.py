@@ -25,6 +25,7 @@ from ..signature import Parameter
 MAX_GROUP_SIZE = 1024
 MAX_LOCAL_MEMORY = 256 << 10
 MAX_PRIVATE_MEMORY = 64 << 20
+MAX_TUNED_ID = 2**31 - 1024  # so that the unused lanes of a last gang also fit an int
 SCRATCH_ALIGNMENT = 128
 PADDING = 128
 
@@ -145,7 +146,7 @@ class MachineCode:
 
 @dataclass(frozen=True)
 class Specialisation:
-    """The launches that a tuned version is good for. None has a global id of 2**31 or more."""
+    """The launches that a tuned version is good for. None has a global id over MAX_TUNED_ID."""
 
     local_size: tuple[int, int, int] | None
     """None for a tileable kernel."""
