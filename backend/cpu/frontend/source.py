@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from .tokens import Token
 
 _SPLICE = re.compile(r"\\[ \t]*\n")
+_TRIGRAPH = re.compile(r"\?\?([=/'()!<>-])")
+_TRIGRAPHS = dict(zip("=/'()!<>-", "#\\^[]|{}~", strict=True))
+# A quote that is never closed runs to the end of its line, which keeps matching linear.
+QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?"""
 # Quoted text is matched only so that a comment mark inside it is passed over.
-_COMMENT_OR_QUOTE = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"?|'[^'\\\n]*(?:\\[^\n][^'\\\n]*)*'?""",
-    re.DOTALL,
-)
+_IGNORED = re.compile(rf"//.*|/\*(?s:.*?)(?:\*/|\Z)|\x00|\ufeff|{QUOTED}")
 
 
 def decode(data: bytes) -> str:
@@ -28,8 +29,8 @@ def decode(data: bytes) -> str:
 class Source:
     """One reading of a piece or a header. A header that is included twice has two.
 
-    `text` has no line splices, and its comments are blanked out, so that offsets stay as they are
-    and each newline in it ends a logical line.
+    `text` has no line splices, and its comments, NULs and stray BOMs are blanked out, so that
+    each newline in it ends a logical line.
     """
 
     __slots__ = ("_renumberings", "_starts", "included_at", "name", "open_comment", "raw", "text")
@@ -38,6 +39,8 @@ class Source:
         raw = raw.removeprefix("\ufeff")
         if "\r" in raw:
             raw = raw.replace("\r\n", "\n").replace("\r", "\n")
+        if "??" in raw:
+            raw = _TRIGRAPH.sub(lambda match: _TRIGRAPHS[match[1]], raw)
         self.name = name
         self.raw = raw
         self.included_at = included_at
@@ -46,15 +49,13 @@ class Source:
         self._starts: list[int] = []
         self._renumberings = [(0, name, 0)]
         text = _SPLICE.sub("", raw) if "\\" in raw else raw
-        if "//" in text or "/*" in text:
-            text = _COMMENT_OR_QUOTE.sub(self._blank, text)
-        self.text = text
+        self.text = _IGNORED.sub(self._blank, text)
 
     def _blank(self, match: re.Match[str]) -> str:
         found = match[0]
-        if found[0] != "/":
+        if found[0] in "\"'":
             return found
-        if found[1] == "*" and not found.endswith("*/", 2):
+        if found.startswith("/*") and not found.endswith("*/", 2):
             self.open_comment = match.start()
         return " " * len(found)
 

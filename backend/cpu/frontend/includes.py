@@ -1,0 +1,68 @@
+"""Finds the header that an `#include` names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from .diagnostics import did_you_mean
+from .files import Files
+from .lexer import spell
+from .macros import DirectiveError
+from .tokens import Token
+
+
+class Header(NamedTuple):
+    path: str
+    text: str
+
+
+class HeaderSearch:
+    """Looks among the embedded headers, then on the disk: for a name in quotes beside the file that
+    includes it, and for any name in the -I folders and the working directory."""
+
+    def __init__(self, embedded: Mapping[str, str], folders: Sequence[str], files: Files) -> None:
+        self._embedded = {os.path.normpath(name): name for name in embedded}
+        self._texts = embedded
+        self._folders = folders
+        self._files = files
+
+    def find(self, operand: list[Token], place: Token, includer: str) -> Header | None:
+        """`operand` starts with "name" or <name>. Raises DirectiveError."""
+        name, quoted = _header_name(operand, place)
+        beside = [os.path.dirname(includer)] if quoted else []
+        for folder in (*beside, ""):
+            embedded = self._embedded.get(os.path.normpath(os.path.join(folder, name)))
+            if embedded is not None:
+                return Header(embedded, self._texts[embedded])
+        for folder in (*filter(None, beside), *self._folders, ""):
+            path = os.path.join(folder, name)
+            try:
+                text = self._files.read(path)
+            except OSError as error:
+                raise DirectiveError(place, f"cannot read '{path}': {error.strerror}") from None
+            if text is not None:
+                return Header(path, text)
+        return None
+
+    def explain_miss(self, operand: list[Token], place: Token) -> str:
+        name, _ = _header_name(operand, place)
+        folders = ", ".join(f"'{folder}'" for folder in self._folders)
+        hint = did_you_mean(name, self._texts) or "; add its folder with -I, or pass it in headers"
+        return f"'{name}' file not found{f' in {folders}' if folders else ''}{hint}"
+
+
+def _header_name(operand: list[Token], place: Token) -> tuple[str, bool]:
+    """The name, with forward slashes, and whether it was in quotes."""
+    texts = [token.text for token in operand]
+    quoted = bool(operand) and operand[0].kind == "string"
+    if quoted:
+        name = texts[0][1:-1]
+    elif texts[:1] == ["<"] and ">" in texts:
+        name = spell(operand[1 : texts.index(">")])
+    else:
+        raise DirectiveError(place, 'expected "FILENAME" or <FILENAME>')
+    if not name:
+        raise DirectiveError(place, "the file name is empty")
+    return name.replace("\\", "/"), quoted

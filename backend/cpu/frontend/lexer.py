@@ -1,0 +1,135 @@
+"""Cuts source text into tokens, and writes tokens back as text.
+
+A stretch of text is cut by one regular expression and one pass of `map`, with no Python loop.
+Text that is no token of C gets the kind "stray", which is an error only if it survives
+preprocessing.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, repeat
+
+from .source import QUOTED, Source
+from .tokens import Token
+
+_DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
+_TOKEN = re.compile(
+    rf"""(\s*)(
+        [(),;\[\]{{}}]
+      | [A-Za-z_$][\w$]*
+      | \.?[0-9][\w.]*(?:(?<=[eEpP])[+-][\w.]*)*
+      | ->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\.\.\.|\#\#|%:%:|<:|:>|<%|%>|%:
+      | {QUOTED}
+      | \w[\w$]*
+      | \S
+    )""",
+    re.VERBOSE,
+)
+_KIND = re.compile(
+    r"""(?P<number>\.?[0-9].*)
+      | (?P<name>(?!\d)[\w$]+)
+      | (?P<string>"[^"\\]*(?:\\.[^"\\]*)*")
+      | (?P<char>'[^'\\]*(?:\\.[^'\\]*)*')
+      | (?P<digraph><:|:>|<%|%>|%:|%:%:)
+      | (?P<punct>[-+*/%&|^<>=!~?:;,.\#()\[\]{}]+)""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r'\\(["\\])')
+
+
+class _Kinds(dict[str, str]):
+    """The kind of each spelling, remembered because a program repeats few of them often."""
+
+    def __missing__(self, text: str) -> str:
+        match = _KIND.fullmatch(text)
+        kind = (match and match.lastgroup) or "stray"
+        if len(self) > 20_000:
+            self.clear()
+        if len(text) < 64:
+            self[text] = kind
+        return kind
+
+
+_KINDS = _Kinds()
+
+
+def tokenize(source: Source, start: int, end: int, most: int = 0) -> list[Token] | None:
+    """The tokens of `source.text[start:end]`, or None if there are more than a non-zero `most`."""
+    # Each token gives three parts: nothing, the space before it, and its text.
+    parts = _TOKEN.split(source.text[start:end].rstrip(), most)
+    if parts[-1]:
+        return None
+    texts = parts[2::3]
+    kinds = list(map(_KINDS.__getitem__, texts))
+    if "digraph" in kinds:
+        texts = [_DIGRAPHS.get(text, text) for text in texts]
+        kinds = list(map(_KINDS.__getitem__, texts))
+    offsets = list(accumulate(map(len, parts), initial=start))[2::3]
+    return list(map(Token, kinds, texts, repeat(source), offsets, parts[1::3]))
+
+
+def tokenize_all(source: Source) -> list[Token]:
+    return tokenize(source, 0, len(source.text)) or []
+
+
+def single_token(text: str) -> tuple[str, str] | None:
+    """The kind and text of the one token that `text` spells, if it does."""
+    if _TOKEN.split(text, 1)[-1]:
+        return None
+    text = _DIGRAPHS.get(text, text)
+    kind = _KINDS[text]
+    return None if kind == "stray" else (kind, text)
+
+
+def spell(tokens: Iterable[Token]) -> str:
+    """The tokens on one line, with a space wherever they had any."""
+    return "".join(f" {token.text}" if token.space else token.text for token in tokens).lstrip()
+
+
+def quote(text: str) -> str:
+    """A string literal that holds `text`."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def unquote(literal: str) -> str:
+    """The inside of a string literal, with quotes and backslashes unescaped."""
+    return _ESCAPE.sub(r"\1", literal[1:-1])
+
+
+def render(tokens: Sequence[Token]) -> str:
+    """Preprocessed source that compiles to the same program, with the same line numbers."""
+    parts: list[str] = []
+    file, line = None, 0
+    previous = None
+    for token in tokens:
+        if token.kind == "end":
+            break
+        site = token.site
+        after_pragma = previous is not None and previous.kind == "pragma"
+        new_line = token.kind == "pragma" or after_pragma
+        if site.file == file and line < site.line <= line + 8:
+            parts.append("\n" * (site.line - line) + " " * (site.column - 1))
+        elif site.file != file or site.line > line or new_line:
+            parts.append(f"\n#line {site.line} {quote(site.file)}\n" + " " * (site.column - 1))
+        else:
+            # An argument of a macro call that spans lines stays on the line reached so far.
+            site = site._replace(line=line)
+            if previous and (token.space or _would_merge(previous.text, token.text)):
+                parts.append(" ")
+        file, line, previous = site.file, site.line, token
+        parts.append(_pragma_line(token.text) if token.kind == "pragma" else token.text)
+    return "".join(parts).lstrip("\n") + "\n"
+
+
+def _would_merge(left: str, right: str) -> bool:
+    joined = left + right
+    return joined[:2] in ("//", "/*", "..") or _TOKEN.split(joined, 1)[2] != left
+
+
+def _pragma_line(text: str) -> str:
+    words = text.split()
+    if words[0] == "EXTENSION":
+        return f"#pragma OPENCL EXTENSION {words[1]} : {words[2]}"
+    return f"#pragma OPENCL {text}" if words[0] == "FP_CONTRACT" else f"#pragma {text}"
