@@ -230,8 +230,8 @@ class Expander:
         return result
 
     def _stringify(self, tokens: list[Token], name: Token) -> str:
-        size = sum(len(token.text) for token in tokens)
-        self._spend(len(tokens) + size // _CHARACTERS_A_TOKEN, name)
+        size = sum(len(t.text) // _CHARACTERS_A_TOKEN + 2 * t.text.count("\\") for t in tokens)
+        self._spend(len(tokens) + size, name)
         parts = []
         for token in tokens:
             if token.space and parts:

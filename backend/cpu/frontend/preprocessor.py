@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..middle.ir import Site
 from . import limits, pragmas
 from .conditions import evaluate
 from .diagnostics import BUILT_IN, Reporter, did_you_mean
@@ -125,8 +126,11 @@ class _Preprocessor:
 
     def _open(self, name: str, text: str, included_at: Token | None) -> Source:
         self._characters += len(text)
+        place = included_at or Site(name, 1, 1)
+        if text.count("\\") + text.count("??/") > limits.MAX_BACKSLASHES:
+            message = f"'{name}' has more than the limit of {limits.MAX_BACKSLASHES:,} backslashes"
+            self._reporter.fatal(place, message)
         if self._characters > limits.MAX_SOURCE_SIZE:
-            place = included_at or Source(name, "").site(0)
             size = limits.MAX_SOURCE_SIZE >> 20
             self._reporter.fatal(place, f"the source is larger than the limit of {size} MiB")
         source = self._reporter.sources[name] = Source(name, text, included_at)

@@ -1,0 +1,76 @@
+"""Build options, as people spell them."""
+
+import pytest
+
+from jocl.backend.cpu.abi import Settings
+from jocl.backend.cpu.frontend.options import OptionError, Options, parse_options
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("  ", Options()),
+        ("-g -cl-denorms-are-zero -cl-no-signed-zeros -cl-strict-aliasing", Options()),
+        ("-DA -D B=2\n-DC= -U A", Options((("A", "1"), ("B", "2"), ("C", ""), ("A", None)))),
+        ("-DA=\"1 + 2\" '-DF(x, y)=x==y'", Options((("A", "1 + 2"), ("F(x, y)", "x==y")))),
+        ('-DS=\\"a\\" -DT=\'"b c"\'', Options((("S", '"a"'), ("T", '"b c"')))),
+        ('-Ia -I b -I"c d" -I e\\ f', Options(include_folders=("a", "b", "c d", "e f"))),
+        (r'-I C:\src -I "C:\My files"', Options(include_folders=(r"C:\src", r"C:\My files"))),
+        (["-I", "it's here"], Options(include_folders=("it's here",))),
+        ("-cl-std=CL1.1 -w", Options(version=110, no_warnings=True)),
+        ("-cl-single-precision-constant", Options(single_precision_constants=True)),
+        (
+            "-cl-fast-relaxed-math",
+            Options(fast_relaxed_math=True, finite_math_only=True, mad_enable=True),
+        ),
+        (
+            "-cl-opt-disable -jocl-unchecked -jocl-lanes=4",
+            Options(settings=Settings(checked=False, optimise=False, lanes=4)),
+        ),
+    ],
+)
+def test_accepted(text, expected):
+    assert parse_options(text) == expected
+
+
+def test_linker_options():
+    options = parse_options("-create-library -enable-link-options", linking=True)
+    assert options == Options(create_library=True, enable_link_options=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "linking", "message"),
+    [
+        (
+            "-cl-mad-enabel",
+            False,
+            "unknown option '-cl-mad-enabel'; did you mean '-cl-mad-enable'?",
+        ),
+        ("-D", False, "option '-D' needs a macro name after it"),
+        ("-D 1=2", False, "option '-D' needs NAME or NAME=VALUE, not '1=2'"),
+        ('-I "a b', False, 'the quote in the options is never closed: "a b'),
+        (
+            "-I a b",
+            False,
+            "'b' is not an option; a folder or a value with spaces in it needs quotes",
+        ),
+        (
+            "-cl-std=CL2.0",
+            False,
+            "option '-cl-std=CL2.0' is not supported: this device compiles OpenCL C 1.2, "
+            "so -cl-std must be one of CL1.0, CL1.1, CL1.2",
+        ),
+        ("-jocl-lanes=3", False, "option '-jocl-lanes=3' needs one of 1, 2, 4, 8, 16, 32, 64"),
+        (
+            "-create-library",
+            False,
+            "option '-create-library' is for linking, not for compiling or building",
+        ),
+        ("-DA", True, "option '-DA' is for compiling, not for linking"),
+        ("-enable-link-options", True, "option '-enable-link-options' needs '-create-library'"),
+    ],
+)
+def test_refused(text, linking, message):
+    with pytest.raises(OptionError) as caught:
+        parse_options(text, linking=linking)
+    assert str(caught.value) == message
