@@ -1,0 +1,129 @@
+"""The built-in CPU device, as a backend."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import llvmlite
+
+from .. import constants as cl
+from .. import interface
+from ..interface import BuildRequest, BuildResult, Cancellation, HostArray, ImageLayout
+from . import abi, builder, host
+from .runtime import memory, pool, printf, queue, tuning
+
+_VERSION = "OpenCL 1.2 jocl"
+_EXTENSIONS = frozenset(
+    f"cl_khr_{name}"
+    for name in (
+        "3d_image_writes",
+        "byte_addressable_store",
+        "fp64",
+        "global_int32_base_atomics",
+        "global_int32_extended_atomics",
+        "int64_base_atomics",
+        "int64_extended_atomics",
+        "local_int32_base_atomics",
+        "local_int32_extended_atomics",
+    )
+)
+_FLOATING_POINT = cl.CL_FP_DENORM | cl.CL_FP_INF_NAN | cl.CL_FP_ROUND_TO_NEAREST | cl.CL_FP_FMA
+_TYPE_SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "float": 4, "double": 8}
+
+
+class CpuDevice(interface.Device):
+    vendor = "jocl"
+    version = _VERSION
+    opencl_c_version = "OpenCL C 1.2 jocl"
+    extensions = _EXTENSIONS
+    max_work_group_size = abi.MAX_GROUP_SIZE
+    max_work_item_sizes = (abi.MAX_GROUP_SIZE,) * 3
+    max_parameter_size = 64 << 10
+    max_constant_args = 256
+    global_mem_cache_type = cl.CL_READ_WRITE_CACHE
+    global_mem_cacheline_size = 64
+    local_mem_size = abi.MAX_LOCAL_MEMORY
+    mem_base_addr_align = 8 * memory.ALIGNMENT
+    host_unified_memory = True
+    printf_buffer_size = printf.BUFFER_BYTES
+    image_support = True
+    max_read_image_args = max_write_image_args = max_samplers = 128
+    image2d_max_width = image2d_max_height = 32768
+    image3d_max_width = image3d_max_height = image3d_max_depth = image_max_array_size = 2048
+    image_max_buffer_size = 1 << 26
+    single_fp_config = _FLOATING_POINT | cl.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+    double_fp_config = _FLOATING_POINT | cl.CL_FP_ROUND_TO_ZERO | cl.CL_FP_ROUND_TO_INF
+    # Work-items fill the lanes, so a kernel gains nothing from vector types.
+    preferred_vector_width_double = 1
+
+    def __init__(self) -> None:
+        facts = host.processor()
+        self.name = f"jocl CPU ({facts['model name']})" if facts.get("model name") else "jocl CPU"
+        self.driver_version = f"llvmlite {llvmlite.__version__}"
+        self.max_compute_units = host.thread_count()
+        self.max_clock_frequency = int(float(facts.get("cpu MHz", 1000)))
+        self.global_mem_cache_size = int(facts.get("cache size", "1024 KB").split()[0]) << 10
+        self.global_mem_size = host.memory_size()
+        self.max_mem_alloc_size = self.max_constant_buffer_size = self.global_mem_size // 2
+        flags = facts.get("flags", "").split()
+        register_bytes = 64 if "avx512bw" in flags else 32 if "avx" in flags else 16
+        for name, size in _TYPE_SIZES.items():
+            setattr(self, f"native_vector_width_{name}", register_bytes // size)
+
+
+class CpuContext(interface.Context):
+    """It has no state: all contexts share the thread pool and the cache."""
+
+    def create_queue(self, device: interface.Device, profiling: bool) -> queue.Queue:
+        return queue.Queue(profiling)
+
+    def create_buffer(self, size: int, flags: int, host: HostArray | None) -> memory.Buffer:
+        return memory.create_buffer(size, flags, host)
+
+    def image_formats(self, kind: int, flags: int) -> Sequence[tuple[int, int]]:
+        return memory.IMAGE_FORMATS
+
+    def create_image(self, layout: ImageLayout, flags: int, host: HostArray | None) -> memory.Image:
+        return memory.Image(layout, flags, host)
+
+    def build(
+        self, device: interface.Device, request: BuildRequest, stop: Cancellation
+    ) -> BuildResult:
+        return builder.build(request, stop)
+
+    def load(self, device: interface.Device, binary: bytes) -> builder.Code:
+        return builder.Code(binary)
+
+
+class CpuPlatform(interface.Platform):
+    name = "jocl"
+    vendor = "jocl"
+    version = _VERSION
+    extensions = _EXTENSIONS
+
+    def __init__(self) -> None:
+        self.devices = (CpuDevice(),)
+
+    def create_context(self, devices: Sequence[interface.Device]) -> CpuContext:
+        return CpuContext()
+
+
+class CpuBackend(interface.Backend):
+    survives_fork = True
+
+    def list_platforms(self) -> Sequence[CpuPlatform]:
+        return (CpuPlatform(),)
+
+    def shutdown(self) -> None:
+        queue.stop_all()
+
+
+def _reset_after_fork() -> None:
+    pool.reset_after_fork()
+    queue.reset_after_fork()
+    tuning.reset_after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,0 +1,187 @@
+"""The binary format of the built-in device. docs/binaries-and-cache.md describes it.
+
+The recipe is the part that every later release must be able to read. The machine code beside it is
+read only by the very compiler that wrote it, so its form is free to change.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .. import constants as cl
+from .. import signature_json
+from ..diagnostic import Diagnostic
+from ..errors import CLInvalidBinaryException
+from ..signature_json import Description
+from . import host
+from .abi import KernelCode, MachineCode, RegionInfo
+
+MAGIC = b"JOCL-CPU"
+VERSION = 1
+_HEADER = struct.Struct("<8sI32s")
+_LENGTH = struct.Struct("<Q")
+_TYPES = {
+    "object": cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+    "library": cl.CL_PROGRAM_BINARY_TYPE_LIBRARY,
+    "executable": cl.CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
+}
+
+
+class Unit(NamedTuple):
+    """All that goes into one translation unit."""
+
+    sources: tuple[tuple[str, str], ...]
+    options: tuple[str, ...]
+    headers: Mapping[str, str]
+    files: Mapping[str, str | None] | None = None
+    """The `Files.record` of its compilation; None before that, when the disk is to be read."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a program on any machine."""
+
+    kind: str
+    """One of "object", "library" and "executable"."""
+    units: tuple[Unit, ...]
+    link_options: tuple[str, ...] = ()
+
+    @property
+    def binary_type(self) -> int:
+        return _TYPES[self.kind]
+
+    @functools.cached_property
+    def encoded(self) -> bytes:
+        units = [{**unit._asdict(), "headers": dict(unit.headers)} for unit in self.units]
+        return _dump({"kind": self.kind, "units": units, "link_options": self.link_options})
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.encoded).hexdigest()
+
+
+class Product(NamedTuple):
+    """What this compiler made of a recipe on this CPU. Only an executable has code."""
+
+    log: str
+    diagnostics: tuple[Diagnostic, ...]
+    description: Description
+    code: MachineCode
+
+
+class Outcome(NamedTuple):
+    """How a run of the compiler ended. It failed if `result` is None."""
+
+    result: bytes | None
+    log: str
+    diagnostics: tuple[Diagnostic, ...]
+    bad_options: bool = False
+
+    @staticmethod
+    def failure(message: str, bad_options: bool = False) -> Outcome:
+        """For an error that has no place in the source."""
+        diagnostic = Diagnostic("", 0, 0, "error", message)
+        return Outcome(None, f"{diagnostic}\n", (diagnostic,), bad_options)
+
+
+def encode(recipe: Recipe, product: Product, stamp: str) -> bytes:
+    diagnostics = [list(vars(diagnostic).values()) for diagnostic in product.diagnostics]
+    details = _dump([product.log, diagnostics, signature_json.encode(product.description)])
+    body = _join([recipe.encoded, stamp.encode(), details, encode_versions([product.code])])
+    return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
+
+
+def decode(data: bytes) -> tuple[Recipe, Product | None]:
+    """The product is None if another CPU or release made it. Raises CL_INVALID_BINARY."""
+    if not data.startswith(MAGIC) or len(data) < _HEADER.size:
+        raise CLInvalidBinaryException(
+            f"these {len(data)} bytes are not a binary of jocl's built-in device"
+        )
+    _, version, checksum = _HEADER.unpack_from(data)
+    body = data[_HEADER.size :]
+    if checksum != hashlib.sha256(body).digest():
+        raise CLInvalidBinaryException("the binary is damaged or cut short: its checksum is wrong")
+    if version != VERSION:
+        raise CLInvalidBinaryException(
+            f"the binary has format version {version}, and this release of jocl reads only "
+            f"version {VERSION}; upgrade jocl, or build from source"
+        )
+    try:
+        portable, stamp, *native = _split(body)
+        recipe = _decode_recipe(json.loads(portable))
+        return recipe, _decode_product(*native) if stamp == host.stamp().encode() else None
+    except (ValueError, LookupError, TypeError, RecursionError, struct.error):
+        raise CLInvalidBinaryException("the binary's contents are malformed") from None
+
+
+def _decode_recipe(value: Any) -> Recipe:
+    units = tuple(
+        Unit(
+            tuple((name, text) for name, text in unit["sources"]),
+            tuple(unit["options"]),
+            dict(unit["headers"]),
+            dict(unit["files"]),
+        )
+        for unit in value["units"]
+    )
+    if value["kind"] not in _TYPES:
+        raise ValueError(value["kind"])
+    return Recipe(value["kind"], units, tuple(value["link_options"]))
+
+
+def _decode_product(details: bytes, machine_code: bytes) -> Product:
+    log, diagnostics, description = json.loads(details)
+    (code,) = decode_versions(machine_code)
+    messages = tuple(Diagnostic(*fields) for fields in diagnostics)
+    return Product(log, messages, signature_json.decode(description), code)
+
+
+def encode_versions(versions: Sequence[MachineCode]) -> bytes:
+    """Machine code alone, as the cache keeps tuned kernels."""
+    tables = [
+        {
+            name: {**vars(code), "regions": [list(vars(each).values()) for each in code.regions]}
+            for name, code in version.kernels.items()
+        }
+        for version in versions
+    ]
+    return _join([_dump(tables), *(version.object for version in versions)])
+
+
+def decode_versions(data: bytes) -> list[MachineCode]:
+    tables, *objects = _split(data)
+    return [
+        MachineCode(elf, {name: _decode_kernel(fields) for name, fields in table.items()})
+        for table, elf in zip(json.loads(tables), objects, strict=True)
+    ]
+
+
+def _decode_kernel(fields: dict[str, Any]) -> KernelCode:
+    fields["regions"] = [RegionInfo(*region) for region in fields["regions"]]
+    fields["sites"] = list(map(tuple, fields["sites"]))
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return KernelCode(**fields)
+
+
+def _dump(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def _join(sections: Iterable[bytes]) -> bytes:
+    return b"".join(_LENGTH.pack(len(section)) + section for section in sections)
+
+
+def _split(data: bytes) -> list[bytes]:
+    sections = []
+    end = 0
+    while end < len(data):
+        start = end + _LENGTH.size
+        end = start + _LENGTH.unpack_from(data, end)[0]
+        sections.append(data[start:end])
+    return sections

@@ -1,0 +1,155 @@
+"""The compiler as pure functions: a recipe in, a binary and messages out.
+
+They run in the compiler process. `folder` is where the application's relative paths start.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ..signature_json import Description
+from . import binary
+from .abi import MachineCode, Settings, Specialisation
+from .binary import Outcome, Product, Recipe, Unit
+from .codegen import driver
+from .frontend import lexer
+from .frontend.diagnostics import BuildAbandoned, Reporter
+from .frontend.files import Files
+from .frontend.options import OptionError, Options, parse_options
+from .frontend.preprocessor import preprocess
+from .frontend.tokens import Token
+from .middle import ir, linking, lowering
+
+
+class _Build:
+    """One pass over a recipe. Each stage raises BuildAbandoned if it has found an error."""
+
+    def __init__(self, recipe: Recipe, folder: str = "") -> None:
+        self.recipe = recipe
+        self.reporter = Reporter()
+        self._folder = folder
+        self._options = [parse_options(unit.options) for unit in recipe.units]
+        self._link_options = parse_options(recipe.link_options, linking=True)
+        self.units: list[Unit] = []
+
+    @property
+    def settings(self) -> Settings:
+        """A unit that wants checks keeps them, unless the link itself turns them off."""
+        link = self._link_options.settings
+        units = [options.settings for options in self._options]
+        return Settings(
+            checked=link.checked and any(unit.checked for unit in units),
+            optimise=link.optimise and all(unit.optimise for unit in units),
+            lanes=next((each.lanes for each in (link, *units) if each.lanes), None),
+        )
+
+    def _heed(self, options: Options) -> None:
+        self.reporter.no_warnings = options.no_warnings
+        self.reporter.warnings_are_errors = options.warnings_are_errors
+
+    def _check(self) -> None:
+        if self.reporter.has_errors:
+            raise BuildAbandoned
+
+    def tokens(self, index: int) -> list[Token]:
+        unit, options = self.recipe.units[index], self._options[index]
+        self._heed(options)
+        files = Files(unit.files, folder=self._folder)
+        tokens = preprocess(unit.sources, options, unit.headers, self.reporter, files)
+        self.units.append(unit._replace(files=files.record))
+        return tokens
+
+    def modules(self) -> list[lowering.Module]:
+        modules = [
+            lowering.translate(self.tokens(index), options, self.reporter)
+            for index, options in enumerate(self._options)
+        ]
+        self._check()
+        if self.recipe.link_options:
+            self._heed(self._link_options)
+        return modules
+
+    def program(self) -> ir.Program:
+        program = linking.link(self.modules(), self.reporter)
+        self._check()
+        return program
+
+    def binary(self, stamp: str) -> bytes:
+        description, code = Description({}, {}), MachineCode(b"", {})
+        if self.recipe.kind == "executable":
+            program = self.program()
+            signatures = {kernel.signature.name: kernel.signature for kernel in program.kernels}
+            description = Description(signatures, program.types)
+            if program.kernels:
+                code = driver.generate(program, self.settings)
+        elif self.recipe.kind == "library":
+            linking.check_library(self.modules(), self.reporter)
+            self._check()
+        else:
+            self.modules()
+        product = Product(self.reporter.log, tuple(self.reporter.diagnostics), description, code)
+        return binary.encode(replace(self.recipe, units=tuple(self.units)), product, stamp)
+
+    def text(self, kind: str) -> bytes:
+        if kind == "preprocessed":
+            text = lexer.render(self.tokens(0))
+            self._check()
+        else:
+            text = driver.render(self.program(), self.settings, kind)
+        return text.encode("utf-8", "surrogateescape")
+
+
+def build(recipe: Recipe, folder: str, stamp: str) -> Outcome:
+    """The result is a binary, whose machine code is marked with the stamp."""
+    return _attempt(recipe, folder, lambda job: job.binary(stamp))
+
+
+def emit(recipe: Recipe, folder: str, kind: str) -> Outcome:
+    """The result is UTF-8 text: "preprocessed" source, "llvm" IR, "asm", or the "report"."""
+    return _attempt(recipe, folder, lambda job: job.text(kind))
+
+
+def _attempt(recipe: Recipe, folder: str, make: Callable[[_Build], bytes]) -> Outcome:
+    try:
+        job = _Build(recipe, folder)
+    except OptionError as error:
+        return Outcome.failure(str(error), bad_options=True)
+    result = None
+    with contextlib.suppress(BuildAbandoned):
+        try:
+            result = make(job)
+        except ir.CompileError as error:
+            job.reporter.error(error.site, str(error))
+    return Outcome(result, job.reporter.log, tuple(job.reporter.diagnostics))
+
+
+def specialise(recipe: Recipe, name: str, launch: Specialisation) -> Iterator[MachineCode]:
+    """Tuned versions of one kernel of an executable, as many as are within the limits."""
+    job = _Build(recipe)
+    with contextlib.suppress(ir.CompileError):
+        yield from driver.specialise(job.program(), name, launch, job.settings)
+
+
+def describe(unit: Unit, folder: str) -> tuple[Description, Unit] | None:
+    """What the front end makes of a source meant for another compiler, and the files it read."""
+    job = _Build(Recipe("object", (unit._replace(options=_known(unit.options)),)), folder)
+    try:
+        (module,) = job.modules()
+    except (BuildAbandoned, ir.CompileError):
+        return None
+    signatures = {signature.name: signature for signature in module.signatures}
+    return Description(signatures, module.types), job.units[0]
+
+
+def _known(options: Sequence[str]) -> tuple[str, ...]:
+    """Those that this compiler understands, without any that make it stricter."""
+    known: list[str] = []
+    words = iter(options)
+    for word in words:
+        option = [word, next(words, "")] if word in ("-D", "-U", "-I") else [word]
+        with contextlib.suppress(OptionError):
+            if not parse_options(option).warnings_are_errors:
+                known += option
+    return tuple(known)

@@ -1,0 +1,199 @@
+"""Runs the compiler in long-lived processes of its own (see `process_main` for the other end).
+
+That leaves the GIL to the application, lets builds run side by side and be killed, and turns an
+abort in LLVM into one failed build.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+from . import process_main
+
+if TYPE_CHECKING:
+    from ..interface import Cancellation
+
+_IDLE_KEPT = 2
+# The package is given a bare stand-in, because its own __init__ would import NumPy. Ctrl-C in a
+# terminal reaches this process too, and is the application's business.
+_BOOTSTRAP = """\
+import sys, _signal
+_signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+name, folder, priority, *sys.path = sys.argv[1:]
+root, backend = name.rpartition(".")[0], type(sys)(name)
+sys.modules[root], sys.modules[name] = type(sys)(root), backend
+sys.modules[root].__path__, backend.__path__ = [], [folder]
+__import__(name + ".cpu.process_main", fromlist=["serve"]).serve(priority == "idle")
+"""
+
+
+class CompilerFailure(Exception):
+    """The compiler itself broke down. The message is fit for a build log."""
+
+
+class _Process:
+    def __init__(self, background: bool) -> None:
+        import subprocess  # a program that the cache knows needs none of this
+
+        backend = __name__.rsplit(".", 2)[0]
+        folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
+        arguments = [backend, folder, "idle" if background else "normal", *paths]
+        self.background = background
+        try:
+            self._child = subprocess.Popen(
+                [sys.executable, "-S", "-c", _BOOTSTRAP, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=None if process_main.is_debugging() else subprocess.DEVNULL,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            raise CompilerFailure(f"the compiler process could not be started: {error}") from None
+        self._requests: Any = self._child.stdin
+        self._replies: Any = self._child.stdout
+        _processes.add(self)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child.poll() is None
+
+    def exchange(self, job: str, arguments: tuple[object, ...]) -> Iterator[tuple[str, Any]]:
+        import pickle
+
+        try:
+            self._requests.write(pickle.dumps((job, arguments)))
+            self._requests.flush()
+            while True:
+                yield pickle.load(self._replies)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            self.kill()
+            raise CompilerFailure(_explain_death(self._child.wait())) from None
+
+    def kill(self) -> None:
+        self._child.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self._child.wait()
+        self.abandon()
+        _processes.discard(self)
+
+    def abandon(self) -> None:
+        """Close the pipes beneath their buffers, whose locks may be held."""
+        self._requests.raw.close()
+        self._replies.raw.close()
+        self._child.returncode = self._child.returncode or 0
+
+
+def _explain_death(status: int) -> str:
+    import signal
+
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if -status == getattr(signal, "SIGKILL", None):
+        return "the compiler process was killed, perhaps for lack of memory; try building again"
+    return f"the compiler process ended unexpectedly ({cause}); {process_main.BUG_ADVICE}"
+
+
+_lock = threading.Lock()
+_processes: set[_Process] = set()
+_idle: list[_Process] = []
+
+
+def _acquire(background: bool) -> _Process:
+    while True:
+        with _lock:
+            process = next((each for each in _idle if each.background == background), None)
+            if process is None:
+                break
+            _idle.remove(process)
+        if process.is_alive:
+            return process
+        process.close()
+    return _Process(background)
+
+
+def _put_back(process: _Process) -> None:
+    with _lock:
+        _idle.insert(0, process)  # the one used last is the warmest
+        peers = [each for each in _idle if each.background == process.background]
+        surplus = peers[_IDLE_KEPT:]
+        for each in surplus:
+            _idle.remove(each)
+    for each in surplus:
+        each.close()
+
+
+def stream(
+    job: str, *arguments: object, stop: Cancellation | None = None, background: bool = False
+) -> Iterator[Any]:
+    """What "module:function", within this package, yields or returns. Raises CompilerFailure."""
+    if getattr(sys, "frozen", False) or not sys.executable:
+        with _in_process:
+            replies = list(process_main.answer(job, arguments))
+        yield from _unwrap(iter(replies))
+        return
+    process = _acquire(background)
+    is_reusable = False
+    try:
+        with stop.on_cancel(process.kill) if stop else contextlib.nullcontext():
+            is_reusable = yield from _unwrap(process.exchange(job, arguments))
+    finally:
+        if is_reusable and not (stop and stop.cancelled):
+            _put_back(process)
+        else:
+            process.close()
+
+
+def _unwrap(replies: Iterator[tuple[str, Any]]) -> Generator[Any, None, Any]:
+    for kind, value in replies:
+        if kind == "failure":
+            raise CompilerFailure(value)
+        if kind == "end":
+            return value
+        yield value
+    return False
+
+
+def call(job: str, *arguments: object, stop: Cancellation | None = None) -> Any:
+    (result,) = stream(job, *arguments, stop=stop)
+    return result
+
+
+_in_process = threading.Lock()
+
+
+def dismiss_background() -> None:
+    """End the idle process that tunes kernels."""
+    with _lock:
+        dismissed = [process for process in _idle if process.background]
+        _idle[:] = [process for process in _idle if not process.background]
+    for process in dismissed:
+        process.close()
+
+
+def _shut_down() -> None:
+    """A process would also end by itself, when its pipe closes."""
+    for process in list(_processes):
+        process.close()
+
+
+def _forget_after_fork() -> None:
+    """The processes are the parent's, and must see their pipes close when it ends."""
+    global _lock, _in_process
+    _lock, _in_process = threading.Lock(), threading.Lock()
+    for process in _processes:
+        process.abandon()
+    _processes.clear()
+    _idle.clear()
+
+
+atexit.register(_shut_down)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_after_fork)

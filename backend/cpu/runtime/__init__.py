@@ -1,0 +1,1 @@
+"""Runs compiled kernels: loader, thread pool, queues, memory, fault reports and tuning."""

@@ -1,0 +1,39 @@
+"""Chooses work-group sizes and tiles."""
+
+from __future__ import annotations
+
+import math
+
+from ...interface import Triple
+
+_GROUP_ITEMS = 256
+_TILE_ITEMS = 4096
+_TILES_PER_THREAD = 32
+
+
+def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
+    """A large group that divides the range and wastes few lanes. A small range is one group."""
+    if math.prod(global_size) <= _GROUP_ITEMS:
+        return global_size
+    room = _GROUP_ITEMS
+    chosen = []
+    for size, lanes in zip(global_size, gang, strict=True):
+        divisors = [n for n in range(1, min(size, room) + 1) if size % n == 0]
+        # A group's own overhead counts as one more gang.
+        chosen.append(max(divisors, key=lambda n: n / (-(-n // lanes) + 1)))
+        room //= chosen[-1]
+    return chosen[0], chosen[1], chosen[2]
+
+
+def choose_tile(global_size: Triple, gang: Triple, threads: int) -> Triple:
+    """Whole gangs, long in dimension 0, and small enough to balance uneven work."""
+    items = min(math.prod(global_size) // (threads * _TILES_PER_THREAD), _TILE_ITEMS)
+    room = max(1, items // math.prod(gang))
+    tile = []
+    for size, lanes in zip(global_size, gang, strict=True):
+        gangs = -(-size // lanes)
+        tiles = -(-gangs // room)
+        taken = -(-gangs // tiles)
+        tile.append(taken * lanes)
+        room //= taken
+    return tile[0], tile[1], tile[2]

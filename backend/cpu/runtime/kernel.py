@@ -1,0 +1,164 @@
+"""From a loaded program to a command's record: kernels, their plans and their bound arguments."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import struct
+from typing import Any
+
+from ... import interface
+from ...errors import CLInvalidGlobalWorkSizeException
+from ...interface import Argument, Triple
+from ...signature import KernelSignature
+from .. import abi, host
+from . import geometry, memory
+from .native import records
+from .tuning import Lineup, Tuning, Tunings
+
+_MAX_ITEMS = 1 << 62
+_MAX_COUNTED_ITEMS = 1 << 32  # keeps the native estimate of a launch's time from overflowing
+_MAX_EXTENT = 64
+_SAMPLER = struct.Struct("=i")
+_IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
+
+
+class Kernel(interface.Kernel):
+    """What all launches of one kernel share."""
+
+    def __init__(self, signature: KernelSignature, tunings: Tunings) -> None:
+        self.signature = signature
+        self.tunings = tunings
+        self.code = code = tunings.generic.code
+        self.work_group_size = abi.MAX_GROUP_SIZE
+        self.preferred_work_group_size_multiple = math.prod(code.gang)
+        self.local_mem_size = code.local_memory
+        self.private_mem_size = code.private_memory
+
+        self.offsets = abi.argument_offsets(signature.parameters)
+        pairs = itertools.pairwise(self.offsets)
+        self.pack = struct.Struct("".join(f"{end - start}s" for start, end in pairs)).pack
+        kinds = list(enumerate(parameter.kind for parameter in signature.parameters))
+        self.locals = [index for index, kind in kinds if kind == "local"]
+        self.images = [index for index, kind in kinds if kind == "image"]
+        self.samplers = [index for index, kind in kinds if kind == "sampler"]
+
+    def plan(
+        self,
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...] | None,
+        offset: tuple[int, ...] | None,
+    ) -> Plan:
+        return Plan(self, global_size, local_size, offset)
+
+    def constants(self, arguments: tuple[Any, ...]) -> tuple[tuple[int, int], ...]:
+        """The samplers and image formats, which a tuned version may take for granted."""
+        constants = [(self.offsets[n], memory.sampler_bits(arguments[n])) for n in self.samplers]
+        for index in self.images:
+            start = self.offsets[index] + _IMAGE_FORMAT_OFFSET
+            constants += zip(itertools.count(start, 4), arguments[index].format)
+        return tuple(constants)
+
+
+def _triple(sizes: tuple[int, ...], unused: int) -> Triple:
+    x, y, z, *_ = *sizes, unused, unused, unused
+    return x, y, z
+
+
+class Plan(interface.Plan):
+    def __init__(
+        self,
+        kernel: Kernel,
+        global_size: tuple[int, ...],
+        local_size: tuple[int, ...] | None,
+        offset: tuple[int, ...] | None,
+    ) -> None:
+        self.kernel = kernel
+        self._dimensions = len(global_size)
+        self._size = size = _triple(global_size, 1)
+        self._offset = _triple(offset or (), 0)
+        self._end = max(map(sum, zip(size, self._offset, strict=True)))
+        if max(math.prod(size), self._end) > _MAX_ITEMS:
+            raise CLInvalidGlobalWorkSizeException(
+                f"kernel '{kernel.signature.name}' is launched over {global_size} at offset "
+                f"{offset or 0}, and the built-in device counts work-items only up to 2**62"
+            )
+        self._group: Triple | None = None
+        if not kernel.code.tileable:
+            chosen = local_size or geometry.choose_local_size(size, kernel.code.gang)
+            self._group = _triple(chosen, 1)
+        self._tuning = None if kernel.images or kernel.samplers else self._find_tuning(())
+        self._layout: tuple[Lineup | None, bytes, int] = None, b"", 0
+
+    def _find_tuning(self, constants: tuple[tuple[int, int], ...]) -> Tuning:
+        if self._end > abi.MAX_TUNED_ID:
+            return self.kernel.tunings.find(None)
+        x, y, z = (min(1 << size.bit_length() - 1, _MAX_EXTENT) for size in self._size)
+        return self.kernel.tunings.find(abi.Specialisation(self._group, (x, y, z), constants))
+
+    def bind(self, arguments: tuple[Argument, ...]) -> Bound:
+        tuning = self._tuning or self._find_tuning(self.kernel.constants(arguments))
+        return Bound(self, tuning, arguments)
+
+    def layout(self, lineup: Lineup) -> tuple[Lineup | None, bytes, int]:
+        """The lineup, a command for it, and the scratch that it needs beside `local` arguments."""
+        layout = self._layout
+        if layout[0] is not lineup:
+            size = self._size
+            group = self._group or geometry.choose_tile(size, lineup.gang, host.thread_count())
+            counts = [-(-whole // part) for whole, part in zip(size, group, strict=True)]
+            scratch = max(version.code.scratch_size(group) for version in lineup.versions)
+            command = records.Command(
+                routine=records.pointer(lineup.routine),
+                groups=math.prod(counts),
+                items=min(math.prod(size), _MAX_COUNTED_ITEMS),
+                scratch_size=scratch,
+                geometry=(self._dimensions, *size, *self._offset, *group, *counts),
+            )
+            layout = self._layout = lineup, bytes(command), scratch
+        return layout
+
+
+class Launch:
+    """A command's bytes and its arguments' bytes, with all that their addresses refer to."""
+
+    __slots__ = ("arguments", "kernel", "lineup", "prints", "template", "tuning", "values")
+
+    def __init__(self, plan: Plan, tuning: Tuning, values: tuple[Any, ...]) -> None:
+        self.kernel = kernel = plan.kernel
+        self.tuning = tuning
+        self.lineup = lineup = tuning.lineup
+        self.values = values
+        self.prints = kernel.code.formats
+        _, template, scratch = plan.layout(lineup)
+        parts = [
+            memory.NULL_POINTER if value is None else getattr(value, "packed", value)
+            for value in values
+        ]
+        for index in kernel.samplers:
+            parts[index] = _SAMPLER.pack(memory.sampler_bits(values[index]))
+        if kernel.locals:
+            for index in kernel.locals:
+                size = values[index]
+                parts[index] = abi.MEMORY_ARGUMENT.pack(scratch, size)
+                scratch += size + -size % abi.SCRATCH_ALIGNMENT
+            command = records.Command.from_buffer_copy(template)
+            command.scratch_size = scratch
+            template = bytes(command)
+        self.template = template
+        self.arguments = kernel.pack(*parts)
+
+
+class Bound:
+    """A plan with its arguments. Its launch is made anew whenever tuning brings other code."""
+
+    __slots__ = ("launch", "plan", "tuning")
+
+    def __init__(self, plan: Plan, tuning: Tuning, values: tuple[Argument, ...]) -> None:
+        self.plan = plan
+        self.tuning = tuning
+        self.launch = Launch(plan, tuning, values)
+
+    def prepare(self) -> Launch:
+        launch = self.launch = Launch(self.plan, self.tuning, self.launch.values)
+        return launch

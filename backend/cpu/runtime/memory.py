@@ -1,0 +1,141 @@
+"""Buffers and images: where their bytes lie, and how a kernel is handed them."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import mmap
+import sys
+
+import numpy as np
+
+from ... import constants as cl
+from ... import interface
+from ...errors import CLInvalidImageSizeException, CLMemObjectAllocationFailureException
+from ...interface import HostArray, ImageLayout
+from .. import abi
+
+ALIGNMENT = 128
+MAX_IMAGE_BYTES = (1 << 31) - 1  # kernels hold pitches as int32
+_HUGE_PAGE = 2 << 20
+# Arrays that start at the same place in a page, or in a huge page, compete for the same cache sets.
+_COLOUR_STEP = 2 * 4096 + 10 * ALIGNMENT
+_colours = itertools.cycle(range(0, 16 * _COLOUR_STEP, _COLOUR_STEP))
+
+_EIGHT_BIT = (cl.CL_UNORM_INT8, cl.CL_SNORM_INT8, cl.CL_SIGNED_INT8, cl.CL_UNSIGNED_INT8)
+_NORMALISED = (cl.CL_UNORM_INT8, cl.CL_SNORM_INT8, cl.CL_UNORM_INT16, cl.CL_SNORM_INT16)
+_REAL = (*_NORMALISED, cl.CL_HALF_FLOAT, cl.CL_FLOAT)
+_INTEGER = tuple(range(cl.CL_SIGNED_INT8, cl.CL_UNSIGNED_INT32 + 1))
+IMAGE_FORMATS = (
+    *itertools.product((cl.CL_R, cl.CL_A, cl.CL_RG, cl.CL_RA, cl.CL_RGBA), _REAL + _INTEGER),
+    *itertools.product((cl.CL_BGRA, cl.CL_ARGB), _EIGHT_BIT),
+    *itertools.product((cl.CL_INTENSITY, cl.CL_LUMINANCE), _REAL),
+)
+
+_SAMPLER_BITS = {
+    getattr(cl, prefix + name): bits
+    for prefix, table in (
+        ("CL_ADDRESS_", abi.SAMPLER_ADDRESSING),
+        ("CL_FILTER_", abi.SAMPLER_FILTERING),
+    )
+    for name, bits in table.items()
+}
+
+
+def allocate(size: int) -> HostArray:
+    """Zeroed, aligned bytes."""
+    try:
+        if sys.platform == "linux" and size >= _HUGE_PAGE // 2:
+            return _allocate_huge(size)
+        block = np.zeros(size + ALIGNMENT + abi.PADDING, np.uint8)
+    except (MemoryError, OSError):
+        message = f"the system has no room for {size:,} bytes of device memory"
+        raise CLMemObjectAllocationFailureException(message) from None
+    start = -block.ctypes.data % ALIGNMENT
+    return block[start : start + size]
+
+
+if sys.platform == "linux":
+
+    def _allocate_huge(size: int) -> HostArray:
+        colour = next(_colours)
+        pages = mmap.mmap(-1, colour + size + 2 * _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
+        block = np.frombuffer(pages, np.uint8)
+        start = -block.ctypes.data % _HUGE_PAGE
+        # A huge page that would be less than half used is left to small ones.
+        huge = (colour + size + _HUGE_PAGE // 2) // _HUGE_PAGE * _HUGE_PAGE
+        with contextlib.suppress(OSError):  # the kernel may have been built without them
+            pages.madvise(mmap.MADV_HUGEPAGE, start, huge)
+        return block[start + colour : start + colour + size]
+
+
+def as_bytes(array: HostArray) -> HostArray:
+    return np.asarray(array).reshape(-1).view(np.uint8)
+
+
+_NOWHERE = allocate(abi.PADDING)
+NULL_POINTER = abi.MEMORY_ARGUMENT.pack(_NOWHERE.ctypes.data, 0)
+
+
+class Buffer(interface.Buffer):
+    """`packed` is the buffer as a kernel argument."""
+
+    def __init__(self, data: HostArray, parent: Buffer | None = None) -> None:
+        self._data = data
+        self._parent = parent
+        self.address: int = data.ctypes.data
+        self.packed = abi.MEMORY_ARGUMENT.pack(self.address, data.size)
+
+    def sub_buffer(self, offset: int, size: int, flags: int) -> Buffer:
+        return Buffer(self._data[offset : offset + size], self)
+
+    def view(self) -> HostArray:
+        return self._data
+
+
+def create_buffer(size: int, flags: int, host: HostArray | None) -> Buffer:
+    if host is not None and flags & cl.CL_MEM_USE_HOST_PTR:
+        return Buffer(as_bytes(host)[:size])
+    data = allocate(size)
+    if host is not None:
+        data[:] = as_bytes(host)[:size]
+    return Buffer(data)
+
+
+class Image(interface.Image):
+    """Pixels in rows, with the pitches of the host's array if that is their memory."""
+
+    def __init__(self, layout: ImageLayout, flags: int, host: HostArray | None) -> None:
+        super().__init__(layout)
+        width, height, depth = layout.size
+        row_bytes = width * layout.pixel_size
+        host_row_pitch = layout.row_pitch or row_bytes
+        host_slice_pitch = layout.slice_pitch or host_row_pitch * height
+        shared = host if flags & cl.CL_MEM_USE_HOST_PTR else None
+        self.row_pitch = row_bytes if shared is None else host_row_pitch
+        self.slice_pitch = row_bytes * height if shared is None else host_slice_pitch
+        size = self.slice_pitch * depth
+        if size > MAX_IMAGE_BYTES:
+            raise CLInvalidImageSizeException(
+                f"an image of {width} x {height} x {depth} pixels takes {size:,} bytes, "
+                f"and the built-in device allows {MAX_IMAGE_BYTES:,}"
+            )
+        self._data = allocate(size) if shared is None else as_bytes(shared)
+        if host is not None and shared is None:
+            shape, strides = (depth, height, row_bytes), (host_slice_pitch, host_row_pitch, 1)
+            self._data.reshape(shape)[...] = np.ndarray(shape, np.uint8, as_bytes(host), 0, strides)
+        self.address: int = self._data.ctypes.data
+        self.format = (layout.pixel_size, layout.channel_order, layout.channel_type)
+        self.packed = abi.IMAGE_ARGUMENT.pack(
+            self.address,
+            self._data.size,
+            *layout.size,
+            self.row_pitch,
+            self.slice_pitch,
+            *self.format,
+        )
+
+
+def sampler_bits(sampler: interface.Sampler) -> int:
+    bits = _SAMPLER_BITS[sampler.addressing] | _SAMPLER_BITS[sampler.filtering]
+    return bits | (abi.SAMPLER_NORMALIZED if sampler.normalized else 0)

@@ -1,0 +1,34 @@
+"""What native code can call beside its own functions.
+
+The first group becomes instructions; the loader binds the second to C functions. Reading and
+writing a field or a word are atomic too, with acquire and release order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+exchange: Callable[[int, int], int]
+"""Atomically store the value in the field or word, and give what it held."""
+fetch_add: Callable[[int, int], int]
+"""Atomically add to the field or word, and give what it held."""
+address_of: Callable[[Any], Any]
+"""Of a field, a word or a local variable."""
+view: Callable[[Any], Any]
+"""The same bits as another type."""
+call: Callable[..., int]
+"""Call the address that is the first argument."""
+relax: Callable[[], None]
+"""Tell the processor that this is a spin loop."""
+
+calloc: Callable[[int, int], Any]
+free: Callable[[int], None]
+memmove: Callable[[int, int, int], None]
+yield_processor: Callable[[], None]
+read_clock: Callable[[int], int]
+"""Python's performance counter, which some versions return and others store at the address."""
+allocate_semaphore: Callable[[], int]
+acquire_semaphore: Callable[[int, int, int], int]
+"""Takes a timeout in microseconds, or -1, and 0. The low byte is 1 if it was acquired."""
+release_semaphore: Callable[[int], None]

@@ -1,0 +1,198 @@
+"""The memory that Python and the native threads share. Every field is an int64 or an address."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
+
+from ... import abi
+
+NULL: Any = 0
+
+# Command.outcome
+PENDING = 0
+DONE = 1
+NOTEWORTHY = 2  # done, and Python has something to report or to do
+
+# Command.error
+CANCELLED = 1
+OUT_OF_SCRATCH = 2
+
+MAX_VERSIONS = 5
+LAP_WORDS = 16
+
+
+class Words(Protocol):
+    """The address of some int64s."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+    def __setitem__(self, index: int, value: Any, /) -> None: ...
+
+
+class FieldLayout(NamedTuple):
+    offset: int
+    is_array: bool
+
+
+FIELDS: dict[str, FieldLayout] = {}
+"""No two records use the same name, so the translator needs no types."""
+
+_Record = TypeVar("_Record", bound=ctypes.Structure)
+
+
+def _record(cls: type[_Record]) -> type[_Record]:
+    """Lay out the annotated fields. `Annotated[Words, n]` is an array within the record."""
+    fields: list[tuple[str, Any]] = []
+    offset = 0
+    for name, annotation in cls.__annotations__.items():
+        assert name not in FIELDS, name
+        is_array = annotation.startswith("Annotated")
+        words = eval(annotation).__metadata__[0] if is_array else 1
+        fields.append((name, ctypes.c_int64 * words if is_array else ctypes.c_int64))
+        FIELDS[name] = FieldLayout(offset, is_array)
+        offset += 8 * words
+    cls._fields_ = fields
+    return cls
+
+
+def pointer(target: ctypes.Structure | ctypes.Array[Any]) -> Any:
+    """The value for a field that refers to `target`, which the caller must keep alive."""
+    return ctypes.addressof(target)
+
+
+@_record
+class Waiter(ctypes.Structure):
+    """A sleeping thread."""
+
+    link: Waiter
+    semaphore: int
+
+
+@_record
+class Pool(ctypes.Structure):
+    """`guard` is a spin lock over this record and over the links between all commands."""
+
+    guard: int
+    threads: int
+    spare_cores: int
+    """How many workers may be awake beside a busy host thread."""
+    awake: int
+    idle: int
+    """Workers that are awake and have no command."""
+    spinning: int
+    hosts_asleep: int
+    wakeups: Waiter
+    """Threads to wake once the lock is given up."""
+    sleepers: Waiter
+    unused_waiters: Waiter
+    gap_before_ready: Annotated[Words, 12]
+    first_ready: Command
+    """Commands that have room for another worker. Spinning workers poll this cache line."""
+    gap_after_ready: Annotated[Words, 15]
+
+
+@_record
+class Worker(ctypes.Structure):
+    crew: Pool
+    number: int
+    bed: Waiter
+    scratch: int
+    scratch_block: int
+    scratch_capacity: int
+    spin_until: int
+    random: int
+    gap_after_worker: Annotated[Words, 16]
+
+
+@_record
+class Queue(ctypes.Structure):
+    pool: Pool
+    profiling: int
+    tail: Command
+    backlog: int
+    """The sum of the unfinished commands' estimates."""
+
+
+@_record
+class Routine(ctypes.Structure):
+    """Interchangeable entry points, with what has been learnt from running them."""
+
+    cost: int
+    """Nanoseconds for 1024 items in the latest launch; 0 before the first."""
+    heat: int
+    """Nanoseconds of running left until Python wants to hear of it; 0 if it does not."""
+    leader: int
+    contenders: int
+    """A bit for each entry point that is still in the race; 0 when there is no race."""
+    entries: Annotated[Words, MAX_VERSIONS]
+    scores: Annotated[Words, MAX_VERSIONS]
+    laps_run: int
+    laps: int
+    """The address of LAP_WORDS words for each worker."""
+
+
+@_record
+class Lap(ctypes.Structure):
+    """One chunk for each contender, run back to back by one worker."""
+
+    starters: int
+    yet_to_run: int
+    times: Annotated[Words, MAX_VERSIONS]
+
+
+@_record
+class Command(ctypes.Structure):
+    """A launch, a transfer, or with no groups a marker."""
+
+    outcome: int
+    error: int
+    has_news: int
+    """Whether the routine has become hot, or its race has ended."""
+    queue: Queue
+    is_blocked: int
+    successor: Command
+    waiters: Waiter
+    next_ready: Command
+    is_ready: int
+    width: int
+    """How many workers the command can use."""
+    joined: int
+    present: int
+    estimate: int
+    """Nanoseconds on one thread."""
+    busy: int
+    shares: int
+    share_length: int
+    cursors: int
+    """The address of each share's count of groups taken, a cache line apart."""
+    only_cursor: int
+    queued_at: int
+    started_at: int
+    ended_at: int
+    routine: Routine
+    groups: int
+    items: int
+    is_transfer: int
+    scratch_size: int
+    arguments: Words
+    geometry: Annotated[Words, abi.GEOMETRY.size // 8]
+    status: Annotated[Words, abi.STATUS_WORDS]
+
+
+@_record
+class Copy(ctypes.Structure):
+    """The arguments of a transfer, whose groups are the pieces of its rows."""
+
+    target: int
+    target_row_pitch: int
+    target_slice_pitch: int
+    origin: int
+    origin_row_pitch: int
+    origin_slice_pitch: int
+    origin_piece_pitch: int
+    """0 for a fill, whose every piece comes from the same block."""
+    row_bytes: int
+    piece_bytes: int
+    pieces_per_row: int
+    rows: int

@@ -1,0 +1,251 @@
+"""Orders commands, and decides which threads are awake. Native code: see this package's docstring.
+
+Python owns every command, and may free one as soon as its outcome is stored. Times are nanoseconds.
+Functions whose name starts with an underscore or ends in `_locked` need the pool's lock.
+"""
+
+from __future__ import annotations
+
+from ...abi import (
+    BARRIER_FAULT_WORD,
+    PRINT_CURSOR_WORD,
+    READ_FAULT_WORD,
+    STOP_WORD,
+    WRITE_FAULT_WORD,
+)
+from . import primitives as c
+from .records import CANCELLED, DONE, NOTEWORTHY, NULL, Command, Pool, Queue, Waiter, Words
+
+LONG = 100_000  # work beside which waking and sleeping cost little
+WORTH_SHARING = 2_000  # the least work for a thread that is already awake
+WORTH_WAKING = 10_000
+SMALL_TRANSFER = 128 << 10  # bytes that the caller copies faster than it could hand them over
+SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
+SPINS_PER_YIELD = 64
+WAITER_WORDS = 2
+
+
+def now() -> int:
+    stored = -1
+    returned = c.read_clock(c.address_of(stored))
+    return returned if stored == -1 else stored
+
+
+def lock(pool: Pool) -> None:
+    spins = 0
+    while c.exchange(pool.guard, 1):
+        while pool.guard:
+            c.relax()
+            spins += 1
+            if spins % SPINS_PER_YIELD == 0:
+                c.yield_processor()
+
+
+def unlock(pool: Pool) -> None:
+    """Threads are woken only now, since each wake-up is a system call."""
+    waiter = pool.wakeups
+    if waiter:
+        pool.wakeups = NULL
+    pool.guard = 0
+    while waiter:
+        following = waiter.link
+        c.release_semaphore(waiter.semaphore)
+        waiter = following
+
+
+def spin(word: Words, deadline: int) -> int:
+    """Wait for the word to be set. Yielding lets in a thread that has landed on the same core."""
+    spins = 0
+    while not word[0]:
+        c.relax()
+        spins += 1
+        if spins % SPINS_PER_YIELD == 0:
+            if now() > deadline:
+                return 0
+            c.yield_processor()
+    return 1
+
+
+def new_sleeper() -> Waiter:
+    waiter: Waiter = c.calloc(WAITER_WORDS, 8)
+    waiter.semaphore = c.allocate_semaphore()
+    c.acquire_semaphore(waiter.semaphore, 0, 0)
+    return waiter
+
+
+def _wake(pool: Pool, waiter: Waiter) -> None:
+    waiter.link = pool.wakeups
+    pool.wakeups = waiter
+
+
+def recruit_locked(pool: Pool, wanted: int) -> None:
+    """See to it that this many workers are looking for a command."""
+    while pool.idle < wanted and pool.sleepers:
+        sleeper = pool.sleepers
+        pool.sleepers = sleeper.link
+        pool.idle += 1
+        pool.awake += 1
+        _wake(pool, sleeper)
+
+
+def offer_locked(pool: Pool, command: Command) -> None:
+    command.is_ready = 1
+    command.next_ready = NULL
+    end: Words = c.address_of(pool.first_ready)
+    while end[0]:
+        earlier: Command = end[0]
+        end = c.address_of(earlier.next_ready)
+    end[0] = command
+
+
+def withdraw_locked(pool: Pool, command: Command) -> None:
+    if command.is_ready:
+        command.is_ready = 0
+        place: Words = c.address_of(pool.first_ready)
+        while place[0] != command:
+            earlier: Command = place[0]
+            place = c.address_of(earlier.next_ready)
+        place[0] = command.next_ready
+
+
+def _start(pool: Pool, command: Command) -> None:
+    """Short commands leave a core to the host thread, which is probably enqueuing or spinning."""
+    estimate = command.estimate
+    command.width = max(1, min(min(pool.threads, command.groups), estimate // WORTH_SHARING))
+    wanted = command.width
+    if wanted > 1 and estimate < LONG:
+        wanted = min(wanted, 1 + command.queue.backlog // WORTH_WAKING)
+        if not pool.hosts_asleep:
+            wanted = max(1, min(wanted, pool.spare_cores))
+    offer_locked(pool, command)
+    recruit_locked(pool, wanted)
+
+
+def complete_locked(pool: Pool, command: Command) -> None:
+    """Complete a command, and start the next of its queue that has anything to run."""
+    queue = command.queue
+    while True:
+        queue.backlog -= command.estimate
+        if queue.profiling:
+            command.ended_at = now()
+        successor = command.successor
+        if not successor:
+            queue.tail = NULL
+        while command.waiters:
+            waiter = command.waiters
+            command.waiters = waiter.link
+            _wake(pool, waiter)
+        status = command.status
+        faults = status[WRITE_FAULT_WORD] | status[READ_FAULT_WORD] | status[BARRIER_FAULT_WORD]
+        remarks = faults | status[PRINT_CURSOR_WORD] | command.error | command.has_news
+        command.outcome = NOTEWORTHY if remarks else DONE
+        if not successor:
+            return
+        command = successor
+        command.is_blocked = 0
+        if command.groups and not command.error:
+            _start(pool, command)
+            return
+
+
+def _remove_waiter(command: Command, waiter: Waiter) -> None:
+    place: Words = c.address_of(command.waiters)
+    while place[0] != waiter:
+        earlier: Waiter = place[0]
+        place = c.address_of(earlier.link)
+    place[0] = waiter.link
+
+
+def _transfer_here(pool: Pool, command: Command) -> None:
+    """Unlike a kernel, a transfer is sure to end, so a host thread can run it."""
+    command.joined = 1
+    unlock(pool)
+    command.started_at = now()
+    entry = command.routine.entries[0]
+    c.call(entry, command.geometry, command.arguments, command.status, 0, 0, command.groups)
+    lock(pool)
+    complete_locked(pool, command)
+
+
+def submit(queue: Queue, command: Command, arguments: Words) -> None:
+    pool = queue.pool
+    command.arguments = arguments
+    if command.groups:
+        cost = command.routine.cost
+        command.estimate = cost * command.items >> 10 if cost else LONG * pool.threads
+    if queue.profiling:
+        command.queued_at = now()
+    lock(pool)
+    command.queue = queue
+    queue.backlog += command.estimate
+    predecessor = queue.tail
+    queue.tail = command
+    if predecessor:
+        predecessor.successor = command
+        command.is_blocked = 1
+    elif not command.groups:
+        complete_locked(pool, command)
+    elif command.is_transfer and command.items <= SMALL_TRANSFER:
+        _transfer_here(pool, command)
+    else:
+        _start(pool, command)
+    unlock(pool)
+
+
+def cancel(pool: Pool, command: Command) -> None:
+    """Stop a command, or keep it from starting. It still ends after its predecessor."""
+    lock(pool)
+    if not command.outcome:
+        command.error = CANCELLED
+        command.status[STOP_WORD] = 1
+        if not command.queue:  # Python was interrupted before it could submit it
+            command.outcome = NOTEWORTHY
+        elif not command.is_blocked and not command.joined:
+            withdraw_locked(pool, command)
+            complete_locked(pool, command)
+    unlock(pool)
+
+
+def _sleep_on(pool: Pool, command: Command) -> None:
+    waiter = pool.unused_waiters
+    if waiter:
+        pool.unused_waiters = waiter.link
+    else:
+        waiter = new_sleeper()
+    waiter.link = command.waiters
+    command.waiters = waiter
+    pool.hosts_asleep += 1
+    ready = pool.first_ready
+    if ready:  # this thread's core is free now
+        recruit_locked(pool, ready.width - ready.joined)
+    unlock(pool)
+    was_woken = c.acquire_semaphore(waiter.semaphore, SLEEP_MICROSECONDS, 0) & 255 == 1
+    lock(pool)
+    pool.hosts_asleep -= 1
+    if not was_woken:
+        if command.outcome:  # the wake-up is on its way, and must not be left for the next sleep
+            unlock(pool)
+            c.acquire_semaphore(waiter.semaphore, -1, 0)
+            lock(pool)
+        else:
+            _remove_waiter(command, waiter)
+    waiter.link = pool.unused_waiters
+    pool.unused_waiters = waiter
+
+
+def wait(pool: Pool, command: Command) -> int:
+    """Gives the command's outcome, which is PENDING if it is time to look for a signal."""
+    if command.outcome:
+        return command.outcome
+    queue = command.queue  # none yet, if another thread is about to submit the command
+    may_spin = queue and queue.backlog < LONG and pool.awake <= pool.spare_cores
+    if may_spin and spin(c.address_of(command.outcome), now() + 2 * LONG):
+        return command.outcome
+    lock(pool)
+    if command.is_transfer and command.is_ready and not command.joined and not pool.idle:
+        withdraw_locked(pool, command)  # every worker is busy with another queue
+        _transfer_here(pool, command)
+    elif not command.outcome:
+        _sleep_on(pool, command)
+    unlock(pool)
+    return command.outcome

@@ -1,0 +1,274 @@
+"""What a pool thread does: take chunks of work-groups, time them, and race a kernel's versions.
+
+Native code: see this package's docstring. A command's groups are split into one share for each
+thread, so that a thread meets the same data from launch to launch; it then helps with the others.
+"""
+
+from __future__ import annotations
+
+from ...abi import PADDING, SCRATCH_ALIGNMENT, STOP_WORD
+from . import primitives as c
+from .records import (
+    LAP_WORDS,
+    MAX_VERSIONS,
+    NULL,
+    OUT_OF_SCRATCH,
+    Command,
+    Copy,
+    Lap,
+    Pool,
+    Routine,
+    Words,
+    Worker,
+)
+from .scheduler import (
+    LONG,
+    WORTH_SHARING,
+    complete_locked,
+    lock,
+    now,
+    offer_locked,
+    recruit_locked,
+    spin,
+    unlock,
+    withdraw_locked,
+)
+
+SPIN = 300_000  # how long a worker stays awake after its last command
+CHUNK = 25_000  # the time that a chunk should take
+CURSOR_BYTES = 128
+SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
+MAX_COST = 1 << 30  # keeps estimates from overflowing
+
+LAPS_PER_LAUNCH = 24  # for each worker, spread over the launch, since groups can differ
+FEWEST_LAPS = 4
+MOST_LAPS = 96
+PAR = 1024  # the score of a lap's winner
+WORST = 4 * PAR  # limits the harm of one chunk that the system interrupted
+
+
+def copy_pieces(
+    geometry: Words, job: Copy, status: Words, scratch: int, first: int, last: int
+) -> None:
+    """Every transfer and fill, in the form of a kernel."""
+    for group in range(first, last):
+        piece = group % job.pieces_per_row
+        row = group // job.pieces_per_row % job.rows
+        layer = group // job.pieces_per_row // job.rows
+        start = piece * job.piece_bytes
+        target = job.target + layer * job.target_slice_pitch + row * job.target_row_pitch
+        origin = job.origin + layer * job.origin_slice_pitch + row * job.origin_row_pitch
+        count = min(job.piece_bytes, job.row_bytes - start)
+        c.memmove(target + start, origin + piece * job.origin_piece_pitch, count)
+
+
+def _resize_scratch(worker: Worker, size: int) -> int:
+    """Gives 0 if there is no memory."""
+    c.free(worker.scratch_block)
+    block = c.calloc(size + SCRATCH_ALIGNMENT + PADDING, 1)
+    worker.scratch_block = block
+    worker.scratch = block + SCRATCH_ALIGNMENT - 1 & -SCRATCH_ALIGNMENT
+    worker.scratch_capacity = size if block else -1
+    return worker.scratch_block
+
+
+def _pick_contender(worker: Worker, lap: Lap) -> int:
+    """The order is random, so that no pattern in the data can favour a version."""
+    while True:
+        worker.random = worker.random * 6364136223846793005 + 1442695040888963407
+        version: int = (worker.random >> 33 & 0xFFFF) % MAX_VERSIONS
+        if lap.yet_to_run >> version & 1:
+            return version
+
+
+def _record_chunk(routine: Routine, lap: Lap, version: int, time: int) -> None:
+    lap.times[version] = max(1, time)
+    lap.yet_to_run &= ~(1 << version)
+    if lap.yet_to_run:
+        return
+    best = lap.times[version]
+    for other in range(MAX_VERSIONS):
+        if lap.starters >> other & 1:
+            best = min(best, lap.times[other])
+    for other in range(MAX_VERSIONS):
+        if lap.starters >> other & 1:
+            c.fetch_add(routine.scores[other], min(WORST, lap.times[other] * PAR // best))
+    c.fetch_add(routine.laps_run, 1)
+
+
+def _judge(routine: Routine) -> int:
+    """Drop the versions that trail by more than chance explains. Gives 1 when one has won."""
+    laps = routine.laps_run
+    if laps < FEWEST_LAPS:
+        return 0
+    scores = routine.scores
+    for version in range(MAX_VERSIONS):
+        if routine.contenders >> version & 1 and scores[version] < scores[routine.leader]:
+            routine.leader = version
+    best = scores[routine.leader]
+    for version in range(MAX_VERSIONS):
+        if scores[version] > best + 3 * best // laps:
+            routine.contenders &= ~(1 << version)
+    if laps < MOST_LAPS and routine.contenders != 1 << routine.leader:
+        return 0
+    routine.contenders = 0
+    return 1
+
+
+def _widen(pool: Pool, command: Command) -> None:
+    """A command that was expected to be short is not, so every thread may help."""
+    lock(pool)
+    command.width = min(pool.threads, command.groups)
+    if command.joined < command.width:
+        if not command.is_ready:
+            offer_locked(pool, command)
+        recruit_locked(pool, command.width - command.joined)
+    unlock(pool)
+
+
+def _run(worker: Worker, command: Command, clock: int) -> int:
+    """Run chunks from time `clock` until none is left, and give the time then."""
+    routine = command.routine
+    lap: Lap = c.view(routine.laps + worker.number * LAP_WORDS * 8)
+    is_short = command.estimate < LONG
+    most = max(1, command.share_length // (2 if is_short else 16))
+    size = 1
+    if routine.cost:
+        size = max(1, min(most, command.groups // (1 + command.estimate // CHUNK)))
+    next_lap = clock
+    share = worker.number % command.shares
+    shares_left = command.shares
+    while shares_left and not command.status[STOP_WORD]:
+        cursor: Words = c.view(command.cursors + share * CURSOR_BYTES)
+        start = share * command.share_length
+        length = min(command.share_length, command.groups - start)
+        first = cursor[0]
+        if first < length:
+            first = c.fetch_add(cursor[0], size)
+        if first >= length:
+            share = 0 if share + 1 == command.shares else share + 1
+            shares_left -= 1
+            continue
+        count = min(size, length - first)
+
+        version = routine.leader
+        contenders = routine.contenders
+        is_racing = contenders and (lap.yet_to_run or clock >= next_lap)
+        if is_racing:
+            if not lap.yet_to_run or lap.starters != contenders:
+                lap.starters = contenders
+                lap.yet_to_run = contenders
+                next_lap = clock + command.estimate // command.shares // LAPS_PER_LAUNCH
+            version = _pick_contender(worker, lap)
+
+        first += start
+        geometry = command.geometry
+        entry = routine.entries[version]
+        scratch = worker.scratch
+        c.call(entry, geometry, command.arguments, command.status, scratch, first, first + count)
+        time = now() - clock
+        clock += time
+
+        if is_racing:
+            _record_chunk(routine, lap, version, (time << 8) // count)
+        if not (is_racing and lap.yet_to_run):
+            if time < CHUNK // 2:
+                size = min(most, 2 * size)
+            elif time > 2 * CHUNK:
+                size = max(1, size // (time // CHUNK))
+        if is_short and clock - command.started_at > LONG:
+            is_short = False
+            most = max(1, most // 8)
+            size = min(size, most)
+            _widen(worker.crew, command)
+    return clock
+
+
+def _join(pool: Pool, command: Command, clock: int) -> None:
+    if not command.joined:
+        command.started_at = clock
+        cursors = c.calloc(command.width, CURSOR_BYTES) if command.width > 1 else NULL
+        command.shares = command.width if cursors else 1
+        command.cursors = cursors or c.address_of(command.only_cursor)
+        command.share_length = (command.groups - 1) // command.shares + 1
+    command.joined += 1
+    command.present += 1
+    pool.idle -= 1
+    if command.joined >= command.width:
+        withdraw_locked(pool, command)
+    other = command.next_ready if command.is_ready else pool.first_ready
+    if other and not other.joined:  # it must not starve behind a command that never ends
+        recruit_locked(pool, 2 if command.is_ready else 1)
+
+
+def _learn(command: Command) -> None:
+    routine = command.routine
+    routine.cost = max(1, min(MAX_COST, (command.busy << 10) // command.items))
+    if routine.heat and command.busy > WORTH_SHARING:  # less is mostly overhead
+        routine.heat = max(0, routine.heat - command.busy)
+        if not routine.heat:
+            command.has_news = 1
+    if routine.contenders and _judge(routine):
+        command.has_news = 1
+
+
+def _leave(pool: Pool, command: Command, busy: int) -> None:
+    pool.idle += 1
+    withdraw_locked(pool, command)
+    command.busy += busy
+    command.present -= 1
+    if not command.present:
+        if command.shares > 1:
+            c.free(command.cursors)
+        if not command.error:
+            _learn(command)
+        complete_locked(pool, command)
+
+
+def _rest(pool: Pool, worker: Worker) -> None:
+    """Called and returns with the lock held. One core is always left to the host thread."""
+    if pool.spinning < pool.spare_cores:
+        pool.spinning += 1
+        unlock(pool)
+        has_seen_work = spin(c.address_of(pool.first_ready), worker.spin_until)
+        lock(pool)
+        pool.spinning -= 1
+        if pool.first_ready or (has_seen_work and now() < worker.spin_until):
+            return
+    pool.idle -= 1
+    pool.awake -= 1
+    worker.bed.link = pool.sleepers
+    pool.sleepers = worker.bed
+    unlock(pool)
+    if worker.scratch_capacity > SCRATCH_KEPT:
+        _resize_scratch(worker, 0)
+    c.acquire_semaphore(worker.bed.semaphore, -1, 0)
+    worker.spin_until = now() + SPIN
+    lock(pool)
+
+
+def serve(worker: Worker) -> None:
+    """A pool thread's whole life."""
+    pool = worker.crew
+    worker.scratch_capacity = -1
+    lock(pool)
+    pool.awake += 1
+    pool.idle += 1
+    while True:
+        command = pool.first_ready
+        if not command:
+            _rest(pool, worker)
+            continue
+        start = now()
+        _join(pool, command, start)
+        unlock(pool)
+        end = start
+        size = command.scratch_size
+        if size <= worker.scratch_capacity or _resize_scratch(worker, size):
+            end = _run(worker, command, start)
+        else:
+            command.error = OUT_OF_SCRATCH
+            command.status[STOP_WORD] = 1
+        worker.spin_until = end + SPIN
+        lock(pool)
+        _leave(pool, command, end - start)

@@ -1,0 +1,106 @@
+"""The process's one thread pool: its native code, its shared record and its threads."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+from typing import Any
+
+from ...errors import CLOutOfResourcesException
+from .. import cache, host, process
+from .loader import LoadedObject, address_of, c_function
+from .native import records
+from .native.records import pointer
+from .relocations import LoadError
+
+
+class ThreadPool:
+    """The functions are those of `native.scheduler`. Threads start with the first command."""
+
+    def __init__(self, machine_code: bytes) -> None:
+        self._code = LoadedObject(machine_code, _imports())
+        self.threads = host.thread_count()
+        pool, queue, command = map(ctypes.POINTER, (records.Pool, records.Queue, records.Command))
+        # These two are over in microseconds, which is less than handing over the GIL can cost.
+        self.submit = self._function("submit", ctypes.PYFUNCTYPE, queue, command, ctypes.c_char_p)
+        self.cancel = self._function("cancel", ctypes.PYFUNCTYPE, pool, command)
+        self.wait = self._function("wait", ctypes.CFUNCTYPE, pool, command)
+        self.copy_entry = self._code.addresses["copy_pieces"]
+        self.reset()
+
+    def _function(self, name: str, convention: Any, *parameters: Any) -> Any:
+        return convention(ctypes.c_int64, *parameters)(self._code.addresses[name])
+
+    def reset(self) -> None:
+        """Begin without threads, as a forked child does."""
+        self.record = records.Pool(threads=self.threads, spare_cores=host.core_count() - 1)
+        self.is_started = False
+        self._workers: list[records.Worker] = []
+        self._starting = threading.Lock()
+
+    def start(self) -> None:
+        new_sleeper = self._function("new_sleeper", ctypes.PYFUNCTYPE)
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_int64, ctypes.c_int64)
+        start_thread = prototype(("PyThread_start_new_thread", ctypes.pythonapi))
+        with self._starting:
+            for number in range(len(self._workers), self.threads):
+                worker = records.Worker(crew=pointer(self.record), number=number, random=number)
+                worker.bed = new_sleeper()
+                self._workers.append(worker)
+                if start_thread(self._code.addresses["serve"], pointer(worker)) == -1:
+                    self._workers.pop()
+                    break
+            if not self._workers:
+                raise CLOutOfResourcesException("the system refused to start a thread for kernels")
+            self.is_started = True
+
+
+def _imports() -> dict[str, int]:
+    """What `native.primitives` declares."""
+    python = ctypes.pythonapi
+    clock = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounter"
+    return {
+        "c_calloc": c_function("calloc"),
+        "c_free": c_function("free"),
+        "c_memmove": c_function("memmove"),
+        "c_yield_processor": c_function("SwitchToThread" if os.name == "nt" else "sched_yield"),
+        "c_read_clock": address_of(python[clock]),
+        "c_allocate_semaphore": address_of(python.PyThread_allocate_lock),
+        "c_acquire_semaphore": address_of(python.PyThread_acquire_lock_timed),
+        "c_release_semaphore": address_of(python.PyThread_release_lock),
+    }
+
+
+def keep_for_ever(value: object) -> None:
+    """Native threads outlive the interpreter, so what they use must survive its clean-up."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
+def _machine_code() -> bytes:
+    key = cache.key("thread pool")
+    code = cache.read(key)
+    if code is None:
+        code = process.call("runtime.native.translator:compile_pool")
+        cache.write(key, code)
+    return code
+
+
+_pools: dict[int, ThreadPool] = {}
+keep_for_ever(_pools)
+
+
+def get_pool() -> ThreadPool:
+    """Of the pools that racing threads may make, one is kept; none has threads yet."""
+    if not _pools:
+        try:
+            _pools.setdefault(0, ThreadPool(_machine_code()))
+        except (process.CompilerFailure, LoadError) as error:
+            raise CLOutOfResourcesException(f"the built-in device cannot start: {error}") from None
+    return _pools[0]
+
+
+def reset_after_fork() -> None:
+    for pool in _pools.values():
+        pool.reset()

@@ -1,0 +1,247 @@
+"""The loader, pool and queue on their own, with kernels written in LLVM IR."""
+
+import functools
+import gc
+import threading
+import weakref
+
+import numpy as np
+import pytest
+
+from jocl.backend import constants as cl
+from jocl.backend.cpu import abi
+from jocl.backend.cpu.binary import Recipe
+from jocl.backend.cpu.codegen.llvm import Effort, Target, compile_module
+from jocl.backend.cpu.runtime import geometry, memory
+from jocl.backend.cpu.runtime.kernel import Kernel
+from jocl.backend.cpu.runtime.loader import LoadedObject
+from jocl.backend.cpu.runtime.queue import Queue
+from jocl.backend.cpu.runtime.relocations import LoadError
+from jocl.backend.cpu.runtime.tuning import Lineup, Tunings, Version
+from jocl.backend.errors import CLCancelledException, CLOutOfResourcesException
+from jocl.backend.interface import Place
+from jocl.backend.signature import KernelSignature, Parameter
+
+ENTRY = "(ptr %geometry, ptr %arguments, ptr %status, ptr %scratch, i64 %first, i64 %last)"
+
+
+def counting(name, delay):
+    """Adds 1 to the int of each group, after `delay` idle steps."""
+    return f"""
+    define void @{name}{ENTRY} {{
+    start:
+      %data = load ptr, ptr %arguments
+      br label %group
+    group:
+      %g = phi i64 [%first, %start], [%g1, %count]
+      br label %idle
+    idle:
+      %n = phi i64 [0, %group], [%n1, %idle]
+      store volatile i64 %n, ptr %scratch
+      %n1 = add i64 %n, 1
+      %again = icmp slt i64 %n1, {delay}
+      br i1 %again, label %idle, label %count
+    count:
+      %slot = getelementptr i32, ptr %data, i64 %g
+      %old = load i32, ptr %slot
+      %new = add i32 %old, 1
+      store i32 %new, ptr %slot
+      %g1 = add i64 %g, 1
+      %more = icmp slt i64 %g1, %last
+      br i1 %more, label %group, label %end
+    end:
+      ret void
+    }}"""
+
+
+ENDLESS = f"""
+    define void @endless{ENTRY} {{
+    start:
+      %data = load ptr, ptr %arguments
+      store volatile i32 1, ptr %data
+      br label %poll
+    poll:
+      %stop = load volatile i64, ptr %status
+      %go = icmp eq i64 %stop, 0
+      br i1 %go, label %poll, label %end
+    end:
+      ret void
+    }}"""
+
+
+@functools.cache
+def loaded():
+    text = counting("fast", 1) + counting("slow", 400) + counting("slower", 900) + ENDLESS
+    return LoadedObject(compile_module(text, Target.host(), Effort.QUICK))
+
+
+def version(symbol, scratch=128):
+    code = abi.KernelCode(symbol, False, (1, 1, 1), scratch, 0, 0, 0, (), (), ())
+    return Version(code, loaded())
+
+
+def bind(symbol, groups, buffer, scratch=128):
+    signature = KernelSignature(symbol, (Parameter("data", "global", "int*"),))
+    tunings = Tunings(Recipe("executable", ()), symbol, version(symbol, scratch))
+    return Kernel(signature, tunings).plan((groups,), (1,), None).bind((buffer,))
+
+
+def ints(count):
+    buffer = memory.create_buffer(4 * count, 0, None)
+    return buffer, buffer.view().view(np.int32)
+
+
+def await_start(values):
+    pause = threading.Event()
+    while not values[0]:
+        pause.wait(0.001)
+
+
+@pytest.fixture(autouse=True)
+def _no_tuning(monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "off")
+
+
+@pytest.mark.parametrize("groups", [1, 2, 3, 7, 64, 1001, 100_003])
+@pytest.mark.parametrize("symbol", ["fast", "slow"])
+def test_every_group_runs_once_in_every_launch(symbol, groups):
+    queue, (buffer, values) = Queue(False), ints(groups + 1)
+    bound = bind(symbol, groups, buffer)
+    launches = 5 if groups > 2000 else 300
+    for _ in range(launches):
+        queue.launch(bound, False)
+    queue.finish()
+    assert (values[:-1] == launches).all()
+    assert values[-1] == 0
+
+
+def test_threads_share_queues():
+    queues = [Queue(False), Queue(False)]
+    arrays = [ints(5000) for _ in range(6)]
+
+    def work(index):
+        queue, (buffer, values) = queues[index % 2], arrays[index]
+        bound = bind("fast", 5000, buffer)
+        for count in range(1, 401):
+            queue.launch(bound, False)
+            if count % 7 == 0:
+                queue.finish()
+                seen.append((values == count).all())
+
+    seen = []
+    threads = [threading.Thread(target=work, args=(index,)) for index in range(6)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert seen == [True] * 6 * 57
+
+
+def test_cancel_stops_what_runs_and_drops_what_waits():
+    queue, (flag, started), (buffer, values) = Queue(False), ints(1), ints(8)
+    count = bind("fast", 8, buffer)
+    events = [queue.launch(bound, True) for bound in (bind("endless", 64, flag), count)]
+    await_start(started)
+    assert [event.status() for event in events] == [cl.CL_RUNNING, cl.CL_QUEUED]
+    queue.cancel()
+    queue.launch(count, False)
+    queue.finish()
+    assert all(event.status() < 0 for event in events)
+    assert all(isinstance(event.exception, CLCancelledException) for event in events)
+    assert (values == 1).all()
+    assert not queue.reports
+
+
+def test_a_transfer_gets_past_another_queues_endless_kernel():
+    stuck, queue, (flag, started) = Queue(False), Queue(False), ints(1)
+    stuck.launch(bind("endless", 4096, flag), False)
+    await_start(started)
+    data, (buffer, values) = np.arange(1 << 20, dtype=np.int32), ints(1 << 20)
+    queue.copy(Place(data), Place(buffer), (data.nbytes, 1, 1), True).wait()
+    stuck.cancel()
+    stuck.finish()
+    assert np.array_equal(values, data)
+
+
+def test_the_fastest_version_wins_the_race():
+    queue, (buffer, values) = Queue(False), ints(20_000)
+    bound = bind("slow", 20_000, buffer)
+    bound.tuning.lineup = Lineup([version("slow"), version("slower"), version("fast")])
+    for _ in range(20):
+        queue.launch(bound, False)
+        queue.finish()
+    assert [each.code.symbol for each in bound.tuning.lineup.versions] == ["fast"]
+    assert (values == 20).all()
+
+
+def test_scratch_that_cannot_be_had_fails_only_that_launch():
+    queue, (buffer, values) = Queue(False), ints(4)
+    queue.launch(bind("fast", 4, buffer, scratch=1 << 60), False)
+    queue.launch(bind("fast", 4, buffer), False)
+    queue.finish()
+    assert isinstance(queue.reports.popleft(), CLOutOfResourcesException)
+    assert (values == 1).all()
+
+
+def test_pending_work_outlives_its_queue_and_then_lets_go():
+    queue, (buffer, values) = Queue(False), ints(50_000)
+    freed = threading.Event()
+    weakref.finalize(buffer, freed.set)
+    gc.disable()
+    try:
+        for _ in range(3):
+            queue.launch(bind("slow", 50_000, buffer), False)
+        del queue, buffer
+        assert freed.wait(30)
+    finally:
+        gc.enable()
+    assert (values == 3).all()
+
+
+def test_profiling_times_are_ordered():
+    queue, (buffer, _) = Queue(True), ints(1000)
+    events = [queue.launch(bind("slow", 1000, buffer), True), queue.marker()]
+    queue.finish()
+    first, second = (event.times() for event in events)
+    assert 0 < first[0] <= first[1] <= first[2] < first[3] <= second[2] <= second[3]
+
+
+def test_boxes_and_fills_span_many_pieces():
+    queue = Queue(False)
+    data = np.random.default_rng(1).integers(0, 256, (3, 5, 200_000), np.uint8)
+    buffer = memory.create_buffer(2 * 4 * 150_016, 0, None)
+    inside = buffer.view().reshape(2, 4, 150_016)
+    queue.fill(Place(buffer, 16), (inside.size - 32, 1, 1), bytes(range(16)), False)
+    source = Place(data, 1_200_007, 200_000, 1_000_000)
+    queue.copy(source, Place(buffer, 150_019, 150_016, 600_064), (150_001, 3, 2), False)
+    queue.finish()
+    expected = np.tile(np.arange(16, dtype=np.uint8), inside.size // 16)
+    expected[:16] = expected[-16:] = 0
+    expected.reshape(inside.shape)[:, 1:, 3:150_004] = data[1:, 1:4, 7:150_008]
+    assert np.array_equal(buffer.view(), expected)
+
+
+def test_big_buffers_are_aligned_and_start_in_different_cache_sets():
+    arrays = [memory.allocate(4 << 20) for _ in range(4)]
+    addresses = [array.ctypes.data for array in (*arrays, memory.allocate(3))]
+    assert all(address % memory.ALIGNMENT == 0 for address in addresses)
+    assert len({address % 4096 for address in addresses[:4]}) == 4
+
+
+def test_an_unresolved_symbol_is_an_error():
+    text = "declare void @no_such_thing()\ndefine void @f() { call void @no_such_thing() ret void }"
+    with pytest.raises(LoadError, match="no_such_thing"):
+        LoadedObject(compile_module(text, Target.host(), Effort.QUICK))
+
+
+@pytest.mark.parametrize(
+    "size", [(1, 1, 1), (997, 1, 1), (1 << 20, 1, 1), (60, 34, 7), (3, 999, 1)]
+)
+@pytest.mark.parametrize("gang", [(1, 1, 1), (16, 1, 1), (64, 4, 1), (1, 16, 1)])
+def test_chosen_sizes_fit(size, gang):
+    group = geometry.choose_local_size(size, gang)
+    assert np.prod(group) <= abi.MAX_GROUP_SIZE
+    assert not np.mod(size, group).any()
+    tile = geometry.choose_tile(size, gang, 4)
+    assert not np.mod(tile, gang).any()
+    assert (np.subtract(tile, size) < gang).all()
