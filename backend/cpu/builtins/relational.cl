@@ -41,7 +41,7 @@ $S$N $NAME($T$N x, $T$N y) {
     return result;
 }
 
-//@ NAME:START:JOIN=every:0:|,all:1:& T=signed N=any
+//@ NAME:START:JOIN=any:0:|,all:1:& T=signed N=every
 int $NAME($T$N x) {
     int result = $START;
     result $JOIN= x$L < 0;

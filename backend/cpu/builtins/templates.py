@@ -11,6 +11,7 @@ Each function follows a header line, and is defined for every combination of the
 
 `$T` brings the variables of `_traits` with it. A line of the body with `$L` or `$I` is repeated for
 each of `$N` lanes, with the lane's selector (nothing for a scalar) and index in their place.
+`${name}` is that constant or table of coefficients.py for `$T`, and `${name(x)}` that polynomial of x.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, partial
 
+from .coefficients import NUMBERS
 from .overload import INTEGER_BITS, REAL_BITS, VECTOR_WIDTHS, Overload, selectors
 
 GROUPS = {
@@ -34,6 +36,7 @@ GROUPS = {
 }
 
 _VARIABLE = re.compile(r"\$([A-Z]+)")
+_NUMBERS = re.compile(r"\$\{(\w+)(?:\((\w+)\))?\}")
 _SIGNATURE = re.compile(r"^([\w$]+) ([\w$]+)\(([^)]*)\)", re.MULTILINE)
 _PARAMETER_NAME = re.compile(r" ?\w+$")
 _COMMENT = re.compile(r"//.*")
@@ -57,6 +60,16 @@ def _traits(scalar: str) -> Bindings:
 
 def _substitute(text: str, bindings: Bindings) -> str:
     return _VARIABLE.sub(lambda match: bindings[match[1]], text) if "$" in text else text
+
+
+def _numbers(scalar: str, name: str, variable: str | None) -> str:
+    literals = NUMBERS[scalar][name].split()
+    if variable is None:
+        return ", ".join(literals)
+    horner = literals.pop()
+    for literal in reversed(literals):
+        horner = f"__op_fmuladd({horner}, {variable}, {literal})"
+    return horner
 
 
 def _choices(setting: str) -> list[Bindings]:
@@ -141,7 +154,8 @@ class Template:
                     lines.append(_substitute(line, bindings | {"L": selector, "I": str(index)}))
             else:
                 lines.append(_substitute(line, bindings))
-        return "\n".join(lines) + "\n"
+        text = "\n".join(lines) + "\n"
+        return _NUMBERS.sub(lambda match: _numbers(bindings["T"], match[1], match[2]), text)
 
 
 def read(text: str) -> list[Template]:
