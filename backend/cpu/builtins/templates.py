@@ -12,6 +12,7 @@ Each function follows a header line, and is defined for every combination of the
 `$T` brings the variables of `_traits` with it. A line of the body with `$L` or `$I` is repeated for
 each of `$N` lanes, with the lane's selector (nothing for a scalar) and index in their place.
 `${name}` is that constant or table of coefficients.py for `$T`, and `${name(x)}` that polynomial of x.
+A line `//= NAME text` before the first function lets the file's headers say `@NAME` for that text.
 """
 
 from __future__ import annotations
@@ -39,6 +40,7 @@ _VARIABLE = re.compile(r"\$([A-Z]+)")
 _NUMBERS = re.compile(r"\$\{(\w+)(?:\((\w+)\))?\}")
 _SIGNATURE = re.compile(r"^([\w$]+) ([\w$]+)\(([^)]*)\)", re.MULTILINE)
 _PARAMETER_NAME = re.compile(r" ?\w+$")
+_ABBREVIATION = re.compile(r"^//= (\w+) (.*)", re.MULTILINE)
 _COMMENT = re.compile(r"//.*")
 _PER_LANE = re.compile(r"\$[LI](?![A-Z])")
 
@@ -159,4 +161,7 @@ class Template:
 
 
 def read(text: str) -> list[Template]:
+    preamble, _, _ = text.partition("\n//@")
+    for name, expansion in _ABBREVIATION.findall(preamble):
+        text = text.replace(f"@{name}", expansion)
     return [Template(entry) for entry in text.split("\n//@")[1:]]
