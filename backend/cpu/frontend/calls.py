@@ -1,0 +1,173 @@
+"""Type-checks calls: of the program's functions, built-ins, clang's `__builtin_`s and intrinsics."""
+
+from __future__ import annotations
+
+import math
+
+from ..builtins import catalogue
+from . import overloads
+from .context import Context, Overloads, Rejected
+from .conversions import PASSING, coerce, convert, integer_constant, reinterpret, value_of
+from .printing import printf
+from .tokens import Token
+from .tree import Call, Constant, Convert, Expression, Function, Intrinsic
+from .types import (
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    GLOBAL,
+    INT,
+    NAMED_TYPES,
+    UCHAR,
+    UINT,
+    ULONG,
+    VOID,
+    Pointer,
+    Type,
+    pointer_to,
+)
+
+_GNU = "__builtin_"
+_GNU_CONSTANTS = {
+    "inf": (DOUBLE, math.inf),
+    "inff": (FLOAT, math.inf),
+    "huge_val": (DOUBLE, math.inf),
+    "huge_valf": (FLOAT, math.inf),
+    "nan": (DOUBLE, math.nan),
+    "nanf": (FLOAT, math.nan),
+}
+_GNU_BIT_COUNTS = {
+    name + suffix: (name, ULONG if suffix else UINT)
+    for name in ("clz", "popcount")
+    for suffix in ("", "l", "ll")
+}
+_GNU_HINTS = {"expect": 2, "constant_p": 1, "assume": 1, "unreachable": 0}
+"""With the number of arguments that each takes."""
+_INTRINSIC_FAMILIES = ("op", "work_item", "atomic", "image", "sampler", "load", "store")
+
+
+def call_own(
+    context: Context, token: Token, symbol: Overloads, arguments: list[Expression]
+) -> Expression:
+    function = symbol.functions[0]
+    if function.is_overloadable:
+        arguments = list(map(value_of, arguments))
+        built_in = overloads.built_in_forms(token.text) if token.text in catalogue.names() else {}
+        function = overloads.choose(token, [*symbol.functions, *built_in.values()], arguments)
+    elif len(arguments) != len(function.type.parameters):
+        note = (function.token, f"'{function.name}' is declared here")
+        raise overloads.wrong_count(token, [len(function.type.parameters)], len(arguments), note)
+    for type in (function.type.result, *function.type.parameters):
+        if not type.is_complete and type is not VOID:
+            raise Rejected(token, f"calling '{token.text}' needs the incomplete type '{type}'")
+    return _call(context, token, function, arguments)
+
+
+def _call(
+    context: Context, token: Token, function: Function, arguments: list[Expression]
+) -> Expression:
+    pairs = zip(arguments, function.type.parameters, strict=True)
+    values = [coerce(context, argument, type, PASSING) for argument, type in pairs]
+    return Call(function.type.result, token, function, values)
+
+
+def is_predefined(context: Context, name: str) -> bool:
+    """Whether `call_predefined` takes this name."""
+    if overloads.is_built_in(context, name) or name == "printf":
+        return True
+    if name.startswith("as_"):
+        return NAMED_TYPES.get(name[3:], VOID).is_numeric and name != "as_bool"
+    if name.startswith(_GNU):
+        name = name.removeprefix(_GNU)
+        tables = (_GNU_CONSTANTS, _GNU_BIT_COUNTS, _GNU_HINTS)
+        return any(name in table for table in tables) or _gnu_math(name) is not None
+    return context.is_library and name.startswith("__")
+
+
+def call_predefined(context: Context, token: Token, arguments: list[Expression]) -> Expression:
+    name = token.text
+    if name in catalogue.names():
+        return _call_built_in(context, token, name, arguments)
+    if name == "printf":
+        return printf(context, token, arguments)
+    if name.startswith("as_"):
+        _expect_count(token, arguments, 1)
+        return reinterpret(token, arguments[0], NAMED_TYPES[name[3:]])
+    if name.startswith(_GNU):
+        return _call_gnu(context, token, name.removeprefix(_GNU), arguments)
+    return _intrinsic(token, list(map(value_of, arguments)))
+
+
+def _call_built_in(
+    context: Context, token: Token, name: str, arguments: list[Expression]
+) -> Expression:
+    arguments = list(map(value_of, arguments))
+    forms = overloads.built_in_forms(name)
+    function = forms.get(tuple([argument.type for argument in arguments]))
+    if function is None:
+        function = overloads.choose(token, list(forms.values()), arguments)
+    return _call(context, token, function, arguments)
+
+
+def _expect_count(token: Token, arguments: list[Expression], count: int) -> None:
+    if len(arguments) != count:
+        raise overloads.wrong_count(token, [count], len(arguments))
+
+
+def _gnu_math(name: str) -> tuple[str, Type] | None:
+    """The built-in and the type behind a C library name such as `sqrtf`."""
+    for stem, type in ((name, DOUBLE), (name.removesuffix("f"), FLOAT)):
+        if stem in catalogue.names():
+            return stem, type
+    return None
+
+
+def _call_gnu(context: Context, token: Token, name: str, arguments: list[Expression]) -> Expression:
+    if name in _GNU_CONSTANTS:
+        return Constant(_GNU_CONSTANTS[name][0], token, _GNU_CONSTANTS[name][1])
+    if name in _GNU_BIT_COUNTS:
+        _expect_count(token, arguments, 1)
+        stem, word = _GNU_BIT_COUNTS[name]
+        value = coerce(context, arguments[0], word, PASSING)
+        return convert(_call_built_in(context, token, stem, [value]), INT)
+    if name in _GNU_HINTS:
+        _expect_count(token, arguments, _GNU_HINTS[name])
+        if name == "expect":
+            return value_of(arguments[0])
+        if name == "constant_p":
+            return Constant(INT, token, int(isinstance(value_of(arguments[0]), Constant)))
+        return Convert(VOID, token, Constant(INT, token, 0))
+    stem, type = _gnu_math(name) or (name, DOUBLE)
+    values = [
+        convert(value, type) if value.type.is_float and not stem.startswith("is") else value
+        for value in map(value_of, arguments)
+    ]
+    return _call_built_in(context, token, stem, values)
+
+
+def _intrinsic(token: Token, arguments: list[Expression]) -> Expression:
+    """Those that builtins/catalogue.py lists. Library code is trusted to call them rightly."""
+    name = token.text[2:]
+    if name in ("barrier", "fence"):
+        return Intrinsic(VOID, token, "op", name, [])
+    family = next((family for family in _INTRINSIC_FAMILIES if name.startswith(family)), None)
+    if family is None or not arguments:
+        raise Rejected(token, f"unknown intrinsic or helper '{token.text}'")
+    detail = name[len(family) + 1 :]
+    first, last = arguments[0].type, arguments[-1].type
+    type: Type
+    if family == "op":
+        type = INT if first is BOOL else first
+        arguments = [convert(argument, type) for argument in arguments]
+    elif family == "work_item":
+        type, arguments = ULONG, [convert(arguments[0], UINT)]
+    elif family == "atomic" and isinstance(first, Pointer):
+        type = first.target
+        arguments[1:] = [convert(argument, type) for argument in arguments[1:]]
+    elif family == "load" and isinstance(last, Pointer):
+        type = last.target.element.widths[integer_constant(arguments.pop(0), "the width")]
+    elif family == "store" or detail == "fault":
+        type = VOID
+    else:
+        type = pointer_to(UCHAR, GLOBAL) if detail == "data" else INT
+    return Intrinsic(type, token, family, detail, arguments)

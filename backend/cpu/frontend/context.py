@@ -1,0 +1,123 @@
+"""What checking a translation unit keeps track of: names in scope, options and the reporter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .diagnostics import Reporter
+from .tokens import Token
+from .tree import Function, Object
+from .types import NAMED_TYPES, Type
+
+
+class Rejected(Exception):
+    """Gives up on a construct. Whoever catches it reports it and skips to the next one.
+
+    An empty message means that the cause has been reported already.
+    """
+
+    def __init__(self, token: Token, message: str = "", *notes: tuple[Token | None, str]) -> None:
+        super().__init__(message)
+        self.token = token
+        self.message = message
+        self.notes = notes
+
+
+@dataclass(eq=False, slots=True)
+class Typedef:
+    type: Type
+    qualifiers: int = 0
+    alignment: int = 0
+    token: Token | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Enumerator:
+    type: Type
+    value: int
+    token: Token
+
+
+@dataclass(eq=False, slots=True)
+class Overloads:
+    """The functions of one name: several only if they are `overloadable`."""
+
+    functions: list[Function]
+
+    @property
+    def token(self) -> Token | None:
+        return self.functions[0].token
+
+
+@dataclass(eq=False, slots=True)
+class Tag:
+    kind: str
+    type: Type
+    token: Token
+
+
+Symbol: TypeAlias = Object | Typedef | Enumerator | Overloads | Tag
+
+# OpenCL's own type names are typedefs in a scope around the program, which may hide them.
+_PREDEFINED: dict[str, Symbol] = {name: Typedef(type) for name, type in NAMED_TYPES.items()}
+
+
+class Context:
+    def __init__(self, reporter: Reporter, *, is_library: bool) -> None:
+        self.reporter = reporter
+        self.is_library = is_library
+        """Whether this is a built-in's definition, which may use intrinsics."""
+        self.contracts = not is_library
+        """The state of FP_CONTRACT."""
+        self.unreached = 0
+        """How many constructs that never run, such as `sizeof` or `if (0)`, enclose this point."""
+        self.names = dict(_PREDEFINED)
+        """All that is visible. A tag's key is `tag_key` of its name."""
+        self._hidden: list[dict[str, Symbol | None]] = [{}]
+
+    @property
+    def at_program_scope(self) -> bool:
+        return len(self._hidden) == 1
+
+    def enter_scope(self) -> None:
+        self._hidden.append({})
+
+    def leave_scope(self) -> None:
+        for name, hidden in self._hidden.pop().items():
+            if hidden is None:
+                del self.names[name]
+            else:
+                self.names[name] = hidden
+
+    def in_this_scope(self, name: str) -> Symbol | None:
+        return self.names[name] if name in self._hidden[-1] else None
+
+    def bind(self, name: str, symbol: Symbol) -> None:
+        self._hidden[-1].setdefault(name, self.names.get(name))
+        self.names[name] = symbol
+
+    def declare(self, token: Token, symbol: Symbol) -> None:
+        """Bind a name that must be new to this scope."""
+        if token.text in self._hidden[-1]:
+            self.report(redefinition(token, self.names[token.text].token))
+        self.bind(token.text, symbol)
+
+    def warn_if_reached(self, token: Token, message: str) -> None:
+        if not self.unreached:
+            self.reporter.warning(token, message)
+
+    def report(self, rejection: Rejected) -> None:
+        if rejection.message:
+            self.reporter.error(rejection.token, rejection.message)
+            for token, message in rejection.notes:
+                self.reporter.note(token, message)
+
+
+def tag_key(name: str) -> str:
+    return f"tag {name}"
+
+
+def redefinition(token: Token, previous: Token | None, what: str = "") -> Rejected:
+    notes = [(previous, "previous definition is here")] if previous else []
+    return Rejected(token, f"redefinition of {what or repr(token.text)}", *notes)

@@ -1,0 +1,110 @@
+"""The values and types of number, character and string literals."""
+
+from __future__ import annotations
+
+import math
+import re
+from fractions import Fraction
+
+from . import folding
+from .context import Context, Rejected
+from .tokens import Token
+from .tree import Constant
+from .types import CHAR, DOUBLE, FLOAT, INT, LONG, UINT, ULONG
+
+_INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|[0-9]+)([uU]?(?:ll?|LL?)?|(?:ll?|LL?)[uU])")
+_DECIMAL = r"(?:[0-9]*\.[0-9]+|[0-9]+\.)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+"
+_HEXADECIMAL = r"0[xX](?=\.?[0-9a-fA-F])([0-9a-fA-F]*)\.?([0-9a-fA-F]*)[pP]([-+]?[0-9]+)"
+_FLOAT = re.compile(rf"({_DECIMAL}|{_HEXADECIMAL})(?P<suffix>.*)")
+_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]+|[0-7]{1,3}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
+_SIMPLE_ESCAPES = dict(zip(b"abefnrtv\\'\"?", b"\a\b\x1b\f\n\r\t\v\\'\"?", strict=True))
+_MAX_NUMBER_LENGTH = 2000
+
+
+def number(context: Context, token: Token, *, single_precision: bool) -> Constant:
+    text = token.text
+    if len(text) < 10 and text.isdigit() and text.isascii() and (text[0] != "0" or text == "0"):
+        return Constant(INT, token, int(text))
+    if len(text) > _MAX_NUMBER_LENGTH:
+        raise Rejected(token, f"number is longer than {_MAX_NUMBER_LENGTH} characters")
+    if match := _FLOAT.fullmatch(text):
+        return _floating(context, token, match, single_precision)
+    if match := _INTEGER.fullmatch(text):
+        return _integer(token, match[1].lower(), match[2].lower())
+    if re.fullmatch(r"[0-9]+[fF]", text):
+        raise Rejected(token, f"invalid number '{text}'; did you mean '{text[:-1]}.0f'?")
+    raise Rejected(token, f"invalid number '{text}'")
+
+
+def _integer(token: Token, digits: str, suffix: str) -> Constant:
+    base = {"0x": 16, "0b": 2}.get(digits[:2], 8 if digits[0] == "0" else 10)
+    if base == 8 and (wrong := re.search("[89]", digits)):
+        raise Rejected(token, f"invalid digit '{wrong[0]}' in octal constant '{token.text}'")
+    value = int(digits, base)
+    if "u" in suffix:
+        candidates = [UINT, ULONG]
+    else:
+        candidates = [INT, LONG, ULONG] if base == 10 else [INT, UINT, LONG, ULONG]
+    for type in candidates:
+        if value <= type.maximum and (type.size == 8 or "l" not in suffix):
+            return Constant(type, token, value)
+    raise Rejected(token, f"integer literal '{token.text}' does not fit in 64 bits")
+
+
+def _floating(context: Context, token: Token, match: re.Match[str], single: bool) -> Constant:
+    digits, suffix = match[1], match["suffix"].lower()
+    if suffix == "h":
+        raise Rejected(token, "half-precision constants need cl_khr_fp16, which this device lacks")
+    if suffix not in ("", "f", "l"):
+        raise Rejected(token, f"invalid suffix '{match['suffix']}' on floating constant")
+    try:
+        value = float.fromhex(digits) if match[4] else float(digits)
+    except OverflowError:
+        value = math.inf
+
+    def exact() -> Fraction:
+        if match[4]:
+            exponent = int(match[4]) - 4 * len(match[3])
+            return int(match[2] + match[3], 16) * Fraction(2) ** exponent
+        return Fraction(digits)
+
+    type = FLOAT if suffix == "f" or single else DOUBLE
+    if type is FLOAT:
+        value = folding.exact_to_single(value, exact)
+    if math.isinf(value):
+        context.reporter.warning(
+            token, f"floating constant '{token.text}' is too large for '{type}'"
+        )
+    return Constant(type, token, value)
+
+
+def character(context: Context, token: Token) -> Constant:
+    content = quoted_bytes(context, token)
+    if not content:
+        raise Rejected(token, "empty character constant")
+    if len(content) == 1:
+        return Constant(INT, token, folding.wrap(content[0], CHAR))
+    context.reporter.warning(token, f"multi-character character constant {token.text}")
+    return Constant(INT, token, folding.wrap(int.from_bytes(content[-4:], "big"), INT))
+
+
+def quoted_bytes(context: Context, token: Token) -> bytes:
+    """What stands between a literal's quotes, with its escapes replaced."""
+    if token.text[0] not in "'\"":
+        raise Rejected(token, "OpenCL C has no wide characters or strings")
+
+    def replace(match: re.Match[bytes]) -> bytes:
+        escape = match[1]
+        if escape[0] in _SIMPLE_ESCAPES:
+            return bytes([_SIMPLE_ESCAPES[escape[0]]])
+        spelling = match[0].decode("latin-1")
+        if len(escape) == 1 and escape not in b"01234567":
+            context.reporter.warning(token, f"unknown escape sequence '{spelling}'")
+            return escape
+        code = int(escape[1:], 16) if escape[0] in b"xuU" else int(escape, 8)
+        is_unicode = escape[0] in b"uU"
+        if code > (0x10FFFF if is_unicode else 0xFF):
+            raise Rejected(token, f"escape sequence '{spelling}' is out of range")
+        return chr(code).encode("utf-8", "surrogatepass") if is_unicode else bytes([code])
+
+    return _ESCAPE.sub(replace, token.text[1:-1].encode("utf-8", "surrogateescape"))

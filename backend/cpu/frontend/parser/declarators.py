@@ -1,0 +1,568 @@
+"""Parses what makes up a type: specifiers, struct, union and enum bodies, and declarators."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+
+from .. import types, unsupported
+from ..context import Enumerator, Rejected, Tag, Typedef, redefinition, tag_key
+from ..conversions import NO_HALF, integer_constant, value_of
+from ..diagnostics import near_name
+from ..tokens import Token
+from ..tree import Constant, Expression, Object, Place
+from ..types import (
+    CONST,
+    CONSTANT,
+    GLOBAL,
+    IMAGES,
+    INT,
+    INVALID,
+    LOCAL,
+    LONG,
+    PRIVATE,
+    READ_ONLY,
+    RESTRICT,
+    SPACES,
+    UINT,
+    ULONG,
+    VOID,
+    VOLATILE,
+    WRITE_ONLY,
+    Array,
+    Field,
+    FunctionType,
+    Image,
+    Pointer,
+    Record,
+    Scalar,
+    Type,
+    pointer_to,
+)
+from .attributes import ATTRIBUTE_KEYWORDS, AttributeParser, Attributes, alignment_of
+
+MAX_TYPE_SIZE = 1 << 40
+
+_OPENCL_QUALIFIERS = {
+    "global": GLOBAL,
+    "local": LOCAL,
+    "constant": CONSTANT,
+    "private": PRIVATE,
+    "read_only": READ_ONLY,
+    "write_only": WRITE_ONLY,
+    "read_write": READ_ONLY | WRITE_ONLY,
+}
+_C_QUALIFIERS = {"const": CONST, "volatile": VOLATILE, "restrict": RESTRICT}
+_QUALIFIERS = {
+    **{prefix + name: bit for name, bit in _OPENCL_QUALIFIERS.items() for prefix in ("", "__")},
+    **{
+        spelling: bit
+        for name, bit in _C_QUALIFIERS.items()
+        for spelling in (name, f"__{name}", f"__{name}__")
+    },
+}
+_MARKS = {
+    **{word: word for word in ("typedef", "extern", "static", "auto", "register", "_Noreturn")},
+    **dict.fromkeys(("inline", "__inline", "__inline__", "__forceinline"), "inline"),
+    **dict.fromkeys(("kernel", "__kernel"), "kernel"),
+}
+_BASIC_WORDS = frozenset(
+    ("void", "_Bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned")
+)
+_TYPEOF = ("typeof", "__typeof", "__typeof__")
+_TAG_KINDS = ("struct", "union", "enum")
+_SPECIFIER_WORDS = frozenset(
+    (*_QUALIFIERS, *_MARKS, *_BASIC_WORDS, *_TYPEOF, *_TAG_KINDS, *ATTRIBUTE_KEYWORDS, "_Alignas")
+)
+KEYWORDS = (
+    _SPECIFIER_WORDS
+    | frozenset(
+        ("break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return")
+    )
+    | frozenset(("sizeof", "switch", "while"))
+)
+
+
+def _basic_types() -> dict[tuple[str, ...], Type]:
+    """By their words in alphabetical order. `long long` is 64 bits wide, as on NVIDIA's compiler."""
+    spellings: dict[str, Type] = {
+        "void": VOID,
+        "_Bool": types.BOOL,
+        "float": types.FLOAT,
+        "double": types.DOUBLE,
+        "long double": types.DOUBLE,
+    }
+    sizes = {"char": 1, "short": 2, "short int": 2, "int": 4, "": 4}
+    sizes |= dict.fromkeys(("long", "long int", "long long", "long long int"), 8)
+    for words, size in sizes.items():
+        spellings[words] = spellings[f"signed {words}"] = types.SIGNED_BY_SIZE[size]
+        spellings[f"unsigned {words}"] = types.UNSIGNED_BY_SIZE[size]
+    return {tuple(sorted(words.split())): type for words, type in spellings.items() if words}
+
+
+_BASIC_TYPES = _basic_types()
+
+
+@dataclass(slots=True)
+class Specifiers:
+    token: Token
+    type: Type = INVALID
+    type_name: str = ""
+    qualifiers: int = 0
+    alignment: int = 0
+    """That of a typedef with the `aligned` attribute."""
+    marks: dict[str, Token] = field(default_factory=dict)
+    """Storage classes and function specifiers, by their plain spelling."""
+    attributes: Attributes = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Declarator:
+    name: Token | None
+    type: Type
+    qualifiers: int
+    alignment: int
+    attributes: Attributes
+    parameters: list[Object]
+
+
+@dataclass(slots=True)
+class _Derivation:
+    """A `*`, `[count]` or `(parameters)`; the token says which."""
+
+    token: Token
+    qualifiers: int = 0
+    count: int | None = None
+    parameters: list[Object] | None = None
+
+
+class DeclaratorParser(AttributeParser):
+    named_types: dict[str, Type]
+    """The typedefs, structs and unions of program scope."""
+
+    @abstractmethod
+    def expression(self) -> Expression: ...
+
+    @abstractmethod
+    def static_assertion(self) -> None: ...
+
+    def starts_type(self, token: Token) -> bool:
+        text = token.text
+        return text in _SPECIFIER_WORDS or type(self.context.names.get(text)) is Typedef
+
+    def type_name(self) -> tuple[Type, int]:
+        """type-name: specifiers abstract-declarator. Gives the type and its qualifiers."""
+        declarator = self.declarator(self.specifiers(), None)
+        if declarator.name:
+            raise Rejected(declarator.name, f"unexpected name '{declarator.name.text}' in a type")
+        return declarator.type, declarator.qualifiers
+
+    def specifiers(self) -> Specifiers:
+        found = Specifiers(self.token)
+        words: list[str] = []
+        base: Type | None = None
+        while (token := self.token).kind == "name":
+            text = token.text
+            if text in _QUALIFIERS:
+                found.qualifiers = self._qualify(found.qualifiers, _QUALIFIERS[text], token)
+            elif text in _BASIC_WORDS:
+                words.append(text)
+            elif text in _MARKS:
+                found.marks[_MARKS[text]] = token
+            elif text in ATTRIBUTE_KEYWORDS:
+                self.attributes(found.attributes)
+                continue
+            elif text == "_Alignas":
+                raise Rejected(token, "'_Alignas' is not OpenCL C; use __attribute__((aligned(N)))")
+            elif base or words:
+                break
+            elif text in _TAG_KINDS:
+                base = self._tagged_type(found)
+                continue
+            elif text in _TYPEOF:
+                base = self._typeof(found)
+                continue
+            elif isinstance(typedef := self.context.names.get(text), Typedef):
+                base, found.type_name, found.alignment = typedef.type, text, typedef.alignment
+                found.qualifiers = self._qualify(found.qualifiers, typedef.qualifiers, token)
+            elif text in KEYWORDS or self.peek().text in ("(", "=", ";"):
+                break
+            else:
+                base = self._unknown_type(token)
+            self.advance()
+        if words:
+            if base and base is not INVALID:
+                raise self._two_types(found, base, words[0])
+            base = _BASIC_TYPES.get(tuple(sorted(words)))
+            if base is None:
+                raise Rejected(found.token, f"'{' '.join(words)}' is not a valid type")
+        elif base is None:
+            raise self.expected("a type")
+        found.type = self._with_access(base, found) if isinstance(base, Image) else base
+        found.type_name = found.type_name or base.name
+        return found
+
+    def _two_types(self, found: Specifiers, base: Type, word: str) -> Rejected:
+        hint = "; is a ';' missing after its '}'?" if isinstance(base, Record) else ""
+        return Rejected(found.token, f"cannot combine '{base}' with '{word}'{hint}")
+
+    def _qualify(self, qualifiers: int, added: int, token: Token) -> int:
+        qualifiers |= added
+        if (qualifiers & (SPACES | PRIVATE)).bit_count() > 1:
+            raise Rejected(token, "a type cannot be in more than one address space")
+        return qualifiers
+
+    def _with_access(self, image: Image, found: Specifiers) -> Type:
+        access = found.qualifiers & (READ_ONLY | WRITE_ONLY)
+        if access == READ_ONLY | WRITE_ONLY:
+            self.reporter.error(
+                found.token,
+                "read_write images are from OpenCL C 2.0; this device compiles OpenCL C 1.2",
+            )
+            return INVALID
+        found.qualifiers &= CONST
+        return IMAGES[image.name, "write_only"] if access == WRITE_ONLY else image
+
+    def _unknown_type(self, token: Token) -> Type:
+        """Reports it, and gives the type that was probably meant."""
+        name, names = token.text, self.context.names
+        meant: Type = INVALID
+        message = unsupported.explain(name)
+        if isinstance(tag := names.get(tag_key(name)), Tag):
+            message, meant = f"type '{name}' must be written '{tag.kind} {name}'", tag.type
+        elif message is None:
+            message = f"unknown type name '{name}'"
+            typedefs = [key for key, symbol in names.items() if isinstance(symbol, Typedef)]
+            if near := near_name(name, [*_SPECIFIER_WORDS, *typedefs]):
+                message += f"; did you mean '{near}'?"
+        self.reporter.error(token, message)
+        # A misspelt qualifier is followed by the real type.
+        while isinstance(names.get(self.peek().text), Typedef):
+            self.advance()
+        return meant
+
+    def _typeof(self, found: Specifiers) -> Type:
+        self.advance()
+        opener = self.expect("(", "after 'typeof'")
+        self.nest()
+        if self.starts_type(self.token):
+            type, qualifiers = self.type_name()
+        else:
+            operand = self.expression()
+            type = operand.type
+            qualifiers = operand.qualifiers & ~SPACES if isinstance(operand, Place) else 0
+        self.depth -= 1
+        self.close(")", opener)
+        found.qualifiers = self._qualify(found.qualifiers, qualifiers, opener)
+        return type
+
+    def _tagged_type(self, found: Specifiers) -> Type:
+        """(struct | union | enum) name? ({ ... })?"""
+        keyword = self.advance()
+        kind, context = keyword.text, self.context
+        attributes: Attributes = {}
+        self.attributes(attributes)
+        name = self.advance() if self.token.kind == "name" else None
+        defines = self.token.text == "{"
+        if not (name or defines):
+            raise self.expected(f"a name or '{{' after '{kind}'")
+        tag = None
+        if name:
+            key = tag_key(name.text)
+            is_new = defines or self.token.text == ";"
+            previous = context.in_this_scope(key) if is_new else context.names.get(key)
+            if isinstance(previous, Tag):
+                if previous.kind != kind:
+                    note = (previous.token, "previous declaration is here")
+                    raise Rejected(name, f"'{name.text}' is a {previous.kind}, not a {kind}", note)
+                if defines and previous.type.is_complete:
+                    raise redefinition(name, previous.token, f"'{kind} {name.text}'")
+                tag = previous
+            found.type_name = f"{kind} {name.text}"
+        if tag is None:
+            tag = Tag(kind, Record(kind, name.text if name else ""), name or keyword)
+            if name:
+                context.bind(tag_key(name.text), tag)
+        if defines and kind == "enum":
+            tag.type = self._enumerators()
+            self.attributes(attributes)
+        elif defines and isinstance(tag.type, Record):
+            self._define_record(tag.type, keyword, attributes)
+            if name and context.at_program_scope:
+                self.named_types[tag.type.name] = tag.type
+        return tag.type
+
+    def _enumerators(self) -> Type:
+        """Gives the enum's integer type, which as in clang is unsigned unless a value is negative."""
+        opener = self.advance()
+        values: list[int] = []
+        while not values or (self.accept(",") and self.token.text != "}"):
+            name = self._declared_name("an enumerator")
+            self.attributes({})
+            if self.accept("="):
+                value = integer_constant(self.assignment(), "the value of an enumerator")
+            else:
+                value = values[-1] + 1 if values else 0
+            values.append(value)
+            type = _first_holding((INT, UINT, LONG, ULONG), name, value, value)
+            self.context.declare(name, Enumerator(type, value, name))
+        self.close("}", opener)
+        return _first_holding((UINT, INT, ULONG, LONG), opener, min(values), max(values))
+
+    def _declared_name(self, what: str) -> Token:
+        if self.token.text in KEYWORDS:
+            raise Rejected(self.token, f"'{self.token.text}' is a keyword and cannot name {what}")
+        return self.expect_name(f"the name of {what}")
+
+    def _define_record(self, record: Record, keyword: Token, attributes: Attributes) -> None:
+        opener = self.advance()
+        self.nest()
+        fields: list[Field] = []
+        names: dict[str, Token] = {}
+        while self.token.text != "}" and self.token.kind != "end":
+            checkpoint = self.checkpoint()
+            try:
+                self._member_declaration(fields, names)
+            except Rejected as rejection:
+                self.skip_construct(self.recover(rejection, checkpoint))
+        self.depth -= 1
+        self.close("}", opener)
+        self.attributes(attributes)
+        if record.is_complete:
+            raise Rejected(keyword, f"'{record}' is defined inside itself")
+        record.define(fields, alignment_of(attributes), packed="packed" in attributes)
+        _check_size(keyword, record)
+
+    def _member_declaration(self, fields: list[Field], names: dict[str, Token]) -> None:
+        if self.accept(";"):
+            return
+        if self.token.text == "_Static_assert":
+            self.static_assertion()
+            return
+        specifiers = self.specifiers()
+        for word, token in specifiers.marks.items():
+            raise Rejected(token, f"a member cannot be '{word}'")
+        if fields and not fields[-1].type.is_complete:
+            raise Rejected(specifiers.token, "an array without a size must be the last member")
+        base = specifiers.type
+        if self.accept(";"):
+            if isinstance(base, Record) and not base.tag:
+                for name in base.members:
+                    if name in names:
+                        raise redefinition(specifiers.token, names[name], f"member '{name}'")
+                    names[name] = specifiers.token
+                alignment = alignment_of(specifiers.attributes)
+                fields.append(Field("", base, specifiers.qualifiers, alignment, packed=False))
+            return
+        while True:
+            declarator = self.declarator(specifiers, "a member")
+            fields.append(self._field(declarator, names))
+            if not self.accept(","):
+                break
+        self.expect_semicolon("a member")
+
+    def _field(self, declarator: Declarator, names: dict[str, Token]) -> Field:
+        name, type = declarator.name, declarator.type
+        assert name
+        inner = types.innermost(type)
+        problem = None
+        if self.accept(":"):
+            self.assignment()
+            problem = "OpenCL C has no bit-fields"
+        elif name.text in names:
+            raise redefinition(name, names[name.text], f"member '{name.text}'")
+        elif not inner.is_complete:
+            problem, type = f"member '{name.text}' has the incomplete type '{type}'", INVALID
+        elif isinstance(inner, Image) or inner in (types.SAMPLER, types.EVENT):
+            problem = f"a member cannot have type '{type}'"
+        elif declarator.qualifiers & SPACES:
+            problem = f"member '{name.text}' cannot have an address space of its own"
+        if problem:
+            self.reporter.error(name, problem)
+        names[name.text] = name
+        qualifiers = declarator.qualifiers & (CONST | VOLATILE)
+        packed = "packed" in declarator.attributes
+        return Field(name.text, type, qualifiers, declarator.alignment, packed)
+
+    def declarator(self, specifiers: Specifiers, what: str | None) -> Declarator:
+        """`what` says what must be named, or is None where the name is optional."""
+        attributes = dict(specifiers.attributes)
+        name, derivations = self._derivations(what, attributes)
+        type, qualifiers = specifiers.type, specifiers.qualifiers
+        alignment = specifiers.alignment
+        if attributes:
+            type = _apply_vector_attributes(type, attributes)
+        parameters: list[Object] = []
+        for derivation in derivations:
+            token = derivation.token
+            if isinstance(type, FunctionType):
+                problem = "function pointers" if token.text == "*" else "functions as values"
+                raise Rejected(token, f"OpenCL C has no {problem}")
+            if token.text == "*":
+                type, qualifiers, alignment = _pointer(token, type, qualifiers), 0, 0
+            elif derivation.parameters is None:
+                type = _array(token, type, derivation.count)
+            else:
+                parameters = derivation.parameters
+                _check_result(token, type)
+                type = FunctionType(type, tuple([parameter.type for parameter in parameters]))
+                qualifiers = 0
+            qualifiers |= derivation.qualifiers
+        alignment = max(alignment, alignment_of(attributes))
+        return Declarator(name, type, qualifiers, alignment, attributes, parameters)
+
+    def _derivations(
+        self, what: str | None, attributes: Attributes
+    ) -> tuple[Token | None, list[_Derivation]]:
+        """The name, and the steps from the specifiers' type to its type."""
+        pointers: list[_Derivation] = []
+        while self.token.text == "*":
+            pointers.append(_Derivation(self.advance(), self._qualifiers(attributes)))
+        name, inner = None, list[_Derivation]()
+        token = self.token
+        if token.text == "(" and self.peek().text != ")" and not self.starts_type(self.peek()):
+            self.advance()
+            self.nest()
+            name, inner = self._derivations(what, attributes)
+            self.depth -= 1
+            self.close(")", token)
+        elif token.text == "^":
+            raise Rejected(token, "blocks are from OpenCL C 2.0; this device compiles OpenCL C 1.2")
+        elif token.text == "&":
+            raise Rejected(token, "OpenCL C has no references; use a pointer")
+        elif what or token.kind == "name":
+            self._check_keyword_as_name(what)
+            name = self._declared_name(what or "a parameter")
+        suffixes: list[_Derivation] = []
+        while self.token.text in ("[", "("):
+            self.nest()
+            suffixes.append(self._array_suffix() if self.token.text == "[" else self._parameters())
+        self.depth -= len(suffixes)
+        self.attributes(attributes)
+        return name, [*pointers, *reversed(suffixes), *inner]
+
+    def _check_keyword_as_name(self, what: str | None) -> None:
+        """In `int local = 0;` the specifiers have swallowed what was meant as the name."""
+        last = self.tokens[self.index - 1]
+        is_opencl_word = last.text in _OPENCL_QUALIFIERS or last.text == "kernel"
+        if is_opencl_word and self.token.text in ("=", ";", ",", "["):
+            raise Rejected(last, f"'{last.text}' is a keyword and cannot name {what}")
+
+    def _qualifiers(self, attributes: Attributes) -> int:
+        qualifiers = 0
+        self.attributes(attributes)
+        while self.token.text in _QUALIFIERS:
+            qualifiers = self._qualify(qualifiers, _QUALIFIERS[self.token.text], self.token)
+            self.advance()
+            self.attributes(attributes)
+        return qualifiers
+
+    def _array_suffix(self) -> _Derivation:
+        opener = self.advance()
+        self.accept("static")
+        qualifiers = self._qualifiers({}) & RESTRICT
+        self.accept("static")
+        count = None
+        if self.token.text != "]":
+            size = value_of(self.assignment())
+            if size.type.is_integer and not isinstance(size, Constant):
+                self.reporter.error(
+                    size.token,
+                    "OpenCL C has no variable-length arrays; the size must be a constant, "
+                    "such as a macro set with -D",
+                )
+            else:
+                count = integer_constant(size, "the size of an array")
+                if count < 0:
+                    raise Rejected(size.token, f"the size of an array cannot be negative ({count})")
+            count = 1 << 10 if count is None else count  # a stand-in that sets off no more errors
+        self.close("]", opener)
+        return _Derivation(opener, qualifiers, count)
+
+    def _parameters(self) -> _Derivation:
+        opener = self.advance()
+        parameters: list[Object] = []
+        if self.token.text == "void" and self.peek().text == ")":
+            self.advance()
+        elif self.token.text != ")":
+            while not parameters or self.accept(","):
+                parameters.append(self._parameter())
+        self.close(")", opener)
+        return _Derivation(opener, parameters=parameters)
+
+    def _parameter(self) -> Object:
+        if self.token.text == "...":
+            raise Rejected(self.token, "OpenCL C has no variadic functions")
+        specifiers = self.specifiers()
+        declarator = self.declarator(specifiers, None)
+        token = declarator.name or specifiers.token
+        type, qualifiers = declarator.type, declarator.qualifiers
+        problem = None
+        if isinstance(type, Array):
+            type, qualifiers = pointer_to(type.item, qualifiers), qualifiers & RESTRICT
+        elif isinstance(type, FunctionType):
+            problem = "OpenCL C has no function pointers"
+        elif type is VOID:
+            problem = "a parameter cannot have type 'void'"
+        elif types.is_half(type):
+            problem = f"a parameter of type '{type}' {NO_HALF}"
+        elif qualifiers & SPACES and type is not INVALID:
+            space = types.SPACE_NAMES[qualifiers & SPACES]
+            problem = (
+                f"a parameter cannot be in the {space} address space; only what it points to can"
+            )
+        elif specifiers.marks.keys() - {"register"}:
+            problem = f"a parameter cannot be '{next(iter(specifiers.marks))}'"
+        if problem:
+            self.reporter.error(token, problem)
+            type = INVALID
+        type_name = specifiers.type_name
+        if type is not specifiers.type:
+            is_plain_pointer = isinstance(type, Pointer) and type.target is specifiers.type
+            type_name = f"{type_name}*" if is_plain_pointer else types.spell(type, plain=True)
+        name = token.text if declarator.name else ""
+        return Object(name, type, qualifiers & ~SPACES, token, type_name=type_name)
+
+
+def _first_holding(candidates: tuple[Scalar, ...], token: Token, low: int, high: int) -> Scalar:
+    for type in candidates:
+        if type.minimum <= low and high <= type.maximum:
+            return type
+    raise Rejected(token, "the values of this enum do not fit in 64 bits")
+
+
+def _apply_vector_attributes(type: Type, attributes: Attributes) -> Type:
+    for name, unit in (("ext_vector_type", 1), ("vector_size", type.size)):
+        if attribute := attributes.get(name):
+            lanes = attribute.numbers[0] // max(unit, 1)
+            if not isinstance(type, Scalar) or lanes not in type.widths:
+                raise Rejected(attribute.token, f"there is no vector of {lanes} '{type}'")
+            return type.widths[lanes]
+    return type
+
+
+def _pointer(token: Token, target: Type, qualifiers: int) -> Type:
+    if isinstance(target, Image) or target is types.SAMPLER:
+        raise Rejected(token, f"OpenCL C has no pointers to '{target.name}'")
+    return INVALID if target is INVALID else pointer_to(target, qualifiers)
+
+
+def _array(token: Token, item: Type, count: int | None) -> Type:
+    if not item.is_complete:
+        raise Rejected(token, f"an array cannot hold the incomplete type '{item}'")
+    if isinstance(item, Image) or item is types.SAMPLER:
+        raise Rejected(token, f"OpenCL C has no arrays of '{item.name}'")
+    return INVALID if item is INVALID else _check_size(token, Array(item, count))
+
+
+def _check_size(token: Token, type: Type) -> Type:
+    if type.size > MAX_TYPE_SIZE:
+        raise Rejected(token, f"'{type}' is too large: {type.size:,} bytes")
+    return type
+
+
+def _check_result(token: Token, type: Type) -> None:
+    if isinstance(type, (Array, Image)):
+        raise Rejected(token, f"a function cannot return '{type}'")
+    if types.is_half(type):
+        raise Rejected(token, f"a result of type '{type}' {NO_HALF}")

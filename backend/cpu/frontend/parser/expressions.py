@@ -1,0 +1,318 @@
+"""Parses expressions. Binary operators and `?:` chains are read in loops, so length costs no stack."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+from .. import access, calls, conversions, literals, operators, overloads, unsupported
+from ..context import Enumerator, Overloads, Rejected, Tag, Typedef
+from ..diagnostics import did_you_mean
+from ..statics import address_of
+from ..tokens import Token
+from ..tree import Constant, Dereference, Expression, Object, StaticData, Variable
+from ..types import (
+    BOOL,
+    CHAR,
+    CONSTANT,
+    INT,
+    INVALID,
+    ULONG,
+    VOID,
+    Array,
+    Type,
+    Vector,
+    pointer_to,
+)
+from .declarators import KEYWORDS, DeclaratorParser
+
+_LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
+_PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
+_ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
+_POSTFIXES = frozenset(("[", ".", "->", "++", "--", "("))
+_TYPE_QUERIES = frozenset(("sizeof", "vec_step", "_Alignof", "__alignof", "__alignof__"))
+_PREFIXES = frozenset(("+", "-", "!", "~", "*", "&", "++", "--", "__extension__", *_TYPE_QUERIES))
+_FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
+
+
+class ExpressionParser(DeclaratorParser):
+    function_name = ""
+    last_in_parentheses: Expression | None = None
+
+    @abstractmethod
+    def compound_literal(self, opener: Token, type: Type, qualifiers: int) -> Expression: ...
+
+    @abstractmethod
+    def statement_expression(self, opener: Token) -> Expression: ...
+
+    def expression(self) -> Expression:
+        """expression: assignment (, assignment)*"""
+        left = self.assignment()
+        while self.token.text == ",":
+            left = operators.comma(self.advance(), left, self.assignment())
+        return left
+
+    def assignment(self) -> Expression:
+        """assignment: binary (? expression : binary)* (assignment-operator assignment)?"""
+        left = self._unary()
+        if self.token.text in _PRECEDENCE:
+            left = self._binary(left)
+        if self.token.text == "?":
+            left = self._conditional(left)
+        if self.token.text in _ASSIGNMENTS:
+            token = self.advance()
+            self.nest()
+            left = operators.assign(self.context, token, left, self.assignment())
+            self.depth -= 1
+        return left
+
+    def _binary(self, right: Expression) -> Expression:
+        context = self.context
+        waiting: list[tuple[Expression, Token, int, bool]] = []
+        while True:
+            level = _PRECEDENCE.get(self.token.text, 0)
+            while waiting and waiting[-1][2] >= level:
+                left, token, _, skips = waiting.pop()
+                context.unreached -= skips
+                right = operators.binary(context, token, token.text, left, right)
+            if not level:
+                return right
+            token = self.advance()
+            skips = level <= 2 and truth_of(right) == (token.text == "||")
+            context.unreached += skips
+            waiting.append((right, token, level, skips))
+            right = self._unary()
+
+    def _conditional(self, operand: Expression) -> Expression:
+        context = self.context
+        arms: list[tuple[Token, Expression, Expression]] = []
+        unreached = context.unreached
+        self.nest()
+        while self.token.text == "?":
+            token, truth = self.advance(), truth_of(operand)
+            context.unreached += truth is False
+            arms.append((token, operand, self.expression()))
+            context.unreached += (truth is True) - (truth is False)
+            if not self.accept(":"):
+                raise self.expected("':'", (token, "to match this '?'"))
+            operand = self._binary(self._unary())
+        self.depth -= 1
+        context.unreached = unreached
+        return operators.conditional(context, arms, operand)
+
+    def _unary(self) -> Expression:
+        """unary: prefix-operator unary | ( type-name ) unary | primary postfix*"""
+        token = self.token
+        text = token.text
+        if text in _PREFIXES:
+            return self._prefixed()
+        if token.kind == "name":
+            self.advance()
+            symbol = self.context.names.get(text)
+            if isinstance(symbol, Object):
+                operand: Expression = Variable(symbol.type, token, symbol.qualifiers, symbol)
+            else:
+                operand = self._named(token)
+        elif token.kind == "number":
+            self.advance()
+            single = self.options.single_precision_constants
+            operand = literals.number(self.context, token, single_precision=single)
+        elif text == "(":
+            self.advance()
+            self.nest()
+            if self.starts_type(self.token):
+                operand = self._after_type(token, *self.type_name())
+            else:
+                is_block = self.token.text == "{"
+                operand = self.statement_expression(token) if is_block else self.expression()
+                self.close(")", token)
+                self.last_in_parentheses = operand
+            self.depth -= 1
+        elif token.kind == "string":
+            operand = string_object(token, self.string())
+        elif token.kind == "char":
+            operand = literals.character(self.context, self.advance())
+        else:
+            raise self.expected("an expression")
+        return self._postfixes(operand) if self.token.text in _POSTFIXES else operand
+
+    def _after_type(self, opener: Token, type: Type, qualifiers: int) -> Expression:
+        """A cast, a vector literal or a compound literal."""
+        self.close(")", opener)
+        if self.token.text == "{":
+            return self.compound_literal(opener, type, qualifiers)
+        if self.token.text == "(" and not self.starts_type(self.peek()):
+            if isinstance(type, Vector) and self.peek().text != "{":
+                return access.vector_literal(self.context, opener, type, self._arguments())
+        return conversions.cast(self.context, opener, self._unary(), type)
+
+    def _prefixed(self) -> Expression:
+        token = self.advance()
+        text, context = token.text, self.context
+        self.nest()
+        if text in _TYPE_QUERIES:
+            result = self._type_query(token)
+        elif text == "&":
+            context.unreached += 1  # `&array[length]` is valid
+            result = access.address_of(token, self._unary())
+            context.unreached -= 1
+        elif text == "*":
+            result = access.dereference(token, self._unary())
+        elif text in ("++", "--"):
+            result = operators.increment(context, token, self._unary(), postfix=False)
+        elif text == "__extension__":
+            result = self._unary()
+        else:
+            result = operators.unary(token, self._unary())
+        self.depth -= 1
+        return result
+
+    def _type_query(self, token: Token) -> Expression:
+        opener = self.token
+        self.context.unreached += 1
+        if opener.text == "(" and self.starts_type(self.peek()):
+            self.advance()
+            type, qualifiers = self.type_name()
+            if self.token.text == ")" and self.peek().text in ("{", "("):
+                type = self._postfixes(self._after_type(opener, type, qualifiers)).type
+            else:
+                self.close(")", opener)
+        else:
+            type = self._unary().type
+        self.context.unreached -= 1
+        if type is INVALID:
+            raise Rejected(token)
+        if token.text == "vec_step":
+            if not type.is_numeric:
+                raise Rejected(token, f"'vec_step' needs a scalar or a vector, not '{type}'")
+            return Constant(INT, token, type.size // type.element.size)
+        if not type.is_complete and type is not VOID:
+            raise Rejected(token, f"cannot apply '{token.text}' to the incomplete type '{type}'")
+        return Constant(ULONG, token, type.size if token.text == "sizeof" else type.alignment)
+
+    def _postfixes(self, operand: Expression) -> Expression:
+        depth = self.depth
+        while (token := self.token).text in _POSTFIXES:
+            self.nest()
+            self.advance()
+            if token.text == "[":
+                index = self.expression()
+                self.close("]", token)
+                operand = access.subscript(token, operand, index)
+                access.warn_if_outside(self.context, operand)
+            elif token.text in (".", "->"):
+                operand = access.member(token, operand, self.expect_name("the name of a member"))
+            elif token.text == "(":
+                value = conversions.value_of(operand)
+                raise Rejected(token, f"cannot call a value of type '{value.type}'")
+            else:
+                operand = operators.increment(self.context, token, operand, postfix=True)
+        self.depth = depth
+        return operand
+
+    def _arguments(self) -> list[Expression]:
+        opener = self.advance()
+        self.nest()
+        arguments: list[Expression] = []
+        if self.token.text != ")":
+            while not arguments or self.accept(","):
+                arguments.append(self.assignment())
+        self.depth -= 1
+        self.close(")", opener)
+        return arguments
+
+    def _named(self, token: Token) -> Expression:
+        """What a name stands for that is not a variable."""
+        name, context = token.text, self.context
+        symbol = context.names.get(name)
+        if isinstance(symbol, Enumerator):
+            return Constant(symbol.type, token, symbol.value)
+        if isinstance(symbol, Overloads) or (symbol is None and calls.is_predefined(context, name)):
+            self._skip_parentheses_around_callee()
+            if self.token.text != "(":
+                raise Rejected(token, f"function '{name}' can only be called; add its arguments")
+            if isinstance(symbol, Overloads):
+                return calls.call_own(context, token, symbol, self._arguments())
+            return calls.call_predefined(context, token, self._arguments())
+        if name in ("true", "false"):
+            return Constant(BOOL, token, int(name == "true"))
+        if name in _FUNCTION_NAMES:
+            return string_object(token, self.function_name.encode())
+        if name in ("__builtin_offsetof", "__builtin_astype") and self.token.text == "(":
+            return self._offsetof(token) if name.endswith("offsetof") else self._astype(token)
+        if isinstance(symbol, Typedef) or name in KEYWORDS:
+            hint = f"; a cast is written ({name})(...)" if self.starts_type(token) else ""
+            hint = hint if self.token.text == "(" else ""
+            raise Rejected(token, f"expected an expression, found '{name}'{hint}")
+        raise self._undeclared(token)
+
+    def _skip_parentheses_around_callee(self) -> None:
+        """Reads `(max)(a, b)`, the way to bypass a macro, as `(max(a, b))`."""
+        if self.token.text == ")" and self.peek().text == "(":
+            if self.tokens[self.index - 2].text == "(":
+                start = self.index
+                self.move_to(start + 2)
+                self.skip_until(self.index, ")")
+                self.tokens[start : self.index] = self.tokens[start + 1 : self.index] + [self.token]
+                self.move_to(start)
+
+    def _undeclared(self, token: Token) -> Rejected:
+        name = token.text
+        if reason := unsupported.explain(name):
+            return Rejected(token, reason)
+        symbols = self.context.names.items()
+        if self.token.text == "(":
+            known = [key for key, symbol in symbols if isinstance(symbol, Overloads)]
+            hint = did_you_mean(name, [*known, *overloads.built_in_names(), "printf", "sizeof"])
+            return Rejected(token, f"call to undeclared function '{name}'{hint}")
+        known = [
+            key for key, symbol in symbols if not isinstance(symbol, (Typedef, Tag, Overloads))
+        ]
+        hint = did_you_mean(name, [*known, "true", "false"])
+        if not self.context.at_program_scope:
+            self.context.bind(name, Object(name, INVALID, 0, token))  # one message is enough
+        return Rejected(token, f"use of undeclared identifier '{name}'{hint}")
+
+    def _offsetof(self, token: Token) -> Expression:
+        opener = self.advance()
+        type, _ = self.type_name()
+        comma = self.expect(",")
+        place = Dereference(type, token, 0, Constant(pointer_to(type, 0), token, 0))
+        first = access.member(comma, place, self.expect_name("the name of a member"))
+        address = address_of(self._postfixes(first))
+        self.close(")", opener)
+        if address is None:
+            raise Rejected(token, "the offset is not a compile-time constant")
+        return conversions.convert(Constant(INT, token, address[1]), ULONG)
+
+    def _astype(self, token: Token) -> Expression:
+        opener = self.advance()
+        self.nest()
+        value = self.assignment()
+        self.expect(",")
+        type, _ = self.type_name()
+        self.depth -= 1
+        self.close(")", opener)
+        if not type.is_numeric or type is BOOL:
+            raise Rejected(token, f"cannot reinterpret a value as '{type}'")
+        return conversions.reinterpret(token, value, type)
+
+    def string(self) -> bytes:
+        """Adjacent string literals, joined."""
+        pieces = []
+        while self.token.kind == "string":
+            pieces.append(literals.quoted_bytes(self.context, self.advance()))
+        return b"".join(pieces)
+
+
+def string_object(token: Token, content: bytes) -> Variable:
+    type = Array(CHAR, len(content) + 1)
+    object = Object("a string", type, CONSTANT, token, data=StaticData(content + b"\0", {}))
+    return Variable(type, token, CONSTANT, object)
+
+
+def truth_of(expression: Expression) -> bool | None:
+    """Whether a scalar is other than zero, if that is known."""
+    value = expression.value if isinstance(expression, Constant) else None
+    if isinstance(expression, Variable):
+        value = expression.object.value
+    return None if value is None or isinstance(value, tuple) else bool(value)

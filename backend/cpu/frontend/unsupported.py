@@ -1,0 +1,45 @@
+"""Explains names that come from later versions of OpenCL C, from extensions, or from C and CUDA."""
+
+from __future__ import annotations
+
+import re
+
+_LATER = "is from OpenCL C 2.0; this device compiles OpenCL C 1.2"
+_REASONS = (
+    (
+        r"atomic_(u?int|u?long|float|double|flag\w*|u?intptr_t|size_t|ptrdiff_t|init"
+        r"|work_item_fence|(load|store|exchange|fetch_\w+|compare_exchange_\w+)(_explicit)?)"
+        r"|memory_(order|scope)(_\w+)?|ATOMIC_(VAR|FLAG)_INIT|CLK_IMAGE_MEM_FENCE"
+        r"|work_group_(barrier|all|any|broadcast|(reduce|scan)_\w+)"
+        r"|get_(global_linear_id|local_linear_id|enqueued_local_size|fence|default_queue)"
+        r"|to_(global|local|private)|(__)?generic|pipe|(\w+_)?(read|write)_pipe|reserve_id_t"
+        r"|enqueue_(kernel|marker)|queue_t|clk_event_t|ndrange_(t|[123]D)|ctz"
+        r"|image2d_(array_)?depth_t",
+        _LATER,
+    ),
+    (
+        r"(intel_)?sub_group_\w+|get_(max_|num_|enqueued_num_)?sub_group\w+",
+        "needs the sub-group extensions, which this device lacks",
+    ),
+    (r"(read|write)_imageh", "needs cl_khr_fp16, which this device lacks"),
+    (r"(__)?asm(__)?", "is not supported: inline assembly belongs to one kind of GPU"),
+    (
+        r"malloc|calloc|realloc|free|mem(cpy|set|move|cmp)|str(len|cpy|cmp)|s?rand|assert|exit",
+        "is from the C library, which OpenCL C does not have",
+    ),
+    (r"threadIdx", "is from CUDA; use get_local_id()"),
+    (r"blockIdx", "is from CUDA; use get_group_id()"),
+    (r"blockDim", "is from CUDA; use get_local_size()"),
+    (r"gridDim", "is from CUDA; use get_num_groups()"),
+    (r"__syncthreads", "is from CUDA; use barrier(CLK_LOCAL_MEM_FENCE)"),
+    (r"__global__", "is from CUDA; use 'kernel'"),
+    (r"__shared__", "is from CUDA; use 'local'"),
+    (r"template|class|namespace|using", "is from C++; this device compiles OpenCL C 1.2"),
+)
+
+
+def explain(name: str) -> str | None:
+    for pattern, reason in _REASONS:
+        if re.fullmatch(pattern, name):
+            return f"'{name}' {reason}"
+    return None
