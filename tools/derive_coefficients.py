@@ -93,7 +93,7 @@ def fits(type: str) -> dict[str, Fit]:
             lambda s: 2 * mp.atanh(s) / mp.ln2, atanh_limit, 0.02 if single else 0.002, log2_series
         ),
         "sin_tail": odd_tail(mp.sin, octant, 0.3, [1]),
-        "cos": relative(lambda z: mp.cos(mp.sqrt(z)), (0, octant**2), 0.3, exact=(1, -0.5)),
+        "cos": relative(lambda z: mp.cos(mp.sqrt(z)), (0, octant**2), 0.8, exact=(1,)),
         "asin_tail": odd_tail(mp.asin, 0.5, 0.3, [1]),
         "atan_tail": odd_tail(mp.atan, 1, 0.4, [1]),
         "erf_exponent": Fit(
@@ -114,7 +114,7 @@ def fits(type: str) -> dict[str, Fit]:
         }
     quadrant = (0, (mp.pi / 2 * 1.01) ** 2)
     return shared | {
-        "log_tail": Fit(lambda f: (mp.log1p(f) - f) / f**2, significand, lambda f: f, 0.3),
+        "log_tail": Fit(lambda f: (mp.log1p(f) - f) / f**2, significand, lambda f: f, 0.6),
         "native_exp2": relative(lambda x: 2**x, (0, 1), 2, exact=(1,)),
         "native_log2": relative(lambda f: mp.log1p(f) / mp.ln2 / f, significand, 24),
         "native_sin": relative(lambda z: mp.sinc(mp.sqrt(z)), quadrant, 24, exact=(1,)),

@@ -40,7 +40,7 @@ NUMBERS = {
         "cosh_tail": "0x1p-1f 0x1.5554e6p-5f 0x1.6d4f24p-10f",
         "log2_tail": "0x1.ec70d2p-1f 0x1.274ca2p-1f 0x1.b93e0cp-2f",
         "sin_tail": "-0x1.555544p-3f 0x1.1106cap-7f -0x1.991e08p-13f",
-        "cos": "0x1p+0f -0x1p-1f 0x1.55554ap-5f -0x1.6c0c14p-10f 0x1.99de6ep-16f",
+        "cos": "0x1p+0f -0x1.ffffaep-2f 0x1.553d96p-5f -0x1.642612p-10f",
         "asin_tail": "0x1.5555c8p-3f 0x1.330204p-4f 0x1.747bb8p-5f 0x1.8c3e5p-6f 0x1.595c6p-5f",
         "atan_tail": (
             "-0x1.5554dcp-2f 0x1.9978eep-3f -0x1.230ab2p-3f 0x1.b4dffep-4f -0x1.355464p-4f "
@@ -55,8 +55,8 @@ NUMBERS = {
             "-0x1.86a16p-5f -0x1.83767ep-12f 0x1.397d8ap-8f -0x1.53d846p-12f"
         ),
         "log_tail": (
-            "-0x1.fffff8p-2f 0x1.55554ep-2f -0x1.00040ep-2f 0x1.99a67ep-3f -0x1.543032p-3f "
-            "0x1.2238e4p-3f -0x1.0eaa6ap-3f 0x1.099f5p-3f -0x1.3e6536p-4f"
+            "-0x1.fffff4p-2f 0x1.5556e6p-2f -0x1.0006eap-2f 0x1.98dacep-3f -0x1.52f67p-3f "
+            "0x1.30c6eap-3f -0x1.278dbp-3f 0x1.7036b8p-4f"
         ),
         "native_exp2": (
             "0x1p+0f 0x1.62e4bap-1f 0x1.ebdb6ap-3f 0x1.c91c1p-5f 0x1.277c1cp-7f "
@@ -134,8 +134,8 @@ NUMBERS = {
             "0x1.71de351f1df4ap-19 -0x1.ae5e1fabf6e8ap-26 0x1.5d7e42e9af8ep-33"
         ),
         "cos": (
-            "0x1p+0 -0x1p-1 0x1.5555555555549p-5 -0x1.6c16c16c14bd3p-10 0x1.a01a019c25934p-16 "
-            "-0x1.27e4f7a586966p-22 0x1.1ee9a821626bcp-29 -0x1.8f8bb94fa441bp-37"
+            "0x1p+0 -0x1.fffffffffff89p-2 0x1.555555554e616p-5 -0x1.6c16c1635f11p-10 "
+            "0x1.a019f786218a2p-16 -0x1.27df0a75c31a7p-22 0x1.1b7a28e0e5a0ap-29"
         ),
         "asin_tail": (
             "0x1.555555555539p-3 0x1.333333336e80ep-4 0x1.6db6db427a60bp-5 "

@@ -69,7 +69,7 @@ $T log1p($T x) {
 //@ T=real lanewise
 $T asinh($T x) {
     $T a = __op_fabs(x);
-    bool huge = a > 0x1p30$F;
+    bool huge = a > 0x1p60$F;
     $T excess = a * a / (1.0$F + __op_sqrt(__op_fmuladd(a, a, 1.0$F)));
     return __op_copysign(log1p(huge ? a : a + excess) + (huge ? M_LN2$K : 0.0$F), x);
 }
@@ -77,7 +77,7 @@ $T asinh($T x) {
 //@ T=real lanewise
 $T acosh($T x) {
     $T t = x < 1.0$F ? NAN : x - 1.0$F;
-    bool huge = t > 0x1p30$F;
+    bool huge = t > 0x1p60$F;
     $T root = __op_sqrt(__op_fmuladd(t, t, t + t));
     return log1p(huge ? t : t + root) + (huge ? M_LN2$K : 0.0$F);
 }
