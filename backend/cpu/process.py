@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import enum
 import os
 import sys
 import threading
@@ -25,11 +26,11 @@ _IDLE_KEPT = 2
 _BOOTSTRAP = """\
 import sys, _signal
 _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
-name, folder, priority, *sys.path = sys.argv[1:]
+name, folder, *sys.path = sys.argv[1:]
 root, backend = name.rpartition(".")[0], type(sys)(name)
 sys.modules[root], sys.modules[name] = type(sys)(root), backend
 sys.modules[root].__path__, backend.__path__ = [], [folder]
-__import__(name + ".cpu.process_main", fromlist=["serve"]).serve(priority == "idle")
+__import__(name + ".cpu.process_main", fromlist=["serve"]).serve()
 """
 
 
@@ -37,28 +38,45 @@ class CompilerFailure(Exception):
     """The compiler itself broke down. The message is fit for a build log."""
 
 
+class Role(enum.Enum):
+    """Each has its own processes, so that a build never waits behind tuning."""
+
+    BUILD = enum.auto()
+    TUNING = enum.auto()
+    IDLE_TUNING = enum.auto()
+    """Runs only when a core has nothing else to do."""
+
+
 class _Process:
-    def __init__(self, background: bool) -> None:
+    def __init__(self, role: Role) -> None:
         import subprocess  # a program that the cache knows needs none of this
 
         backend = __name__.rsplit(".", 2)[0]
         folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
         paths = [os.path.abspath(path) for path in sys.path if isinstance(path, str)]
-        arguments = [backend, folder, "idle" if background else "normal", *paths]
-        self.background = background
+        self.role = role
+        flags = 0
+        if sys.platform == "win32":
+            flags = subprocess.CREATE_NO_WINDOW
+            flags |= subprocess.IDLE_PRIORITY_CLASS if role is Role.IDLE_TUNING else 0
         try:
             self._child = subprocess.Popen(
-                [sys.executable, "-S", "-c", _BOOTSTRAP, *arguments],
+                [sys.executable, "-S", "-c", _BOOTSTRAP, backend, folder, *paths],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=None if process_main.is_debugging() else subprocess.DEVNULL,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                creationflags=flags,
             )
         except OSError as error:
             raise CompilerFailure(f"the compiler process could not be started: {error}") from None
         self._requests: Any = self._child.stdin
         self._replies: Any = self._child.stdout
         _processes.add(self)
+        if role is Role.IDLE_TUNING and sys.platform != "win32":
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, self._child.pid, 19)
+                if sys.platform == "linux":
+                    os.sched_setscheduler(self._child.pid, os.SCHED_IDLE, os.sched_param(0))
 
     @property
     def is_alive(self) -> bool:
@@ -79,9 +97,10 @@ class _Process:
     def kill(self) -> None:
         self._child.kill()
 
-    def close(self) -> None:
+    def close(self, wait: bool = True) -> None:
         self.kill()
-        self._child.wait()
+        if wait:
+            self._child.wait()
         self.abandon()
         _processes.discard(self)
 
@@ -102,27 +121,28 @@ def _explain_death(status: int) -> str:
 
 
 _lock = threading.Lock()
+_in_process = threading.Lock()
 _processes: set[_Process] = set()
 _idle: list[_Process] = []
 
 
-def _acquire(background: bool) -> _Process:
+def _acquire(role: Role) -> _Process:
     while True:
         with _lock:
-            process = next((each for each in _idle if each.background == background), None)
+            process = next((each for each in _idle if each.role is role), None)
             if process is None:
                 break
             _idle.remove(process)
         if process.is_alive:
             return process
         process.close()
-    return _Process(background)
+    return _Process(role)
 
 
 def _put_back(process: _Process) -> None:
     with _lock:
         _idle.insert(0, process)  # the one used last is the warmest
-        peers = [each for each in _idle if each.background == process.background]
+        peers = [each for each in _idle if each.role is process.role]
         surplus = peers[_IDLE_KEPT:]
         for each in surplus:
             _idle.remove(each)
@@ -131,15 +151,13 @@ def _put_back(process: _Process) -> None:
 
 
 def stream(
-    job: str, *arguments: object, stop: Cancellation | None = None, background: bool = False
+    job: str, *arguments: object, stop: Cancellation | None = None, role: Role = Role.BUILD
 ) -> Iterator[Any]:
     """What "module:function", within this package, yields or returns. Raises CompilerFailure."""
     if getattr(sys, "frozen", False) or not sys.executable:
-        with _in_process:
-            replies = list(process_main.answer(job, arguments))
-        yield from _unwrap(iter(replies))
+        yield from _unwrap(_answer_here(job, arguments))
         return
-    process = _acquire(background)
+    process = _acquire(role)
     is_reusable = False
     try:
         with stop.on_cancel(process.kill) if stop else contextlib.nullcontext():
@@ -149,6 +167,15 @@ def stream(
             _put_back(process)
         else:
             process.close()
+
+
+def _answer_here(job: str, arguments: tuple[object, ...]) -> Iterator[tuple[str, Any]]:
+    """For an application that cannot start an interpreter. Jobs take turns, a reply at a time."""
+    replies = process_main.answer(job, arguments)
+    while True:
+        with _in_process:
+            reply = next(replies)
+        yield reply
 
 
 def _unwrap(replies: Iterator[tuple[str, Any]]) -> Generator[Any, None, Any]:
@@ -166,14 +193,11 @@ def call(job: str, *arguments: object, stop: Cancellation | None = None) -> Any:
     return result
 
 
-_in_process = threading.Lock()
-
-
-def dismiss_background() -> None:
-    """End the idle process that tunes kernels."""
+def dismiss_tuners() -> None:
+    """End the unused processes that tune kernels."""
     with _lock:
-        dismissed = [process for process in _idle if process.background]
-        _idle[:] = [process for process in _idle if not process.background]
+        dismissed = [process for process in _idle if process.role is not Role.BUILD]
+        _idle[:] = [process for process in _idle if process.role is Role.BUILD]
     for process in dismissed:
         process.close()
 
@@ -181,7 +205,7 @@ def dismiss_background() -> None:
 def _shut_down() -> None:
     """A process would also end by itself, when its pipe closes."""
     for process in list(_processes):
-        process.close()
+        process.close(wait=process.role is not Role.IDLE_TUNING)  # even dying needs a free core
 
 
 def _forget_after_fork() -> None:

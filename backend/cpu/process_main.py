@@ -49,26 +49,11 @@ def _peak_memory() -> int:
     return 0
 
 
-def _lower_priority() -> None:
-    if sys.platform == "win32":
-        import ctypes
-
-        this_process, idle_class = ctypes.c_void_p(-1), 0x40
-        ctypes.windll.kernel32.SetPriorityClass(this_process, idle_class)
-    else:
-        os.nice(19)
-    if sys.platform == "linux":
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-
-
-def serve(is_background: bool) -> None:
+def serve() -> None:
     """This thread only listens, so that it notices at once when the application has gone."""
     import pickle
     import queue
 
-    if is_background:
-        with contextlib.suppress(OSError):
-            _lower_priority()
     replies = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)  # nothing that is printed may pass for a reply
     os.chdir(os.path.abspath(os.sep))  # so as not to keep the application's folder in use

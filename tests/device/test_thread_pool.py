@@ -12,9 +12,10 @@ from jocl.backend import constants as cl
 from jocl.backend.cpu import abi
 from jocl.backend.cpu.binary import Recipe
 from jocl.backend.cpu.codegen.llvm import Effort, Target, compile_module
-from jocl.backend.cpu.runtime import geometry, memory
+from jocl.backend.cpu.runtime import geometry, memory, pool
 from jocl.backend.cpu.runtime.kernel import Kernel
 from jocl.backend.cpu.runtime.loader import LoadedObject
+from jocl.backend.cpu.runtime.native import translator
 from jocl.backend.cpu.runtime.queue import Queue
 from jocl.backend.cpu.runtime.relocations import LoadError
 from jocl.backend.cpu.runtime.tuning import Lineup, Tunings, Version
@@ -226,6 +227,12 @@ def test_big_buffers_are_aligned_and_start_in_different_cache_sets():
     addresses = [array.ctypes.data for array in (*arrays, memory.allocate(3))]
     assert all(address % memory.ALIGNMENT == 0 for address in addresses)
     assert len({address % 4096 for address in addresses[:4]}) == 4
+
+
+@pytest.mark.parametrize("triple", ["aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc-elf"])
+def test_the_pool_compiles_and_links_for_other_systems(triple):
+    elf = compile_module(translator.translate(triple), Target(triple, "", ""), Effort.QUICK)
+    assert {"serve", "submit", "wait"} <= LoadedObject(elf, pool._imports()).addresses.keys()
 
 
 def test_an_unresolved_symbol_is_an_error():

@@ -22,20 +22,23 @@ class ThreadPool:
     def __init__(self, machine_code: bytes) -> None:
         self._code = LoadedObject(machine_code, _imports())
         self.threads = host.thread_count()
-        pool, queue, command = map(ctypes.POINTER, (records.Pool, records.Queue, records.Command))
         # These two are over in microseconds, which is less than handing over the GIL can cost.
-        self.submit = self._function("submit", ctypes.PYFUNCTYPE, queue, command, ctypes.c_char_p)
-        self.cancel = self._function("cancel", ctypes.PYFUNCTYPE, pool, command)
-        self.wait = self._function("wait", ctypes.CFUNCTYPE, pool, command)
+        self.submit = self._function("submit", ctypes.PYFUNCTYPE)
+        self.cancel = self._function("cancel", ctypes.PYFUNCTYPE)
+        self.wait = self._function("wait", ctypes.CFUNCTYPE)
         self.copy_entry = self._code.addresses["copy_pieces"]
         self.reset()
 
-    def _function(self, name: str, convention: Any, *parameters: Any) -> Any:
-        return convention(ctypes.c_int64, *parameters)(self._code.addresses[name])
+    def _function(self, name: str, convention: Any) -> Any:
+        """It takes `byref` references and bytes. Declaring their types would make calls slower."""
+        function = convention(ctypes.c_int64)(self._code.addresses[name])
+        function.argtypes = None
+        return function
 
     def reset(self) -> None:
         """Begin without threads, as a forked child does."""
         self.record = records.Pool(threads=self.threads, spare_cores=host.core_count() - 1)
+        self.reference = ctypes.byref(self.record)
         self.is_started = False
         self._workers: list[records.Worker] = []
         self._starting = threading.Lock()

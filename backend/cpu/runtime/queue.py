@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections import deque
+from ctypes import byref
 from typing import Any
 
 from ... import constants as cl
@@ -59,6 +60,7 @@ class Queue(interface.Queue):
     def _attach(self, profiling: int) -> None:
         self._lock = threading.RLock()
         self._record = records.Queue(pool=pointer(self._pool.record), profiling=profiling)
+        self._reference = byref(self._record)
 
     def __del__(self) -> None:
         if self._pending:
@@ -108,9 +110,9 @@ class Queue(interface.Queue):
         with self._lock:
             try:
                 pending.append(command)
-                pool.submit(self._record, command, arguments)
+                pool.submit(self._reference, byref(command), arguments)
             except BaseException:  # Ctrl-C must not leave a command that never ends
-                pool.cancel(pool.record, command)
+                pool.cancel(pool.reference, byref(command))
                 raise
             is_backed_up = len(pending) > 1 and pending[0].outcome
         if is_backed_up:
@@ -126,7 +128,7 @@ class Queue(interface.Queue):
 
     def wait_for(self, command: Command) -> None:
         pool = self._pool
-        while not pool.wait(pool.record, command):
+        while not pool.wait(pool.reference, byref(command)):
             self.retire()
         self.retire()
 
@@ -178,7 +180,7 @@ class Queue(interface.Queue):
         pool = self._pool
         with self._lock:
             for command in reversed(list(self._pending)):  # so that none of them starts
-                pool.cancel(pool.record, command)
+                pool.cancel(pool.reference, byref(command))
 
     def _adopt_after_fork(self) -> None:
         """The threads that ran the parent's commands do not exist here."""

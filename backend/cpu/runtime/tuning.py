@@ -16,12 +16,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import CLInvalidValueException, CLOutOfResourcesException
+from ...interface import Cancellation
 from .. import abi, binary, cache, host, process
 from .loader import LoadedObject
 from .native import records
 from .relocations import LoadError
 
 HOT_NANOSECONDS = 300_000
+URGENT_NANOSECONDS = 500_000_000
+"""Further run time after which tuning gets normal priority, since the cores may never be idle."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_TRACKED = 64
@@ -108,30 +111,35 @@ class Tuning:
             winner = lineup.versions[lineup.routine.leader]
             self._field([winner])
             self._remember("winner", [winner])
-        elif not self._is_requested and self._subject.allowance > 0:
+        elif self._is_requested:
+            _background.hurry()
+        elif self._subject.allowance > 0:
             self._is_requested = True
             self._subject.allowance -= 1
+            lineup.routine.heat = URGENT_NANOSECONDS
             _background.request(self)
 
-    def tune(self) -> None:
-        """Blocks until all candidates have arrived."""
+    def tune(self, role: process.Role, stop: Cancellation | None) -> bool:
+        """Blocks until all candidates have arrived. False if it was stopped before that."""
         candidates: list[Version] = []
         try:
-            for candidate in self._compile(background=True):
+            for candidate in self._compile(role, stop):
                 candidates.append(candidate)
                 if len(candidates) == 1:
-                    self._field([candidate])
-        except (process.CompilerFailure, LoadError):
-            pass  # it costs only speed, and another process may have better luck
+                    self._field([candidate], URGENT_NANOSECONDS)
+        except (process.CompilerFailure, LoadError):  # this costs only speed
+            if stop and stop.cancelled:
+                return False
         else:
             self._remember("candidates" if candidates else "winner", candidates)
         self._race(candidates)
+        return True
 
     def _tune_now(self, only: int | None) -> None:
         candidates = self._recall("candidates")
         if candidates is None:
             try:
-                candidates = list(self._compile(background=False))
+                candidates = list(self._compile(process.Role.BUILD, None))
             except (process.CompilerFailure, LoadError) as error:
                 message = f"kernel '{self._subject.name}' could not be tuned: {error}"
                 raise CLOutOfResourcesException(message) from None
@@ -141,16 +149,16 @@ class Tuning:
         else:
             self._field([candidates[only % len(candidates)]])
 
-    def _compile(self, background: bool) -> Iterator[Version]:
+    def _compile(self, role: process.Role, stop: Cancellation | None) -> Iterator[Version]:
         subject = self._subject
         job = subject.recipe, subject.name, self._launch
-        return map(self._load, process.stream("compiler:specialise", *job, background=background))
+        return map(self._load, process.stream("compiler:specialise", *job, role=role, stop=stop))
 
     def _load(self, code: abi.MachineCode) -> Version:
         return Version(code.kernels[self._subject.name], LoadedObject(code.object), code)
 
-    def _field(self, versions: Sequence[Version]) -> None:
-        self.lineup = Lineup(versions, self.lineup.routine.cost)
+    def _field(self, versions: Sequence[Version], heat: int = 0) -> None:
+        self.lineup = Lineup(versions, self.lineup.routine.cost, heat)
 
     def _race(self, candidates: Sequence[Version]) -> None:
         self._field([*candidates[: records.MAX_VERSIONS - 1], self._subject.generic])
@@ -185,6 +193,11 @@ class _Background:
         self._requests: queue.SimpleQueue[weakref.ref[Tuning]] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._is_running = False
+        self._patience = Cancellation()
+
+    def hurry(self) -> None:
+        """Give normal priority to all that has been requested."""
+        self._patience.cancel()
 
     def request(self, tuning: Tuning) -> None:
         with self._lock:
@@ -207,10 +220,15 @@ class _Background:
                         self._is_running = False
                         break
                 continue
-            if tuning:
-                tuning.tune()
+            patience = self._patience
+            if tuning and (
+                patience.cancelled or not tuning.tune(process.Role.IDLE_TUNING, patience)
+            ):
+                tuning.tune(process.Role.TUNING, None)
             del tuning
-        process.dismiss_background()
+            if patience.cancelled and self._requests.empty():
+                self._patience = Cancellation()
+        process.dismiss_tuners()
 
 
 _background = _Background()

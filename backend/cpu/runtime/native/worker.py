@@ -65,11 +65,11 @@ def copy_pieces(
 def _resize_scratch(worker: Worker, size: int) -> int:
     """Gives 0 if there is no memory."""
     c.free(worker.scratch_block)
-    block = c.calloc(size + SCRATCH_ALIGNMENT + PADDING, 1)
+    block: int = c.calloc(size + SCRATCH_ALIGNMENT + PADDING, 1)
     worker.scratch_block = block
     worker.scratch = block + SCRATCH_ALIGNMENT - 1 & -SCRATCH_ALIGNMENT
     worker.scratch_capacity = size if block else -1
-    return worker.scratch_block
+    return block
 
 
 def _pick_contender(worker: Worker, lap: Lap) -> int:
