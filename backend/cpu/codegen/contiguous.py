@@ -1,0 +1,130 @@
+"""Accesses whose lanes lie a small, even distance apart: whole vectors, and shuffles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..middle.ir import BITS, I1, Access
+from .llvm import Target
+from .text import Code
+
+
+def has_masked_store(target: Target, type: str) -> bool:
+    return target.has_mask_registers or (target.has_avx2 and BITS[type] >= 32)
+
+
+@dataclass(frozen=True)
+class Window:
+    """The run of memory that one part touches. Lanes are `step` scalars apart."""
+
+    access: Access
+    lanes: int
+    step: int
+
+    @staticmethod
+    def fit(access: Access, stride: int, lanes: int, target: Target, writes: bool) -> Window | None:
+        """None where a gather or scatter is the better way."""
+        step, rest = divmod(stride, BITS[access.type] // 8)
+        most = max(8 if target.has_mask_registers else 4, 2 * access.width)
+        if rest or not 0 < abs(step) <= min(most, 16):
+            return None
+        window = Window(access, lanes, step)
+        return (
+            None
+            if writes and window.has_gaps and not has_masked_store(target, access.type)
+            else window
+        )
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.access.width % self.step != 0
+
+    @property
+    def _size(self) -> int:
+        return BITS[self.access.type] // 8
+
+    @property
+    def _length(self) -> int:
+        return abs(self.step) * self.lanes
+
+    @property
+    def _starts(self) -> range:
+        """Lanes that overlap take a run for each `step` of their scalars."""
+        return range(0, self.access.width, abs(self.step))
+
+    def extent(self, columns: int) -> tuple[int, int]:
+        """Where a row's memory starts, from its first item's address, and how long it is."""
+        start = min(self.step, 0) * (self.lanes * columns - 1)
+        return start * self._size, (self._length * columns + self._starts[-1]) * self._size
+
+    def _address(self, code: Code, first: str, column: int, start: int) -> str:
+        lowest = column * self.lanes + (self.lanes - 1 if self.step < 0 else 0)
+        return code.at(first, (lowest * self.step + start) * self._size)
+
+    def _lane_order(self) -> range:
+        return range(self.lanes)[:: 1 if self.step > 0 else -1]
+
+    def load(self, code: Code, first: str, column: int) -> list[str]:
+        type, step, results = self.access.type, abs(self.step), []
+        volatile = "volatile " * self.access.volatile
+        for start in self._starts:
+            address = self._address(code, first, column, start)
+            run = code.value(f"load {volatile}<{self._length} x {type}>, ptr {address}, align 1")
+            if self.step == 1:
+                results.append(run)
+                continue
+            for index in range(min(step, self.access.width - start)):
+                order = [place * step + index for place in self._lane_order()]
+                results.append(code.shuffle(type, self._length, run, "poison", order))
+        return results
+
+    def store(
+        self,
+        code: Code,
+        first: str,
+        column: int,
+        values: Sequence[str],
+        mask: str | None,
+        owned: bool,
+    ) -> None:
+        """Memory that is `owned` by this thread can be read and written back whole."""
+        type, step, lanes = self.access.type, abs(self.step), self.lanes
+        vector = f"<{self._length} x {type}>"
+        for start in self._starts:
+            chosen = values[start : start + step]
+            run, active = chosen[0], mask
+            if self.step != 1:
+                places = [(lane, index) for lane in self._lane_order() for index in range(step)]
+                run = _interleave(code, type, lanes, chosen, places)
+                if mask is not None or len(chosen) < step:
+                    order = [lane if index < len(chosen) else lanes for lane, index in places]
+                    active = code.shuffle(
+                        I1, lanes, mask or "splat (i1 true)", "zeroinitializer", order
+                    )
+            address = self._address(code, first, column, start)
+            if active is not None and owned:
+                old = code.value(f"load {vector}, ptr {address}, align 1")
+                run, active = code.select(type, self._length, active, run, old), None
+            if active is None:
+                code.do(
+                    f"store {'volatile ' * self.access.volatile}{vector} {run}, ptr {address}, align 1"
+                )
+            else:
+                code.do(
+                    f"call void @llvm.masked.store({vector} {run}, ptr {address}, "
+                    f"<{self._length} x i1> {active})"
+                )
+
+
+def _interleave(
+    code: Code, type: str, lanes: int, values: Sequence[str], places: list[tuple[int, int]]
+) -> str:
+    joined, length = list(values), lanes
+    while len(joined) > 2:
+        joined += joined[-1:] * (len(joined) % 2)
+        pairs = zip(joined[::2], joined[1::2], strict=True)
+        joined = [code.shuffle(type, length, a, b, range(2 * length)) for a, b in pairs]
+        length *= 2
+    order = [min(index, len(values) - 1) * lanes + lane for lane, index in places]
+    return code.shuffle(type, length, joined[0], joined[-1], order)

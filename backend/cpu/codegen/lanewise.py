@@ -1,0 +1,142 @@
+"""Accesses in which each lane has an address of its own, and the routine that rare paths call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..middle.ir import BITS, I1, I32, I64, Access
+from .faults import report
+from .frame import FRAME_SPARE, Bounds
+from .text import Code, vector_type
+
+
+def access_size(access: Access) -> int:
+    return BITS[access.type] // 8 * access.width
+
+
+def has_masked_gather(code: Code, type: str, lanes: int) -> bool:
+    return code.target.has_mask_registers and BITS[type] >= 32 and lanes >= 4
+
+
+def transfer(
+    code: Code,
+    access: Access,
+    lanes: int,
+    pointers: str,
+    mask: str | None,
+    stored: Sequence[str] | None,
+    step: int = 0,
+) -> list[str]:
+    """Gathers, or scatters `stored`. The scalars of one lane are `step` bytes apart, or adjacent."""
+    type, results = access.type, []
+    vector, addresses = vector_type(type, lanes), vector_type("ptr", lanes)
+    # Elsewhere LLVM would branch on every lane; inactive ones are sent to a harmless place instead.
+    diverted = mask is not None and not has_masked_gather(code, type, lanes)
+    active = f"{vector_type(I1, lanes)} {'splat (i1 true)' if diverted or mask is None else mask}"
+    for index in range(access.width):
+        at = pointers
+        if index:
+            offset = index * (step or BITS[type] // 8)
+            at = code.value(f"getelementptr i8, {addresses} {pointers}, i64 {offset}")
+        if diverted:
+            spare = code.splat("ptr", code.at("%frame", FRAME_SPARE), lanes)
+            at = code.select("ptr", lanes, mask, at, spare)
+        if stored is None:
+            load = f"call {vector} @llvm.masked.gather({addresses} {at}, {active}, {vector} zeroinitializer)"
+            value = code.value(load if lanes > 1 else f"load {type}, ptr {at}, align 1")
+            results.append(
+                code.select(type, lanes, mask if diverted else None, value, "zeroinitializer")
+            )
+        elif lanes > 1:
+            code.do(
+                f"call void @llvm.masked.scatter({vector} {stored[index]}, {addresses} {at}, {active})"
+            )
+        else:
+            code.do(f"store {type} {stored[index]}, ptr {at}, align 1")
+    return results
+
+
+def check_lanes(
+    code: Code,
+    access: Access,
+    lanes: int,
+    regions: str,
+    offsets: str,
+    sizes: str,
+    mask: str | None,
+    facts: int | str | None,
+) -> str:
+    """The active lanes that are in bounds. The first that is not is reported, if there are `facts`."""
+    words, masks = vector_type(I64, lanes), vector_type(I1, lanes)
+    margin = code.splat(I64, str(access_size(access) - 1), lanes)
+    limits = code.value(f"call {words} @llvm.usub.sat({words} {sizes}, {words} {margin})")
+    valid = code.value(f"icmp ult {words} {offsets}, {limits}")
+    if mask is not None:
+        valid = code.value(f"and {masks} {valid}, {mask}")
+    if facts is None:
+        return valid
+    wrong = code.value(f"xor i64 {code.mask_bits(valid, lanes)}, {code.mask_bits(mask, lanes)}")
+
+    def blame() -> list[str]:
+        lane = code.value(f"call i64 @llvm.cttz(i64 {wrong}, i1 true)")
+        region, offset, size = (
+            code.value(f"extractelement <{lanes} x {type}> {vector}, i64 {lane}")
+            if lanes > 1
+            else vector
+            for type, vector in ((I32, regions), (I64, offsets), (I64, sizes))
+        )
+        report(code, facts, region, offset, size, wrong)
+        return []
+
+    code.either(code.value(f"icmp eq i64 {wrong}, 0"), "", list, blame)
+    return valid
+
+
+def careful_transfer(
+    code: Code,
+    access: Access,
+    lanes: int,
+    bounds: Bounds,
+    offsets: str,
+    mask: str | None,
+    facts: int | None,
+    stored: Sequence[str] | None,
+) -> list[str]:
+    """Right for any offsets and out of line: for the gangs that a fast path turns down."""
+    vector = vector_type(access.type, lanes)
+    result = "void" if stored else f"[{access.width} x {vector}]"
+
+    def define(name: str) -> str:
+        inner = Code(code.module)
+        values = [f"%value{index}" for index in range(len(stored or ()))]
+        bits = inner.value(f"trunc i64 %lanes to i{lanes}")
+        active = inner.value(f"bitcast i{lanes} {bits} to {vector_type(I1, lanes)}")
+        regions, sizes = inner.splat(I32, "%region", lanes), inner.splat(I64, "%size", lanes)
+        blame = None if facts is None else "%facts"
+        valid = check_lanes(inner, access, lanes, regions, "%offsets", sizes, active, blame)
+        pointers = inner.value(f"getelementptr i8, ptr %base, {vector_type(I64, lanes)} %offsets")
+        packed = "poison"
+        for index, value in enumerate(
+            transfer(inner, access, lanes, pointers, valid, values or None)
+        ):
+            packed = inner.value(f"insertvalue {result} {packed}, {vector} {value}, {index}")
+        inner.do("ret void" if stored else f"ret {result} {packed}")
+        parameters = signature("%facts", "%region", "%base", "%size", "%lanes", "%offsets", values)
+        return inner.finish(f"internal fastcc {result} {name}({parameters}) noinline")
+
+    def signature(*operands: str | Sequence[str]) -> str:
+        types = I64, I32, "ptr", I64, I64, vector_type(I64, lanes)
+        fixed = [f"{type} {operand}" for type, operand in zip(types, operands, strict=False)]
+        return ", ".join(["ptr %frame", *fixed, *(f"{vector} {value}" for value in operands[-1])])
+
+    key = "careful", vector, access.width, bool(stored), facts is None
+    name = code.module.once(key, "store" if stored else "load", define)
+    bits = code.mask_bits(mask, lanes)
+    operands = signature(
+        str(facts or 0), bounds.number, bounds.base, bounds.size, bits, offsets, stored or ()
+    )
+    if stored:
+        code.do(f"call fastcc void {name}({operands})")
+        return []
+    packed = code.value(f"call fastcc {result} {name}({operands})")
+    return [code.value(f"extractvalue {result} {packed}, {index}") for index in range(access.width)]
