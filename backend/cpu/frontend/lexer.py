@@ -55,11 +55,11 @@ class _Kinds(dict[str, str]):
 _KINDS = _Kinds()
 
 
-def tokenize(source: Source, start: int, end: int, most: int = 0) -> list[Token] | None:
-    """The tokens of `source.text[start:end]`, or None if there are more than a non-zero `most`."""
+def tokenize(source: Source, start: int, end: int, most: int) -> list[Token] | None:
+    """The tokens of `source.text[start:end]`, or None if there are more than `most`."""
     # Each token gives three parts: nothing, the space before it, and its text.
-    parts = _TOKEN.split(source.text[start:end].rstrip(), most)
-    if parts[-1]:
+    parts = _TOKEN.split(source.text[start:end].rstrip(), most + 1)
+    if len(parts) // 3 > most:
         return None
     texts = parts[2::3]
     kinds = list(map(_KINDS.__getitem__, texts))
@@ -71,7 +71,7 @@ def tokenize(source: Source, start: int, end: int, most: int = 0) -> list[Token]
 
 
 def tokenize_all(source: Source) -> list[Token]:
-    return tokenize(source, 0, len(source.text)) or []
+    return tokenize(source, 0, len(source.text), len(source.text)) or []
 
 
 def single_token(text: str) -> tuple[str, str] | None:

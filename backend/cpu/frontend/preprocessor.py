@@ -140,8 +140,8 @@ class _Preprocessor:
         return source
 
     def _tokenize(self, source: Source, start: int, end: int) -> list[Token]:
-        tokens = tokenize(source, start, end, limits.MAX_TOKENS - self._tokens + 1)
-        if tokens is None or self._tokens + len(tokens) > limits.MAX_TOKENS:
+        tokens = tokenize(source, start, end, limits.MAX_TOKENS - self._tokens)
+        if tokens is None:
             message = f"the source has more than the limit of {limits.MAX_TOKENS:,} tokens"
             self._reporter.fatal(source.site(start), message)
         self._tokens += len(tokens)
