@@ -1,0 +1,184 @@
+"""Runs a kernel in every way there is, each in a process that may crash or hang without harm."""
+
+import multiprocessing
+import os
+import tempfile
+import traceback
+import warnings
+
+import numpy as np
+
+REFERENCE = "reference"
+WAYS = {
+    "default": ("", "off"),
+    "one lane": ("-jocl-lanes=1", "off"),
+    "unchecked": ("-jocl-unchecked", "off"),
+    **{f"tuned {number}": ("", f"now:{number}") for number in range(4)},
+}
+"""The build options and JOCL_TUNE of each way to run on the built-in device."""
+TIMEOUT = 60
+
+
+class Worker:
+    """A process that answers `run(source, launch, way)` with the buffers, or with a complaint."""
+
+    def __init__(self, device_class, *arguments):
+        self._recipe = device_class, arguments
+        self._process = None
+
+    def run(self, source, launch, way):
+        if self._process is None:
+            spawn = multiprocessing.get_context("spawn")
+            self._pipe, theirs = spawn.Pipe()
+            self._process = spawn.Process(target=_serve, args=(theirs, *self._recipe), daemon=True)
+            self._process.start()
+            theirs.close()
+        try:
+            self._pipe.send((source, launch, way))
+            if self._pipe.poll(TIMEOUT):
+                return self._pipe.recv()
+            complaint = "hang"
+        except (EOFError, OSError):
+            complaint = "crash"
+        self.close()
+        return complaint
+
+    def close(self):
+        if self._process is not None:
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
+            self._process = None
+
+
+def _serve(pipe, device_class, arguments):
+    device = device_class(*arguments)
+    while True:
+        try:
+            job = pipe.recv()
+        except EOFError:
+            return
+        try:
+            pipe.send(device.run(*job))
+        except Exception as error:
+            pipe.send(f"{type(error).__name__}\n{traceback.format_exc(limit=-2)}")
+
+
+class BuiltIn:
+    def __init__(self):
+        import jocl
+
+        self.jocl = jocl
+        self.device = jocl.CLPlatform.list_platforms(backend="llvmlite")[0].list_devices()[0]
+
+    def run(self, source, launch, way):
+        jocl = self.jocl
+        options, os.environ["JOCL_TUNE"] = WAYS[way]
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            with jocl.CLContext.create(self.device) as context:
+                queue = context.create_command_queue()
+                kernel = context.create_program(source).build(options).create_kernel("test")
+                values, buffers = launch.arguments(), {}
+                for name, value in values.items():
+                    if isinstance(value, np.ndarray):
+                        values[name] = buffers[name] = context.create_buffer(value)
+                    elif isinstance(value, int):
+                        values[name] = jocl.CLLocalMemory(value)
+                kernel.set_args(*values.values())
+                sizes = launch.global_size, launch.local_size, launch.offset
+                queue.put_nd_range_kernel(kernel, *sizes)
+                for buffer in buffers.values():
+                    queue.put_read_buffer(buffer)
+                results = {name: buffer.array for name, buffer in buffers.items()}
+        for warning in caught:
+            if issubclass(warning.category, jocl.CLWarning):
+                return f"CLWarning\n{warning.message}"
+        return results
+
+
+def find_platform(name):
+    """The pyopencl platform whose name or version holds `name`, or None."""
+    import pyopencl as cl
+
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return None
+    return next((p for p in platforms if name.lower() in f"{p.name} {p.version}".lower()), None)
+
+
+class Driver:
+    """Plain pyopencl, so that the reference shares no code with jocl."""
+
+    def __init__(self, platform):
+        # PoCL's default method miscompiles some barriers in branches. This one needs PoCL 4.
+        os.environ.setdefault("POCL_WORK_GROUP_METHOD", "cbs")
+        os.chdir(tempfile.gettempdir())  # PoCL leaves graphs behind when it crashes.
+        import pyopencl as cl
+
+        warnings.simplefilter("ignore")
+        self.cl = cl
+        self.context = cl.Context(find_platform(platform).get_devices()[:1])
+        self.queue = cl.CommandQueue(self.context)
+
+    def run(self, source, launch, way):
+        cl = self.cl
+        program = cl.Program(self.context, source).build("-w -DREFERENCE", cache_dir=False)
+        values = launch.arguments()
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        for name, value in values.items():
+            if name in arrays:
+                values[name] = cl.Buffer(self.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=value)
+            elif isinstance(value, int):
+                values[name] = cl.LocalMemory(value)
+        kernel = cl.Kernel(program, "test")
+        kernel.set_args(*values.values())
+        sizes = launch.global_size, launch.local_size, launch.offset
+        cl.enqueue_nd_range_kernel(self.queue, kernel, *sizes)
+        for name, array in arrays.items():
+            cl.enqueue_copy(self.queue, array, values[name])
+        return arrays
+
+
+def difference(expected, actual):
+    """How `actual` falls short, or None. The first line names the kind of failure."""
+    if isinstance(actual, str):
+        return actual
+    for name, wanted in expected.items():
+        wrong = np.flatnonzero(wanted != actual[name])
+        if wrong.size:
+            first = wrong[0]
+            detail = f"{name}[{first}] is {actual[name][first]}, not {wanted[first]}"
+            return f"mismatch\n{detail}; {wrong.size} of {wanted.size} elements differ"
+    return None
+
+
+class Comparison:
+    def __init__(self, platform="pocl"):
+        self._built_in = Worker(BuiltIn)
+        self._driver = Worker(Driver, platform)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._built_in.close()
+        self._driver.close()
+
+    def run(self, case, way):
+        worker = self._driver if way == REFERENCE else self._built_in
+        return worker.run(case.source, case.launch, way)
+
+    def failures(self, case, ways=tuple(WAYS)):
+        """By way, what went wrong. If the driver fails, "one lane" stands in for it."""
+        expected = self.run(case, REFERENCE)
+        failures = {}
+        if isinstance(expected, str):
+            failures[REFERENCE], expected = expected, self.run(case, "one lane")
+            if isinstance(expected, str):
+                return failures | {"one lane": expected}
+        for way in ways:
+            if failure := difference(expected, self.run(case, way)):
+                failures[way] = failure
+        return failures

@@ -1,0 +1,32 @@
+"""A quick slice of the differential run, and the reducer that long runs rely on."""
+
+import pytest
+
+from .generator import generate
+from .runner import Comparison, find_platform
+from .tree import reduce
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    if find_platform("pocl") is None:
+        pytest.skip("PoCL is not installed")
+    with Comparison() as comparison:
+        yield comparison
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_way_agrees_with_pocl(comparison, seed):
+    assert comparison.failures(generate(seed)) == {}
+
+
+def test_a_seed_always_gives_the_same_kernel():
+    first, second = generate(7), generate(7)
+    assert (first.source, first.launch) == (second.source, second.launch)
+
+
+def test_the_reducer_keeps_only_what_a_failure_needs():
+    case = next(case for case in map(generate, range(99)) if "switch" in case.source)
+    reduce(case.tree, lambda: "switch" in case.source)
+    assert case.source.count("switch") == 1
+    assert "h * 33u" not in case.source
