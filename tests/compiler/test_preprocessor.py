@@ -46,7 +46,7 @@ EXPANSIONS = [
     ('"/* no */" \'"\' /* " */ "\\"//" // it\'s', '"/* no */" \'"\' "\\"//"'),
     ("a/**/b /*/ c */ d // e \\\n f\ng", "a b d g"),
     ("fl\\\noat x\\  \ny", "float xy"),
-    ("größe $a\u00a0b\0", "größe $a b"),
+    ("größe e\u0301 $a\u00a0b\0", "größe e\u0301 $a b"),
     ("/* \n */ # /**/ define A 1 /* \n */ + 2\nA\n#\n", "1 + 2"),
     ("#define A (x)\n#define B() 2\nA B() B", "( x ) 2 B"),
     ("#define A A + B\n#define B A\nA B", "A + A A + B"),

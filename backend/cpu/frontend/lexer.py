@@ -15,25 +15,26 @@ from .source import QUOTED, Source
 from .tokens import Token
 
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
+_NAME_PART = r"[\w$\u0300-\u036f]"  # with the accents that some editors store apart
 _TOKEN = re.compile(
     rf"""(\s*)(
         [(),;\[\]{{}}]
-      | [A-Za-z_$][\w$]*
+      | [A-Za-z_$]{_NAME_PART}*
       | \.?[0-9][\w.]*(?:(?<=[eEpP])[+-][\w.]*)*
       | ->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\.\.\.|\#\#|%:%:|<:|:>|<%|%>|%:
       | {QUOTED}
-      | \w[\w$]*
+      | \w{_NAME_PART}*
       | \S
     )""",
     re.VERBOSE,
 )
 _KIND = re.compile(
-    r"""(?P<number>\.?[0-9].*)
-      | (?P<name>(?!\d)[\w$]+)
+    rf"""(?P<number>\.?[0-9].*)
+      | (?P<name>(?!\d)[\w$]{_NAME_PART}*)
       | (?P<string>"[^"\\]*(?:\\.[^"\\]*)*")
       | (?P<char>'[^'\\]*(?:\\.[^'\\]*)*')
       | (?P<digraph><:|:>|<%|%>|%:|%:%:)
-      | (?P<punct>[-+*/%&|^<>=!~?:;,.\#()\[\]{}]+)""",
+      | (?P<punct>[-+*/%&|^<>=!~?:;,.\#()\[\]{{}}]+)""",
     re.VERBOSE,
 )
 _ESCAPE = re.compile(r'\\(["\\])')

@@ -23,11 +23,6 @@ EXTENSIONS = (
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
 )
-ATTRIBUTES = frozenset(
-    """aligned always_inline const endian noinline opencl_unroll_hint overloadable packed pure
-    reqd_work_group_size unused vec_type_hint work_group_size_hint""".split()  # noqa: SIM905
-)
-"""Those for which `__has_attribute` is true."""
 
 _COMPUTED_VALUES = ("__COUNTER__", "__DATE__", "__FILE__", "__LINE__", "__TIME__", "_Pragma")
 _COMPUTED_TESTS = ("attribute", "builtin", "extension", "feature", "include")

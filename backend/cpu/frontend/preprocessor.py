@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..builtins import catalogue
 from ..middle.ir import Site
 from . import limits, pragmas
 from .conditions import evaluate
@@ -22,7 +23,8 @@ from .includes import Header, HeaderSearch
 from .lexer import quote, spell, tokenize, unquote
 from .macros import DirectiveError, Macro, parse_definition
 from .options import Options
-from .predefined import ATTRIBUTES, DEFINED, predefined_macros
+from .parser.attributes import KNOWN_ATTRIBUTES
+from .predefined import DEFINED, predefined_macros
 from .source import Source
 from .tokens import Expansion, Token
 
@@ -265,9 +267,9 @@ class _Preprocessor:
             case "defined":
                 return operand in self._macros
             case "__has_attribute":
-                return operand.strip("_") in ATTRIBUTES
+                return operand.strip("_") in KNOWN_ATTRIBUTES
             case "__has_builtin":
-                return _has_builtin(operand)
+                return operand in catalogue.names()
         return False  # Clang's features and extensions are all beyond OpenCL C.
 
     # Conditionals
@@ -446,13 +448,6 @@ def _macro_name(directive: Token, operands: list[Token]) -> Token:
         place = operands[0] if operands else directive
         raise DirectiveError(place, f"#{directive.text} needs the name of a macro")
     return operands[0]
-
-
-def _has_builtin(name: str) -> bool:
-    # The catalogue is compiled with this module's help, so it cannot be imported before it.
-    from ..builtins.catalogue import names
-
-    return name in names()
 
 
 def _describe_stray(character: str) -> str:
