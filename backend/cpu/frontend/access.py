@@ -151,11 +151,8 @@ def _component_lanes(name: Token, type: Vector) -> tuple[int, ...]:
 
 def _swizzle(token: Token, base: Expression, lanes: tuple[int, ...]) -> Expression:
     type = base.type.element.widths[len(lanes)]
-    known = base.object.value if isinstance(base, Variable) else None
-    if isinstance(base, Constant):
-        known = base.value
-    if known is not None:
-        padded = (*known, known[0])
+    if not is_half(type) and isinstance(known := value_of(base), Constant):
+        padded = (*known.value, known.value[0])
         return Constant(type, token, folding.from_lanes(tuple(padded[lane] for lane in lanes)))
     if isinstance(base, Swizzle):
         outer = (*base.lanes, base.base.type.lanes)

@@ -1,4 +1,4 @@
-"""Type-checks calls: of the program's functions, built-ins, clang's `__builtin_`s and intrinsics."""
+"""Type-checks calls of the program's functions, built-ins, `__builtin_` names and intrinsics."""
 
 from __future__ import annotations
 
@@ -71,9 +71,11 @@ def _call(
     return Call(function.type.result, token, function, values)
 
 
-def is_predefined(context: Context, name: str) -> bool:
+def is_predefined(name: str, *, in_library: bool = False) -> bool:
     """Whether `call_predefined` takes this name."""
-    if overloads.is_built_in(context, name) or name == "printf":
+    if name in catalogue.names():
+        return in_library or not name.startswith(overloads.PRIVATE_PREFIX)
+    if name == "printf":
         return True
     if name.startswith("as_"):
         return NAMED_TYPES.get(name[3:], VOID).is_numeric and name != "as_bool"
@@ -81,7 +83,7 @@ def is_predefined(context: Context, name: str) -> bool:
         name = name.removeprefix(_GNU)
         tables = (_GNU_CONSTANTS, _GNU_BIT_COUNTS, _GNU_HINTS)
         return any(name in table for table in tables) or _gnu_math(name) is not None
-    return context.is_library and name.startswith("__")
+    return in_library and name.startswith("__")
 
 
 def call_predefined(context: Context, token: Token, arguments: list[Expression]) -> Expression:
@@ -102,11 +104,7 @@ def _call_built_in(
     context: Context, token: Token, name: str, arguments: list[Expression]
 ) -> Expression:
     arguments = list(map(value_of, arguments))
-    forms = overloads.built_in_forms(name)
-    function = forms.get(tuple([argument.type for argument in arguments]))
-    if function is None:
-        function = overloads.choose(token, list(forms.values()), arguments)
-    return _call(context, token, function, arguments)
+    return _call(context, token, overloads.choose_built_in(token, name, arguments), arguments)
 
 
 def _expect_count(token: Token, arguments: list[Expression], count: int) -> None:

@@ -19,7 +19,6 @@ from .tree import (
 )
 from .types import (
     BOOL,
-    CONST,
     CONSTANT,
     EVENT,
     HALF,
@@ -30,7 +29,6 @@ from .types import (
     SPACES,
     ULONG,
     VOID,
-    VOLATILE,
     Array,
     Pointer,
     Record,
@@ -63,9 +61,8 @@ def value_of(expression: Expression) -> Expression:
         raise Rejected(expression.token)
     elif not type.is_complete:
         raise Rejected(expression.token, f"cannot read a value of incomplete type '{type}'")
-    if isinstance(expression, Variable):
-        known = expression.object.value
-        return expression if known is None else Constant(type, expression.token, known)
+    if isinstance(expression, Variable) and expression.object.value is not None:
+        return Constant(type, expression.token, expression.object.value)
     if expression.qualifiers & CONSTANT and type.is_numeric:
         if contents := statics.contents_of(expression):
             data, offset = contents
@@ -178,9 +175,8 @@ def _check_pointers(
         return
     if not (VOID in pointees or same(*pointees)):
         context.reporter.warning(token, f"incompatible pointer types {description}")
-    elif source.qualifiers & ~target.qualifiers & (CONST | VOLATILE):
-        if not target.qualifiers & CONSTANT:
-            context.reporter.warning(token, f"{description} discards qualifiers")
+    elif source.qualifiers & ~target.qualifiers and not target.qualifiers & CONSTANT:
+        context.reporter.warning(token, f"{description} discards qualifiers")
 
 
 def _space_change(source: Pointer, target: Pointer) -> str:
@@ -212,7 +208,7 @@ def _warn_if_changed(context: Context, old: Constant, new: Constant) -> None:
     shown = f"{old.value:g}" if old.type.is_float else old.value
     context.warn_if_reached(
         old.token,
-        f"implicit conversion from '{old.type}' to '{new.type}' changes value from {shown} to {value}",
+        f"implicit conversion from '{old.type}' to '{new.type}' changes {shown} to {value}",
     )
 
 

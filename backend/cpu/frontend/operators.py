@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from . import folding
 from .context import Context, Rejected
 from .conversions import (
@@ -351,7 +349,9 @@ def assign(context: Context, token: Token, target: Expression, value: Expression
 
     value = value_of(value)
     if isinstance(value, Binary):  # it stays in view, to be fused with the addition
-        value = replace(value, left=set_aside(value.left), right=set_aside(value.right))
+        value = Binary(
+            value.type, value.token, set_aside(value.left), value.operator, set_aside(value.right)
+        )
     else:
         value = set_aside(value)
     result = binary(context, token, token.text[:-1], current, value)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from ..builtins import catalogue
-from .context import Context, Rejected
+from .context import Rejected
 from .conversions import is_null
 from .tokens import Token
 from .tree import Expression, Function
@@ -34,7 +34,7 @@ from .types import (
     same,
 )
 
-_PRIVATE_PREFIX = "__jocl_"
+PRIVATE_PREFIX = "__jocl_"
 _QUALIFIERS = {
     "const": CONST,
     "volatile": VOLATILE,
@@ -47,15 +47,12 @@ _QUALIFIERS = {
 _EXACT, _QUALIFIED, _PROMOTED, _CONVERTED, _BROADCAST, _MISMATCHED = range(6)
 _CANDIDATES_SHOWN = 4
 
-
-def is_built_in(context: Context, name: str) -> bool:
-    return name in catalogue.names() and (
-        context.is_library or not name.startswith(_PRIVATE_PREFIX)
-    )
+_choices: dict[tuple[str, tuple[Type, ...]], Function] = {}
+"""The built-in for a name and argument types that match none exactly."""
 
 
 def built_in_names() -> list[str]:
-    return [name for name in catalogue.names() if not name.startswith(_PRIVATE_PREFIX)]
+    return [name for name in catalogue.names() if not name.startswith(PRIVATE_PREFIX)]
 
 
 @cache
@@ -80,6 +77,16 @@ def built_in_forms(name: str) -> dict[tuple[Type, ...], Function]:
     return forms
 
 
+def choose_built_in(token: Token, name: str, arguments: list[Expression]) -> Function:
+    forms, types = built_in_forms(name), tuple([argument.type for argument in arguments])
+    function = forms.get(types) or _choices.get((name, types))
+    if function is None:
+        function = choose(token, list(forms.values()), arguments)
+        if all(type.is_numeric for type in (*types, *function.type.parameters)):
+            _choices[name, types] = function
+    return function
+
+
 def choose(token: Token, candidates: Sequence[Function], arguments: list[Expression]) -> Function:
     """Among equals, the user's own function wins over a built-in."""
     viable: list[tuple[Function, list[int]]] = []
@@ -91,6 +98,8 @@ def choose(token: Token, candidates: Sequence[Function], arguments: list[Express
                 viable.append((function, ranks))
     if not viable:
         raise _no_match(token, candidates, arguments)
+    # A pointer to the wrong type is a last resort, however well the other arguments suit.
+    viable = [entry for entry in viable if _MISMATCHED not in entry[1]] or viable
     least = min(sum(ranks) for _, ranks in viable)
     leaders = [(function, ranks) for function, ranks in viable if sum(ranks) == least]
     own = [function for function, _ in leaders if function.token]

@@ -1,4 +1,4 @@
-"""Checks a call of `printf` against its format, and gives each argument the type that it asks for."""
+"""Checks a call of `printf`, and gives each argument the type that the format asks for."""
 
 from __future__ import annotations
 

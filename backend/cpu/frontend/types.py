@@ -1,8 +1,8 @@
 """The types of OpenCL C and their layout on a 64-bit GPU.
 
 A `Type` is unqualified. Qualifiers, the address space among them, are a bit mask kept by whatever
-has the type: a variable, a member, an lvalue, or a pointer for what it points to. Scalars and vectors
-are unique objects, so `is` compares them; `same` compares any two types.
+has the type: a variable, a member, an lvalue, or a pointer for what it points to. Scalars and
+vectors are unique objects, so `is` compares them; `same` compares any two types.
 """
 
 from __future__ import annotations
@@ -42,6 +42,10 @@ class Type:
     """Arithmetic or a vector."""
     is_complete = True
     lanes = 1
+    depth = 0
+    """How many arrays and structs lie around its innermost member."""
+    member_count = 0
+    """At all depths, with those of an array's elements counted once."""
     element: Scalar
     """Of a numeric type: the type of a lane."""
 
@@ -100,6 +104,7 @@ class Array(Type):
         super().__init__("", item.size * (count or 0), item.alignment, None)
         self.item = item
         self.count = count or 0
+        self.depth, self.member_count = item.depth + 1, item.member_count
         self.is_complete = count is not None
 
 
@@ -163,6 +168,8 @@ class Record(Type):
             if isinstance(inner, Record):
                 self.holds_pointer |= inner.holds_pointer
                 self.holds_const |= inner.holds_const
+            self.depth = max(self.depth, field.type.depth + 1)
+            self.member_count += field.type.member_count + 1
             self.leaf_count += leaf_count(field.type)
         self.fields = fields
         self.alignment = max(alignment, 1)
@@ -310,7 +317,8 @@ def spell(type: Type, qualifiers: int = 0, *, plain: bool = False) -> str:
         words = [name for bit, name in _QUALIFIER_NAMES.items() if qualifiers & bit and not plain]
         if isinstance(type, Pointer):
             declarator = "*" + " ".join([*words, declarator] if declarator else words)
-            type, qualifiers = type.target, type.qualifiers
+            qualifiers = type.qualifiers
+            type = type.target
         elif isinstance(type, Array):
             if declarator.startswith("*"):
                 declarator = f"({declarator})"

@@ -122,7 +122,7 @@ def _are_equal_constants(first: object, second: object) -> bool:
 
 
 def _shape(type: Type) -> object:
-    """What must agree between units. Their structs are distinct objects, so layouts are compared."""
+    """What must agree between units. Their structs are distinct, so layouts are compared."""
     if isinstance(type, FunctionType):
         return [_shape(part) for part in (type.result, *type.parameters)]
     if isinstance(type, Pointer):

@@ -1,6 +1,6 @@
 """A recursive-descent parser that checks each construct as it reads it.
 
-One parser is built in layers, a module each: cursor, attributes, declarators, expressions,
+One parser is built in layers, a module each: cursor, attributes, declarators, tags, expressions,
 initializers, statements and declarations. A layer reaches those above it through abstract methods.
 """
 

@@ -26,9 +26,9 @@ _INTEGER_COUNTS = {
     "work_group_size_hint": (3,),
 }
 _WITHOUT_EFFECT = """
-    always_inline annotate artificial cold const convergent deprecated endian fallthrough flatten hot
-    may_alias maybe_unused noduplicate noinline nonnull noreturn nosvm nothrow optnone pure unused
-    used visibility warn_unused_result
+    always_inline annotate artificial cold const convergent deprecated endian fallthrough flatten
+    hot may_alias maybe_unused noduplicate noinline nonnull noreturn nosvm nothrow optnone pure
+    unused used visibility warn_unused_result
 """
 KNOWN_ATTRIBUTES = frozenset(
     (*_INTEGER_COUNTS, *_WITHOUT_EFFECT.split(), "overloadable", "packed", "vec_type_hint", "weak")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ... import abi
-from .. import statics, types
+from .. import types
 from ..context import Context, Overloads, Rejected, Typedef, redefinition
 from ..conversions import NO_HALF, integer_constant
 from ..module import Module
@@ -71,7 +71,7 @@ class Parser(StatementParser):
             self.reporter.error(keyword, f"static assertion failed{': ' * bool(reason)}{reason}")
 
     def declaration(self, items: list[Statement]) -> None:
-        """declaration: specifiers (declarator (= initializer)?),* ; | specifiers declarator block"""
+        """specifiers (declarator (= initializer)?),* ; | specifiers declarator block"""
         if self.token.text == "_Static_assert":
             self.static_assertion()
             return
@@ -305,7 +305,7 @@ class Parser(StatementParser):
         elif object.qualifiers & CONSTANT:
             if initializer is None:
                 raise Rejected(token, f"constant variable '{name}' needs an initializer")
-            object.data = statics.evaluate(initializer, type.size)
+            self.define_constant(object, initializer)
         if initializer and object.qualifiers & (CONST | CONSTANT):
             value = initializer.get(0)
             if isinstance(value, Constant) and value.type is type:

@@ -1,4 +1,4 @@
-"""Parses what makes up a type: specifiers, struct, union and enum bodies, and declarators."""
+"""Parses what makes up a type: specifiers and declarators."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 
 from .. import types, unsupported
-from ..context import Enumerator, Rejected, Tag, Typedef, redefinition, tag_key
+from ..context import Rejected, Tag, Typedef, tag_key
 from ..conversions import NO_HALF, integer_constant, value_of
 from ..diagnostics import near_name
 from ..tokens import Token
@@ -16,21 +16,16 @@ from ..types import (
     CONSTANT,
     GLOBAL,
     IMAGES,
-    INT,
     INVALID,
     LOCAL,
-    LONG,
     PRIVATE,
     READ_ONLY,
     RESTRICT,
     SPACES,
-    UINT,
-    ULONG,
     VOID,
     VOLATILE,
     WRITE_ONLY,
     Array,
-    Field,
     FunctionType,
     Image,
     Pointer,
@@ -40,8 +35,11 @@ from ..types import (
     pointer_to,
 )
 from .attributes import ATTRIBUTE_KEYWORDS, AttributeParser, Attributes, alignment_of
+from .cursor import MAX_NESTING
 
 MAX_TYPE_SIZE = 1 << 40
+MAX_MEMBERS = 1 << 16
+"""In one struct or union, counting those of the ones inside it."""
 
 _OPENCL_QUALIFIERS = {
     "global": GLOBAL,
@@ -84,7 +82,7 @@ KEYWORDS = (
 
 
 def _basic_types() -> dict[tuple[str, ...], Type]:
-    """By their words in alphabetical order. `long long` is 64 bits wide, as on NVIDIA's compiler."""
+    """By their words in alphabetical order. `long long` is the same as `long`."""
     spellings: dict[str, Type] = {
         "void": VOID,
         "_Bool": types.BOOL,
@@ -137,14 +135,11 @@ class _Derivation:
 
 
 class DeclaratorParser(AttributeParser):
-    named_types: dict[str, Type]
-    """The typedefs, structs and unions of program scope."""
-
     @abstractmethod
     def expression(self) -> Expression: ...
 
     @abstractmethod
-    def static_assertion(self) -> None: ...
+    def tagged_type(self, found: Specifiers) -> Type: ...
 
     def starts_type(self, token: Token) -> bool:
         text = token.text
@@ -177,7 +172,7 @@ class DeclaratorParser(AttributeParser):
             elif base or words:
                 break
             elif text in _TAG_KINDS:
-                base = self._tagged_type(found)
+                base = self.tagged_type(found)
                 continue
             elif text in _TYPEOF:
                 base = self._typeof(found)
@@ -256,133 +251,10 @@ class DeclaratorParser(AttributeParser):
         found.qualifiers = self._qualify(found.qualifiers, qualifiers, opener)
         return type
 
-    def _tagged_type(self, found: Specifiers) -> Type:
-        """(struct | union | enum) name? ({ ... })?"""
-        keyword = self.advance()
-        kind, context = keyword.text, self.context
-        attributes: Attributes = {}
-        self.attributes(attributes)
-        name = self.advance() if self.token.kind == "name" else None
-        defines = self.token.text == "{"
-        if not (name or defines):
-            raise self.expected(f"a name or '{{' after '{kind}'")
-        tag = None
-        if name:
-            key = tag_key(name.text)
-            is_new = defines or self.token.text == ";"
-            previous = context.in_this_scope(key) if is_new else context.names.get(key)
-            if isinstance(previous, Tag):
-                if previous.kind != kind:
-                    note = (previous.token, "previous declaration is here")
-                    raise Rejected(name, f"'{name.text}' is a {previous.kind}, not a {kind}", note)
-                if defines and previous.type.is_complete:
-                    raise redefinition(name, previous.token, f"'{kind} {name.text}'")
-                tag = previous
-            found.type_name = f"{kind} {name.text}"
-        if tag is None:
-            tag = Tag(kind, Record(kind, name.text if name else ""), name or keyword)
-            if name:
-                context.bind(tag_key(name.text), tag)
-        if defines and kind == "enum":
-            tag.type = self._enumerators()
-            self.attributes(attributes)
-        elif defines and isinstance(tag.type, Record):
-            self._define_record(tag.type, keyword, attributes)
-            if name and context.at_program_scope:
-                self.named_types[tag.type.name] = tag.type
-        return tag.type
-
-    def _enumerators(self) -> Type:
-        """Gives the enum's integer type, which as in clang is unsigned unless a value is negative."""
-        opener = self.advance()
-        values: list[int] = []
-        while not values or (self.accept(",") and self.token.text != "}"):
-            name = self._declared_name("an enumerator")
-            self.attributes({})
-            if self.accept("="):
-                value = integer_constant(self.assignment(), "the value of an enumerator")
-            else:
-                value = values[-1] + 1 if values else 0
-            values.append(value)
-            type = _first_holding((INT, UINT, LONG, ULONG), name, value, value)
-            self.context.declare(name, Enumerator(type, value, name))
-        self.close("}", opener)
-        return _first_holding((UINT, INT, ULONG, LONG), opener, min(values), max(values))
-
-    def _declared_name(self, what: str) -> Token:
+    def declared_name(self, what: str) -> Token:
         if self.token.text in KEYWORDS:
             raise Rejected(self.token, f"'{self.token.text}' is a keyword and cannot name {what}")
         return self.expect_name(f"the name of {what}")
-
-    def _define_record(self, record: Record, keyword: Token, attributes: Attributes) -> None:
-        opener = self.advance()
-        self.nest()
-        fields: list[Field] = []
-        names: dict[str, Token] = {}
-        while self.token.text != "}" and self.token.kind != "end":
-            checkpoint = self.checkpoint()
-            try:
-                self._member_declaration(fields, names)
-            except Rejected as rejection:
-                self.skip_construct(self.recover(rejection, checkpoint))
-        self.depth -= 1
-        self.close("}", opener)
-        self.attributes(attributes)
-        if record.is_complete:
-            raise Rejected(keyword, f"'{record}' is defined inside itself")
-        record.define(fields, alignment_of(attributes), packed="packed" in attributes)
-        _check_size(keyword, record)
-
-    def _member_declaration(self, fields: list[Field], names: dict[str, Token]) -> None:
-        if self.accept(";"):
-            return
-        if self.token.text == "_Static_assert":
-            self.static_assertion()
-            return
-        specifiers = self.specifiers()
-        for word, token in specifiers.marks.items():
-            raise Rejected(token, f"a member cannot be '{word}'")
-        if fields and not fields[-1].type.is_complete:
-            raise Rejected(specifiers.token, "an array without a size must be the last member")
-        base = specifiers.type
-        if self.accept(";"):
-            if isinstance(base, Record) and not base.tag:
-                for name in base.members:
-                    if name in names:
-                        raise redefinition(specifiers.token, names[name], f"member '{name}'")
-                    names[name] = specifiers.token
-                alignment = alignment_of(specifiers.attributes)
-                fields.append(Field("", base, specifiers.qualifiers, alignment, packed=False))
-            return
-        while True:
-            declarator = self.declarator(specifiers, "a member")
-            fields.append(self._field(declarator, names))
-            if not self.accept(","):
-                break
-        self.expect_semicolon("a member")
-
-    def _field(self, declarator: Declarator, names: dict[str, Token]) -> Field:
-        name, type = declarator.name, declarator.type
-        assert name
-        inner = types.innermost(type)
-        problem = None
-        if self.accept(":"):
-            self.assignment()
-            problem = "OpenCL C has no bit-fields"
-        elif name.text in names:
-            raise redefinition(name, names[name.text], f"member '{name.text}'")
-        elif not inner.is_complete:
-            problem, type = f"member '{name.text}' has the incomplete type '{type}'", INVALID
-        elif isinstance(inner, Image) or inner in (types.SAMPLER, types.EVENT):
-            problem = f"a member cannot have type '{type}'"
-        elif declarator.qualifiers & SPACES:
-            problem = f"member '{name.text}' cannot have an address space of its own"
-        if problem:
-            self.reporter.error(name, problem)
-        names[name.text] = name
-        qualifiers = declarator.qualifiers & (CONST | VOLATILE)
-        packed = "packed" in declarator.attributes
-        return Field(name.text, type, qualifiers, declarator.alignment, packed)
 
     def declarator(self, specifiers: Specifiers, what: str | None) -> Declarator:
         """`what` says what must be named, or is None where the name is optional."""
@@ -432,7 +304,7 @@ class DeclaratorParser(AttributeParser):
             raise Rejected(token, "OpenCL C has no references; use a pointer")
         elif what or token.kind == "name":
             self._check_keyword_as_name(what)
-            name = self._declared_name(what or "a parameter")
+            name = self.declared_name(what or "a parameter")
         suffixes: list[_Derivation] = []
         while self.token.text in ("[", "("):
             self.nest()
@@ -524,13 +396,6 @@ class DeclaratorParser(AttributeParser):
         return Object(name, type, qualifiers & ~SPACES, token, type_name=type_name)
 
 
-def _first_holding(candidates: tuple[Scalar, ...], token: Token, low: int, high: int) -> Scalar:
-    for type in candidates:
-        if type.minimum <= low and high <= type.maximum:
-            return type
-    raise Rejected(token, "the values of this enum do not fit in 64 bits")
-
-
 def _apply_vector_attributes(type: Type, attributes: Attributes) -> Type:
     for name, unit in (("ext_vector_type", 1), ("vector_size", type.size)):
         if attribute := attributes.get(name):
@@ -552,12 +417,16 @@ def _array(token: Token, item: Type, count: int | None) -> Type:
         raise Rejected(token, f"an array cannot hold the incomplete type '{item}'")
     if isinstance(item, Image) or item is types.SAMPLER:
         raise Rejected(token, f"OpenCL C has no arrays of '{item.name}'")
-    return INVALID if item is INVALID else _check_size(token, Array(item, count))
+    return INVALID if item is INVALID else check_limits(token, Array(item, count))
 
 
-def _check_size(token: Token, type: Type) -> Type:
+def check_limits(token: Token, type: Type) -> Type:
     if type.size > MAX_TYPE_SIZE:
         raise Rejected(token, f"'{type}' is too large: {type.size:,} bytes")
+    if type.depth > MAX_NESTING:
+        raise Rejected(token, f"arrays and structs nest more than {MAX_NESTING} levels deep")
+    if type.member_count > MAX_MEMBERS:
+        raise Rejected(token, f"'{type}' has more than {MAX_MEMBERS:,} members at all depths")
     return type
 
 

@@ -1,4 +1,4 @@
-"""Parses expressions. Binary operators and `?:` chains are read in loops, so length costs no stack."""
+"""Parses expressions. Binary operators and `?:` chains are read in loops, and cost no stack."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ from ..types import (
     Vector,
     pointer_to,
 )
-from .declarators import KEYWORDS, DeclaratorParser
+from .declarators import KEYWORDS
+from .tags import TagParser
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
@@ -34,7 +35,7 @@ _PREFIXES = frozenset(("+", "-", "!", "~", "*", "&", "++", "--", "__extension__"
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
-class ExpressionParser(DeclaratorParser):
+class ExpressionParser(TagParser):
     function_name = ""
     last_in_parentheses: Expression | None = None
 
@@ -140,9 +141,9 @@ class ExpressionParser(DeclaratorParser):
         self.close(")", opener)
         if self.token.text == "{":
             return self.compound_literal(opener, type, qualifiers)
-        if self.token.text == "(" and not self.starts_type(self.peek()):
-            if isinstance(type, Vector) and self.peek().text != "{":
-                return access.vector_literal(self.context, opener, type, self._arguments())
+        has_list = self.token.text == "(" and self.peek().text != "{"
+        if has_list and isinstance(type, Vector) and not self.starts_type(self.peek()):
+            return access.vector_literal(self.context, opener, type, self._arguments())
         return conversions.cast(self.context, opener, self._unary(), type)
 
     def _prefixed(self) -> Expression:
@@ -226,7 +227,8 @@ class ExpressionParser(DeclaratorParser):
         symbol = context.names.get(name)
         if isinstance(symbol, Enumerator):
             return Constant(symbol.type, token, symbol.value)
-        if isinstance(symbol, Overloads) or (symbol is None and calls.is_predefined(context, name)):
+        is_predefined = not symbol and calls.is_predefined(name, in_library=context.is_library)
+        if is_predefined or isinstance(symbol, Overloads):
             self._skip_parentheses_around_callee()
             if self.token.text != "(":
                 raise Rejected(token, f"function '{name}' can only be called; add its arguments")
@@ -247,13 +249,12 @@ class ExpressionParser(DeclaratorParser):
 
     def _skip_parentheses_around_callee(self) -> None:
         """Reads `(max)(a, b)`, the way to bypass a macro, as `(max(a, b))`."""
-        if self.token.text == ")" and self.peek().text == "(":
-            if self.tokens[self.index - 2].text == "(":
-                start = self.index
-                self.move_to(start + 2)
-                self.skip_until(self.index, ")")
-                self.tokens[start : self.index] = self.tokens[start + 1 : self.index] + [self.token]
-                self.move_to(start)
+        tokens, start = self.tokens, self.index
+        if self.token.text == ")" and (tokens[start - 2].text, self.peek().text) == ("(", "("):
+            self.move_to(start + 2)
+            self.skip_until(self.index, ")")
+            tokens[start : self.index] = [*tokens[start + 1 : self.index], self.token]
+            self.move_to(start)
 
     def _undeclared(self, token: Token) -> Rejected:
         name = token.text

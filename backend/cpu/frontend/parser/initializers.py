@@ -25,7 +25,10 @@ from ..types import (
 )
 from .expressions import ExpressionParser
 
-_MAX_RANGE = 1 << 20
+MAX_RANGE_VALUES = 1 << 20
+"""Values that the `[first ... last]` designators of one translation unit set."""
+MAX_CONSTANT_MEMORY = 64 << 20
+"""Bytes in the constants of one translation unit."""
 
 
 @dataclass(slots=True)
@@ -73,6 +76,9 @@ class _Values:
 
 
 class InitializerParser(ExpressionParser):
+    _range_values = 0
+    _constant_memory = 0
+
     def initializer(self, object: Object) -> Initializer:
         """Also gives an array of unknown size its size."""
         type = object.type
@@ -102,9 +108,19 @@ class InitializerParser(ExpressionParser):
         self.check_size(object)
         if self.context.at_program_scope or qualifiers & CONSTANT:
             object.qualifiers |= CONSTANT
-            object.data = statics.evaluate(initializer, object.type.size)
+            self.define_constant(object, initializer)
             return Variable(object.type, opener, object.qualifiers, object)
         return CompoundLiteral(object.type, opener, object.qualifiers, object, initializer)
+
+    def define_constant(self, object: Object, initializer: Initializer) -> None:
+        self._constant_memory += object.type.size
+        if self._constant_memory > MAX_CONSTANT_MEMORY:
+            self.reporter.fatal(
+                object.token,
+                f"the program's constants take more than {MAX_CONSTANT_MEMORY:,} bytes; "
+                "pass large tables in a buffer",
+            )
+        object.data = statics.evaluate(initializer, object.type.size)
 
     def check_size(self, object: Object) -> None:
         limit = abi.MAX_LOCAL_MEMORY if object.qualifiers & LOCAL else abi.MAX_PRIVATE_MEMORY
@@ -221,9 +237,12 @@ class InitializerParser(ExpressionParser):
         type, offset = level.current()
         element = Object("an element", type, 0, self.token)
         initializer = self.initializer(element)
-        if (last - level.position) * max(len(initializer), 1) > _MAX_RANGE:
-            raise Rejected(element.token, f"a range cannot set more than {_MAX_RANGE:,} values")
-        statics.evaluate(initializer, type.size)  # it is repeated, so it must be constant
+        self._range_values += (last - level.position) * max(len(initializer), 1)
+        if self._range_values > MAX_RANGE_VALUES:
+            self.reporter.fatal(element.token, f"ranges set more than {MAX_RANGE_VALUES:,} values")
+        for value in initializer.values():
+            if not (isinstance(value, Constant) or statics.pointer_value(value)):
+                raise Rejected(value.token, "the value of a range must be a compile-time constant")
         for start in range(last - level.position + 1):
             values.clear(offset + start * type.size, type.size)
             for inner, value in initializer.items():

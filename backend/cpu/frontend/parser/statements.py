@@ -203,13 +203,13 @@ class StatementParser(InitializerParser):
 
     def _condition(self) -> Expression:
         value = self.expression()
-        if isinstance(value, tree.Assign) and value.token.text == "=":
-            if value is not self.last_in_parentheses:
-                self.reporter.warning(
-                    value.token,
-                    "an assignment is used as a condition; write '==' to compare, "
-                    "or add parentheses if it is meant",
-                )
+        is_assignment = isinstance(value, tree.Assign) and value.token.text == "="
+        if is_assignment and value is not self.last_in_parentheses:
+            self.reporter.warning(
+                value.token,
+                "an assignment is used as a condition; write '==' to compare, "
+                "or add parentheses if it is meant",
+            )
         return conversions.condition(value)
 
     def _header(self, keyword: Token) -> Expression:

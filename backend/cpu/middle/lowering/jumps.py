@@ -27,7 +27,7 @@ Span: TypeAlias = tuple[int, int]
 
 @dataclass(slots=True)
 class Interval:
-    """Items `start` to `end - 1` of a compound. Its label is at `start` if it repeats, else `end`."""
+    """A compound's items from `start` up to `end`. The label is at `start` if it repeats."""
 
     start: int
     end: int

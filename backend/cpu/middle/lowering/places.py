@@ -7,6 +7,7 @@ in memory, and is handled as a `Memory`.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ...frontend.tokens import Token
@@ -37,7 +38,8 @@ class Memory(NamedTuple):
     volatile: bool = False
 
 
-class Lanes(NamedTuple):
+@dataclass(slots=True)
+class Lanes:
     """Some components of a vector in memory."""
 
     vector: Memory
@@ -46,7 +48,8 @@ class Lanes(NamedTuple):
     """How many the vector has."""
 
 
-class IndexedLane(NamedTuple):
+@dataclass(slots=True)
+class IndexedLane:
     """A component, chosen at run time, of a vector that is not plainly in memory."""
 
     vector: Place

@@ -22,7 +22,7 @@ _built_ins: dict[tree.Function, Function] = {}
 
 
 class Definitions(Protocol):
-    """Finds what a use refers to. Each method reports a symbol that is missing, and returns None."""
+    """Finds what a use refers to. A symbol that is missing is reported, and gives None."""
 
     def function(self, declared: tree.Function, use: Token) -> tree.Function | None: ...
 

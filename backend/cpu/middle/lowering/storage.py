@@ -13,6 +13,7 @@ from .places import Memory, PlaceEmitter, new_region
 
 _MAX_STORED_CONSTANTS = 32
 """A constant initialiser with more values is copied from a table."""
+_MAX_BYTES_PER_VALUE = 128
 
 
 class Symbols(Protocol):
@@ -100,7 +101,7 @@ class StorageEmitter(PlaceEmitter, ABC):
         self, memory: Memory, object: tree.Object, initializer: tree.Initializer
     ) -> None:
         type, token = object.type, object.token
-        if len(initializer) > _MAX_STORED_CONSTANTS and _is_constant(initializer):
+        if len(initializer) > _MAX_STORED_CONSTANTS and _suits_table(initializer, type):
             self.copy(memory, self.start_of(self._table(object, initializer)), type, token)
             return
         if sum(leaf_count(node.type) for node in initializer.values()) < leaf_count(type):
@@ -109,14 +110,16 @@ class StorageEmitter(PlaceEmitter, ABC):
             self.evaluate_into(self.displaced(memory, offset), node)
 
 
-def _is_constant(initializer: tree.Initializer) -> bool:
-    return all(isinstance(node, tree.Constant) for node in initializer.values())
+def _suits_table(initializer: tree.Initializer, type: Type) -> bool:
+    """Whether it is all constants, and not a few in a vast expanse of zeros."""
+    is_dense = type.size <= _MAX_BYTES_PER_VALUE * len(initializer)
+    return is_dense and all(isinstance(node, tree.Constant) for node in initializer.values())
 
 
 def _is_table(object: tree.Object, initializer: tree.Initializer | None) -> bool:
     """Whether a private array is only ever indexed and read, so that one copy serves everyone."""
     is_only_read = not (object.is_addressed or object.is_assigned or object.qualifiers & VOLATILE)
-    return is_only_read and initializer is not None and _is_constant(initializer)
+    return is_only_read and initializer is not None and _suits_table(initializer, object.type)
 
 
 def _first_part(type: Type, offset: int) -> int:
