@@ -8,9 +8,12 @@ from typing import Any
 
 from .. import abi
 from ..abi import KernelCode, MachineCode, RegionInfo, Settings, Specialisation
+from ..middle.dead_code import remove_dead_code
+from ..middle.expand import expand
 from ..middle.gang import Gang
 from ..middle.inventory import take_inventory
 from ..middle.ir import CompileError, Function, Kernel, Program
+from ..middle.merging import merge_accesses
 from ..middle.optimise import Budget, optimise
 from .frame import Unit
 from .kernel import Triple, Version, define_kernel
@@ -68,7 +71,7 @@ class _Source:
         return Version(function, gang or Gang(target.lanes), self.local_size)
 
     def tuned_versions(self, launch: Specialisation, target: Target) -> Iterator[Version]:
-        function = self.optimised(_TUNED)
+        function, rolled = self.optimised(_TUNED), None
         required = required_gang(function, self.inventory, target, self.settings.lanes)
         for gang, replays in (
             [(required, False)] if required else tuned_gangs(function, launch, target)
@@ -76,8 +79,12 @@ class _Source:
             fallback = None
             if replays:
                 narrow = replace(gang, columns=1, rows=1)
-                fallback = Version(self.optimised(_NARROW), narrow, self.local_size)
-            yield Version(self.optimised(_TUNED), gang, self.local_size, fallback)
+                rolled = rolled or self.optimised(_NARROW)
+                fallback = Version(rolled, narrow, self.local_size)
+            copy = expand(function, {}, None)
+            merge_accesses(copy, replays)
+            remove_dead_code(copy := expand(copy, {}, None))
+            yield Version(copy, gang, self.local_size, fallback)
 
     def define(self, module: Module, version: Version, symbol: str) -> KernelCode:
         inventory = self.inventory

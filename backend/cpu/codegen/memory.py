@@ -55,6 +55,8 @@ class MemoryAccess:
         self.number, self.offset = op.args[:2]
         self.region: Region | None = self.number.attr if self.number.op == "region" else None
         self.writes = op.op != "load"
+        # A merged load may reach past what a valid kernel reads.
+        self.checked = frame.unit.checked or (self.access.merged and not self.writes)
         self.shape = self.shapes[self.offset]
         self.size = access_size(self.access)
         self.vector = vector_type(self.access.type, self.lanes)
@@ -167,7 +169,7 @@ class MemoryAccess:
         offset = values.scalar(self.offset, row)
         may_be_idle = values.mask is not None and len(self.rows) > 1
         tests = []
-        if not self.is_proved() and (self.frame.unit.checked or may_be_idle):
+        if not self.is_proved() and (self.checked or may_be_idle):
             tests.append(self.fits(bounds, row, 0, self.size))
 
         def store() -> list[str]:
@@ -263,7 +265,7 @@ class MemoryAccess:
         owned = blends and self.access.space == "local" and self.region is not None
         owned = owned and self.region is not None and self.region.space == "local"
         exact = (self.writes and not owned) or (values.mask is None and not window.has_gaps)
-        checks = not proved and (self.frame.unit.checked or not exact)
+        checks = not proved and (self.checked or not exact)
         tests = [values.guard(self.offset, row, bounded=checks)]
         if checks:
             tests.append(self.fits(bounds, row, start, length))
@@ -321,7 +323,7 @@ class MemoryAccess:
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
         may_pass_int = type == I32 and index.op == "zext" and self.shapes.ranges[index][1] >> 31
-        if not self.is_proved() and self.frame.unit.checked:
+        if not self.is_proved() and self.checked:
             count = self._index_count(bounds, start, scale, type)
             beyond = code.value(f"icmp uge {vector} {indices}, {code.splat(type, count, lanes)}")
             if mask is not None:
@@ -387,7 +389,7 @@ class MemoryAccess:
             addresses = code.value(f"add {words} {bases}, {offsets}")
             pointers = code.value(f"inttoptr {words} {addresses} to {vector_type('ptr', lanes)}")
         mask = values.part_mask(part)
-        if self.frame.unit.checked and not self.is_proved():
+        if self.checked and not self.is_proved():
             mask = check_lanes(
                 code, self.access, lanes, numbers, offsets, sizes, mask, self.facts(part)
             )

@@ -61,7 +61,8 @@ def profile(version: Version, target: Target, tuned: bool) -> Profile:
                 shape = shapes[statement]
                 cost = statement.attr.width if statement.op in ACCESSES else 1
                 result.size += cost
-                result.work += weight * cost
+                is_vector = shape.stride is None or statement.op in ACCESSES
+                result.work += weight * cost * (1 if is_vector else 0.1)
                 if loop is not None:
                     loops[loop] += int(weight)
                 if statement.op in ACCESSES:

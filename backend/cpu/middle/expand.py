@@ -64,10 +64,10 @@ class _Exit:
 def expand(
     function: Function,
     known: Known,
-    shared: Mapping[Function, Function],
+    shared: Mapping[Function, Function] | None,
     unroll: Mapping[Loop, int] | None = None,
 ) -> Function:
-    """Calls of the keys of `shared` stay calls, of its values."""
+    """Calls of the keys of `shared` stay calls, of its values; with None, all calls stay."""
     expander = _Expander(known, shared, unroll or {})
     build = expander.build
     expander.values.update((parameter, parameter) for parameter in function.parameters)
@@ -82,7 +82,12 @@ def expand(
 def _as_words(access: Access) -> Access | None:
     """A vector of narrow integers as 32-bit words, which need no shuffles and can be gathered."""
     bits = BITS[access.type] * access.width
-    if access.type in (I8, I16) and bits % 32 == 0 and access.space != "private":
+    if (
+        access.type in (I8, I16)
+        and bits % 32 == 0
+        and access.space != "private"
+        and not access.merged
+    ):
         return access._replace(type=I32, width=bits // 32)
     return None
 
@@ -91,7 +96,7 @@ class _Expander:
     """Each method that takes a statement returns whether control can go on after it."""
 
     def __init__(
-        self, known: Known, shared: Mapping[Function, Function], unroll: Mapping[Loop, int]
+        self, known: Known, shared: Mapping[Function, Function] | None, unroll: Mapping[Loop, int]
     ) -> None:
         self.known, self.shared, self.unroll = known, shared, unroll
         self.build = Builder()
@@ -242,8 +247,8 @@ class _Expander:
     def call(self, op: Op, args: tuple[Op, ...]) -> bool:
         function, site = op.attr
         site = site or self.call_site
-        if function in self.shared:
-            callee = self.shared[function]
+        callee = function if self.shared is None else self.shared.get(function)
+        if callee is not None:
             call = self.build.append("call", VOID, args, Call(callee, site))
             self.results[op] = [
                 self.build.append("part", result.type, (call,), index)

@@ -189,6 +189,8 @@ class Access(NamedTuple):
     volatile: bool = False
     operation: str = ""
     """For an atomic, one of ATOMIC_OPERATIONS."""
+    merged: bool = False
+    """It stands for several accesses of the source."""
 
 
 class Call(NamedTuple):

@@ -34,7 +34,6 @@ def optimise(entry: Function, inventory: Inventory, known: Known, budget: Budget
 def _simplify(
     function: Function, known: Known, shared: dict[Function, Function], budget: Budget
 ) -> Function:
-    kept = {callee: callee for callee in shared.values()}
     function = expand(function, known, shared)
     for remaining in reversed(range(_MAX_ROUNDS)):
         remove_dead_code(function)
@@ -43,7 +42,7 @@ def _simplify(
             unrolled = choose_unrolled(function, budget.unrolled, budget.unrolled_for_arrays)
         if not remaining or not (promote_privates(function) or unrolled or _has_idle_phi(function)):
             break
-        function = expand(function, known, kept, unrolled)
+        function = expand(function, known, None, unrolled)
     return function
 
 
