@@ -8,13 +8,13 @@ from typing import TypeAlias
 from .diagnostics import Reporter
 from .tokens import Token
 from .tree import Function, Object
-from .types import NAMED_TYPES, Type
+from .types import INVALID, NAMED_TYPES, Type
 
 
 class Rejected(Exception):
     """Gives up on a construct. Whoever catches it reports it and skips to the next one.
 
-    An empty message means that the cause has been reported already.
+    The cause has been reported already if the message is empty or names the INVALID type.
     """
 
     def __init__(self, token: Token, message: str = "", *notes: tuple[Token | None, str]) -> None:
@@ -108,7 +108,7 @@ class Context:
             self.reporter.warning(token, message)
 
     def report(self, rejection: Rejected) -> None:
-        if rejection.message:
+        if rejection.message and INVALID.name not in rejection.message:
             self.reporter.error(rejection.token, rejection.message)
             for token, message in rejection.notes:
                 self.reporter.note(token, message)

@@ -179,7 +179,11 @@ def _no_match(
 
     def distance(function: Function) -> int:
         ranks = map(_rank, arguments, function.type.parameters)
-        return sum(2 * _MISMATCHED if rank is None else rank for rank in ranks)
+        misfits = zip(ranks, arguments, function.type.parameters, strict=True)
+        return sum(
+            _MISMATCHED * (2 + (argument.type.name != parameter.name)) if rank is None else rank
+            for rank, argument, parameter in misfits
+        )
 
     alike = [function for function in candidates if len(function.type.parameters) == len(arguments)]
     notes = [

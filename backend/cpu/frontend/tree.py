@@ -363,7 +363,7 @@ def root_of(expression: Expression) -> Expression:
 
 
 def can_complete(statement: Statement) -> bool:
-    """False if control certainly does not run off the end of the statement."""
+    """Whether control seems able to run off the end of the statement. Only warnings rely on it."""
     if isinstance(statement, Compound):
         for item in reversed(statement.items):
             if isinstance(item, Label):
@@ -372,8 +372,13 @@ def can_complete(statement: Statement) -> bool:
                 return False
         return True
     if isinstance(statement, If):
-        bodies = [body for _, body in statement.arms]
-        return statement.otherwise is None or any(map(can_complete, [*bodies, statement.otherwise]))
+        for test, body in statement.arms:
+            if isinstance(test, Constant):
+                if test.value:
+                    return can_complete(body)
+            elif can_complete(body):
+                return True
+        return statement.otherwise is None or can_complete(statement.otherwise)
     if isinstance(statement, Loop):
         condition = statement.condition
         endless = condition is None or (isinstance(condition, Constant) and condition.value)
@@ -381,7 +386,10 @@ def can_complete(statement: Statement) -> bool:
             return _breaks(statement.body) or (not endless and can_complete(statement.body))
         return True
     if isinstance(statement, Switch):
-        return statement.default is None or _breaks(statement.body) or can_complete(statement.body)
+        # Without a default, the cases may still cover every value of an enum.
+        return _breaks(statement.body) or can_complete(statement.body)
+    if isinstance(statement, Expression):
+        return statement.token.text != "__builtin_unreachable"
     return not isinstance(statement, (Goto, Break, Continue, Return))
 
 
@@ -390,4 +398,4 @@ def _breaks(statement: Statement | None) -> bool:
         return any(map(_breaks, statement.items))
     if isinstance(statement, If):
         return _breaks(statement.otherwise) or any(_breaks(body) for _, body in statement.arms)
-    return isinstance(statement, (Break, StatementExpression))
+    return isinstance(statement, Break)

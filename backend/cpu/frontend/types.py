@@ -143,12 +143,14 @@ class Record(Type):
         self.holds_const = False
         self.leaf_count = 0
 
-    def define(self, fields: list[Field], alignment: int, *, packed: bool) -> None:
+    def define(self, fields: list[Field], alignment: int, *, packed: bool, cap: int) -> None:
+        """`cap` is the greatest alignment of a member, from `#pragma pack`, or 0 for none."""
         parts: list[str] | None = [] if self.kind == "struct" else None
         size = 0
         for field in fields:
             natural = 1 if packed or field.packed else field.type.alignment
             field_alignment = max(natural, field.alignment)
+            field_alignment = min(field_alignment, cap or field_alignment)
             alignment = max(alignment, field_alignment)
             field.offset = round_up(size, field_alignment) if self.kind == "struct" else 0
             size = max(size, field.offset + field.type.size)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC
+from bisect import bisect_right
+from operator import itemgetter
 
 from ..context import Context, Rejected
 from ..options import Options
@@ -24,15 +26,35 @@ class Cursor(ABC):  # noqa: B024 - the layers add the abstract methods
         self.tokens: list[Token] = []
         self.pragmas: dict[int, list[Token]] = {}
         """By the index of the token that follows them."""
+        self._packings = [(0, 0)]
+        """From each token index on, the alignment that `#pragma pack` sets."""
+        self._pushed_packings: list[int] = []
         for token in tokens:
-            if token.kind == "pragma":
-                self.pragmas.setdefault(len(self.tokens), []).append(token)
-            else:
+            if token.kind != "pragma":
                 self.tokens.append(token)
+            elif token.text.startswith("pack"):
+                self._change_packing(token.text.split()[1:])
+            else:
+                self.pragmas.setdefault(len(self.tokens), []).append(token)
         self.tokens += self.tokens[-1:] * 2  # so that looking ahead never runs off the end
         self.index = 0
         self.token = self.tokens[0]
         self.depth = 0
+
+    def _change_packing(self, words: list[str]) -> None:
+        packing = self._packings[-1][1] if words else 0
+        for word in words:
+            if word == "push":
+                self._pushed_packings.append(packing)
+            elif word == "pop":
+                packing = self._pushed_packings.pop() if self._pushed_packings else packing
+            else:
+                packing = int(word)
+        self._packings.append((len(self.tokens), packing))
+
+    def packing_here(self) -> int:
+        """The greatest alignment of a struct's members, or 0 for no limit."""
+        return self._packings[bisect_right(self._packings, self.index, key=itemgetter(0)) - 1][1]
 
     def advance(self) -> Token:
         token = self.token

@@ -82,7 +82,7 @@ class Parser(StatementParser):
                 self.reporter.error(word, f"'{word.text}' is a keyword and cannot name a variable")
             return
         while True:
-            declarator = self.declarator(specifiers, "a variable or a function")
+            declarator = self.declarator(specifiers, "a variable")
             name = declarator.name
             assert name
             if "typedef" in specifiers.marks:

@@ -204,7 +204,10 @@ class ExpressionParser(TagParser):
                 operand = access.member(token, operand, self.expect_name("the name of a member"))
             elif token.text == "(":
                 value = conversions.value_of(operand)
-                raise Rejected(token, f"cannot call a value of type '{value.type}'")
+                name = operand.token.text
+                hides = isinstance(operand, Variable) and calls.is_predefined(name)
+                hint = f"; the variable '{name}' hides the built-in function" * hides
+                raise Rejected(token, f"cannot call a value of type '{value.type}'{hint}")
             else:
                 operand = operators.increment(self.context, token, operand, postfix=True)
         self.depth = depth

@@ -49,10 +49,9 @@ class StatementParser(InitializerParser):
         """The caller has entered the scope of the parameters, which the body shares."""
         self.function, self.function_name = function, function.name
         self._labels = _Labels()
-        errors = self.reporter.error_count
         body = self._block()
         self._check_labels()
-        needs_result = function.type.result is not VOID and self.reporter.error_count == errors
+        needs_result = function.type.result is not VOID and not self.reporter.has_errors
         if needs_result and tree.can_complete(body):
             paths = " on every path" if function.return_count else ""
             self.reporter.warning(

@@ -88,6 +88,7 @@ class TagParser(DeclaratorParser):
         return _first_holding((UINT, INT, ULONG, LONG), opener, min(values), max(values))
 
     def _define_record(self, record: Record, keyword: Token, attributes: Attributes) -> None:
+        cap = self.packing_here()
         opener = self.advance()
         self.nest()
         fields: list[Field] = []
@@ -103,7 +104,7 @@ class TagParser(DeclaratorParser):
         self.attributes(attributes)
         if record.is_complete:
             raise Rejected(keyword, f"'{record}' is defined inside itself")
-        record.define(fields, alignment_of(attributes), packed="packed" in attributes)
+        record.define(fields, alignment_of(attributes), packed="packed" in attributes, cap=cap)
         check_limits(keyword, record)
 
     def _member_declaration(self, fields: list[Field], names: dict[str, Token]) -> None:
@@ -129,7 +130,10 @@ class TagParser(DeclaratorParser):
             return
         while True:
             declarator = self.declarator(specifiers, "a member")
-            fields.append(self._field(declarator, names))
+            field = self._field(declarator, names)
+            # A typedef's `aligned` may lower the alignment as well as raise it.
+            field.packed |= bool(specifiers.alignment) and types.innermost(field.type) is base
+            fields.append(field)
             if not self.accept(","):
                 break
         self.expect_semicolon("a member")

@@ -15,7 +15,7 @@ from ...frontend.tokens import Token
 from ...frontend.types import SPACE_NAMES, SPACES, Image, Pointer, Record, innermost
 from ..ir import VOID, Call, Function, Kernel, Op, Region
 from .places import PlaceEmitter, new_region
-from .statements import FunctionEmitter
+from .statements import ARGUMENT_ALIGNMENT, FunctionEmitter, stays_in_place
 
 _built_ins: dict[tree.Function, Function] = {}
 """Kept for the life of the process. Each is complete, with all that it calls, and never changes."""
@@ -34,7 +34,7 @@ class ProgramLowering:
         self._definitions, self._reporter = definitions, reporter
         self._functions: dict[tree.Function, Function] = {}
         self._regions: dict[tree.Object, Region] = {}
-        self._waiting: list[tuple[tree.Function, Token]] = []
+        self._waiting: list[tuple[tree.Function, Function, Token]] = []
         """Functions without a body yet, each with a use in the user's source."""
         self._unresolved: list[tuple[Region, dict[int, tree.Object], Token]] = []
         self._caller: tuple[tree.Function, Token] | None = None
@@ -53,7 +53,7 @@ class ProgramLowering:
         if function is None:
             site = definition.token.site if definition.token else None
             function = self._functions[definition] = Function(definition.name, site=site)
-            self._waiting.append((definition, token))
+            self._waiting.append((definition, function, token))
         return function
 
     def constant(self, object: tree.Object, token: Token) -> Region:
@@ -73,7 +73,11 @@ class ProgramLowering:
         token = source.token
         assert token
         self._caller = None
-        callee = self.function(source, token)
+        if any(map(stays_in_place, source.parameters)):
+            callee = Function(source.name, site=token.site)  # unlike the one that kernels call
+            self._waiting.append((source, callee, token))
+        else:
+            callee = self.function(source, token)
         entry = Function(source.name, site=token.site)
         emitter = PlaceEmitter(entry.body, has_sites=True)
         arguments = [
@@ -87,14 +91,16 @@ class ProgramLowering:
     def finish(self) -> None:
         """Give every function its body."""
         while self._waiting:
-            self._caller = source, token = self._waiting.pop()
-            function = self._functions[source]
+            source, function, token = self._waiting.pop()
+            self._caller = source, token
+            is_entry = function is not self._functions.get(source)
             if source.overload:
                 source = self._built_in_definition(source, token)
             else:
                 self.calls[source] = {}
+            emitter = FunctionEmitter(source, function, self, has_sites=function.site is not None)
             try:
-                FunctionEmitter(source, function, self, has_sites=function.site is not None).run()
+                emitter.run(is_entry=is_entry)
             except RecursionError:  # the parser bounds brackets, but not the operators within them
                 self._reporter.fatal(function.site or token, TOO_DEEP)
         self._caller = None
@@ -127,7 +133,7 @@ def _fetch(emitter: PlaceEmitter, index: int, parameter: tree.Object) -> list[Op
         region = Region(name, "image")
     elif isinstance(type, Record):
         region = new_region(name, "constant", type)
-        region.alignment = min(region.alignment, 8)  # all that the argument block promises
+        region.alignment = min(region.alignment, ARGUMENT_ALIGNMENT)
     else:
         size = type.element.size if type.is_numeric else type.size
         return [
@@ -141,6 +147,7 @@ def _fetch(emitter: PlaceEmitter, index: int, parameter: tree.Object) -> list[Op
     if isinstance(type, Record):
         if type.parts is not None:
             return emitter.read(memory, type, token)
-        source, memory = memory, emitter.start_of(new_region(name, "private", type))
-        emitter.copy(memory, source, type, token)
+        if not stays_in_place(parameter):
+            source, memory = memory, emitter.start_of(new_region(name, "private", type))
+            emitter.copy(memory, source, type, token)
     return [memory.region, memory.offset]

@@ -9,6 +9,14 @@ from .jumps import Guards, Interval, JumpPlan, Span
 from .places import Memory
 from .storage import Symbols
 
+ARGUMENT_ALIGNMENT = 8
+"""All that a kernel's argument block promises."""
+
+
+def stays_in_place(parameter: tree.Object) -> bool:
+    """Whether it is a large struct that the kernel only reads, and so need not copy."""
+    return parameter.type.parts is None and not (parameter.is_assigned or parameter.is_addressed)
+
 
 class FunctionEmitter(ExpressionEmitter):
     """A value without parts is passed as the address of a private copy. The address at which to
@@ -26,16 +34,21 @@ class FunctionEmitter(ExpressionEmitter):
         self._goto_targets: dict[object, Block] = {}
         self._break = self._continue = self._return = Block([])
 
-    def run(self) -> None:
+    def run(self, *, is_entry: bool) -> None:
+        """A kernel's entry passes a struct that `stays_in_place` as the argument itself."""
         source, function = self._source, self._function
         body, type = source.body, source.type.result
         assert body
         if type.parts is None:
-            self._result = self._address_parameter(type.alignment)
+            self._result = self._address_parameter("private", type.alignment)
         else:
             self._result = function.results = [self.new_variable(part) for part in type.parts]
         for parameter in source.parameters:
-            self._parameter(parameter)
+            if is_entry and stays_in_place(parameter):
+                alignment = min(parameter.type.alignment, ARGUMENT_ALIGNMENT)
+                self.storage[parameter] = self._address_parameter("constant", alignment)
+            else:
+                self._parameter(parameter)
         if source.has_irregular_jumps:
             self.set(self._sought, constant(I32, 0))
         last = body.items[-1] if body.items else None
@@ -49,15 +62,15 @@ class FunctionEmitter(ExpressionEmitter):
             self.body = self._return.body
             self.enclosed_statements(body)
 
-    def _address_parameter(self, alignment: int) -> Memory:
+    def _address_parameter(self, space: str, alignment: int) -> Memory:
         region, offset = Op("parameter", I32), Op("parameter", I64)
         self._function.parameters += region, offset
-        return Memory(region, offset, "private", alignment)
+        return Memory(region, offset, space, alignment)
 
     def _parameter(self, object: tree.Object) -> None:
         type = object.type
         if type.parts is None:
-            self.storage[object] = self._address_parameter(type.alignment)
+            self.storage[object] = self._address_parameter("private", type.alignment)
             return
         values = [Op("parameter", part) for part in type.parts]
         self._function.parameters += values
