@@ -3,7 +3,7 @@
     python tools/derive_coefficients.py
 
 Each polynomial has the fewest terms that meet its tolerance. It is a weighted minimax fit, found by
-Lawson's iteration. Coefficients are rounded lowest first, and the rest refitted to absorb the error.
+Lawson's iteration. Coefficients are rounded lowest first, and the rest refitted each time.
 """
 
 from __future__ import annotations
@@ -223,7 +223,7 @@ def literal(value: Real, type: str) -> str:
 
 
 def entry(name: str, literals: list[str]) -> list[str]:
-    lines = textwrap.wrap(" ".join(literals), 80)
+    lines = textwrap.wrap(" ".join(literals), 85)
     lines[:-1] = [line + " " for line in lines[:-1]]
     if len(lines) == 1 and len(name + lines[0]) <= 85:
         return [f'        "{name}": "{lines[0]}",']

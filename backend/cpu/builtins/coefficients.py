@@ -28,12 +28,12 @@ NUMBERS = {
             "0x1.6a4744p-10f"
         ),
         "exp2": (
-            "0x1p+0f 0x1.62e43p-1f 0x1.ebfbdcp-3f 0x1.c6af7ap-5f 0x1.3b2dep-7f "
-            "0x1.5f09a6p-10f 0x1.416d18p-13f"
+            "0x1p+0f 0x1.62e43p-1f 0x1.ebfbdcp-3f 0x1.c6af7ap-5f 0x1.3b2dep-7f 0x1.5f09a6p-10f "
+            "0x1.416d18p-13f"
         ),
         "exp10": (
-            "0x1p+0f 0x1.26bb1cp+1f 0x1.53524ap+1f 0x1.046f9ap+1f 0x1.2bd9f2p+0f "
-            "0x1.156c1p-1f 0x1.a65198p-3f"
+            "0x1p+0f 0x1.26bb1cp+1f 0x1.53524ap+1f 0x1.046f9ap+1f 0x1.2bd9f2p+0f 0x1.156c1p-1f "
+            "0x1.a65198p-3f"
         ),
         "expm1_tail": "0x1p-1f 0x1.5554bp-3f 0x1.5554d2p-5f 0x1.1227c2p-7f 0x1.6d66aep-10f",
         "sinh_tail": "0x1.5554bp-3f 0x1.1227bap-7f",
@@ -59,8 +59,7 @@ NUMBERS = {
             "0x1.30c6eap-3f -0x1.278dbp-3f 0x1.7036b8p-4f"
         ),
         "native_exp2": (
-            "0x1p+0f 0x1.62e4bap-1f 0x1.ebdb6ap-3f 0x1.c91c1p-5f 0x1.277c1cp-7f "
-            "0x1.e9691p-10f"
+            "0x1p+0f 0x1.62e4bap-1f 0x1.ebdb6ap-3f 0x1.c91c1p-5f 0x1.277c1cp-7f 0x1.e9691p-10f"
         ),
         "native_log2": (
             "0x1.71548ep+0f -0x1.71569p-1f 0x1.ec2958p-2f -0x1.6fff68p-2f 0x1.2ecd38p-2f "
@@ -106,28 +105,25 @@ NUMBERS = {
         ),
         "exp10": (
             "0x1p+0 0x1.26bb1bbb55516p+1 0x1.53524c73cea7p+1 0x1.0470591de2b7cp+1 "
-            "0x1.2bd7609fd62d6p+0 0x1.1429ffd210816p-1 0x1.a7ed709d93b03p-3 "
-            "0x1.16e4df1c6241cp-4 0x1.4116649d4930ep-6 0x1.48995a84add6ep-8 "
-            "0x1.2f6e0ee9442aep-10 0x1.f87174702ee1ap-13"
+            "0x1.2bd7609fd62d6p+0 0x1.1429ffd210816p-1 0x1.a7ed709d93b03p-3 0x1.16e4df1c6241cp-4 "
+            "0x1.4116649d4930ep-6 0x1.48995a84add6ep-8 0x1.2f6e0ee9442aep-10 0x1.f87174702ee1ap-13"
         ),
         "expm1_tail": (
-            "0x1.0000000000005p-1 0x1.555555555555cp-3 0x1.55555555520cbp-5 "
-            "0x1.111111110e80ap-7 0x1.6c16c17f47279p-10 0x1.a01a01b5712b3p-13 "
-            "0x1.a019a64c303ddp-16 0x1.71ddeae73ce7bp-19 0x1.28a2ec9a845ffp-22 "
-            "0x1.af754d5bca2aep-26"
+            "0x1.0000000000005p-1 0x1.555555555555cp-3 0x1.55555555520cbp-5 0x1.111111110e80ap-7 "
+            "0x1.6c16c17f47279p-10 0x1.a01a01b5712b3p-13 0x1.a019a64c303ddp-16 "
+            "0x1.71ddeae73ce7bp-19 0x1.28a2ec9a845ffp-22 0x1.af754d5bca2aep-26"
         ),
         "sinh_tail": (
-            "0x1.5555555555559p-3 0x1.111111110f637p-7 0x1.a01a01b017286p-13 "
-            "0x1.71ddf7cf314d3p-19 0x1.af5fb0ba539a1p-26"
+            "0x1.5555555555559p-3 0x1.111111110f637p-7 0x1.a01a01b017286p-13 0x1.71ddf7cf314d3p-19 "
+            "0x1.af5fb0ba539a1p-26"
         ),
         "cosh_tail": (
-            "0x1.000000000000cp-1 0x1.555555554fda4p-5 0x1.6c16c18627ccbp-10 "
-            "0x1.a019954e9e37fp-16 0x1.28b16734ba257p-22"
+            "0x1.000000000000cp-1 0x1.555555554fda4p-5 0x1.6c16c18627ccbp-10 0x1.a019954e9e37fp-16 "
+            "0x1.28b16734ba257p-22"
         ),
         "log2_tail": (
-            "0x1.2776c50ef9d23p-1 0x1.a61762a759c28p-2 0x1.484b14216c852p-2 "
-            "0x1.0c9a63e633ee2p-2 0x1.c69f86798d77cp-3 0x1.87b1455788b8p-3 "
-            "0x1.85e45222c31cdp-3"
+            "0x1.2776c50ef9d23p-1 0x1.a61762a759c28p-2 0x1.484b14216c852p-2 0x1.0c9a63e633ee2p-2 "
+            "0x1.c69f86798d77cp-3 0x1.87b1455788b8p-3 0x1.85e45222c31cdp-3"
         ),
         "sin_tail": (
             "-0x1.5555555555547p-3 0x1.111111110f573p-7 -0x1.a01a019bada48p-13 "
@@ -138,19 +134,16 @@ NUMBERS = {
             "0x1.a019f786218a2p-16 -0x1.27df0a75c31a7p-22 0x1.1b7a28e0e5a0ap-29"
         ),
         "asin_tail": (
-            "0x1.555555555539p-3 0x1.333333336e80ep-4 0x1.6db6db427a60bp-5 "
-            "0x1.f1c72c38f429ep-6 0x1.6e89f440db34dp-6 0x1.1c6be19a172cap-6 "
-            "0x1.c6fdc2ae97069p-7 0x1.8ec2f5ba22f25p-7 0x1.abcf9a3910029p-8 "
-            "0x1.3ff47ee2443fp-6 -0x1.09d2e48d43245p-6 0x1.056d55315ec93p-5"
+            "0x1.555555555539p-3 0x1.333333336e80ep-4 0x1.6db6db427a60bp-5 0x1.f1c72c38f429ep-6 "
+            "0x1.6e89f440db34dp-6 0x1.1c6be19a172cap-6 0x1.c6fdc2ae97069p-7 0x1.8ec2f5ba22f25p-7 "
+            "0x1.abcf9a3910029p-8 0x1.3ff47ee2443fp-6 -0x1.09d2e48d43245p-6 0x1.056d55315ec93p-5"
         ),
         "atan_tail": (
-            "-0x1.555555555544cp-2 0x1.999999998410fp-3 -0x1.2492491fa20e8p-3 "
-            "0x1.c71c709e18cabp-4 -0x1.745d0230f0f87p-4 0x1.3b12b2e804c1p-4 "
-            "-0x1.11089cfc5b564p-4 0x1.e17816efa3e75p-5 -0x1.ad32b9372c60ap-5 "
-            "0x1.7ee3f2e884392p-5 -0x1.4f451a4d65c75p-5 0x1.1715cdd9f0e29p-5 "
-            "-0x1.a72685b45eab3p-6 0x1.162c196c427d6p-6 -0x1.2cf734d4c6dd4p-7 "
-            "0x1.f96c4ded9a4d5p-9 -0x1.3129e40ead644p-10 0x1.d3ba6a9b0fad7p-13 "
-            "-0x1.53e53cccdf282p-16"
+            "-0x1.555555555544cp-2 0x1.999999998410fp-3 -0x1.2492491fa20e8p-3 0x1.c71c709e18cabp-4 "
+            "-0x1.745d0230f0f87p-4 0x1.3b12b2e804c1p-4 -0x1.11089cfc5b564p-4 0x1.e17816efa3e75p-5 "
+            "-0x1.ad32b9372c60ap-5 0x1.7ee3f2e884392p-5 -0x1.4f451a4d65c75p-5 0x1.1715cdd9f0e29p-5 "
+            "-0x1.a72685b45eab3p-6 0x1.162c196c427d6p-6 -0x1.2cf734d4c6dd4p-7 0x1.f96c4ded9a4d5p-9 "
+            "-0x1.3129e40ead644p-10 0x1.d3ba6a9b0fad7p-13 -0x1.53e53cccdf282p-16"
         ),
         "erf_exponent": (
             "-0x1.20dd750429b6dp+0 -0x1.45f306dc9c909p-1 -0x1.a4f4e2a1a20cap-4 "
@@ -163,27 +156,25 @@ NUMBERS = {
             "0x1.16971484fa1dcp-39 -0x1.94e0c614b485bp-44 0x1.0ee8b0d5f98cep-49"
         ),
         "erfc_correction": (
-            "0x1.03148b5f9261dp-1 -0x1.8df4cdbd61a8fp-1 0x1.5d40a2324c5d2p-1 "
-            "-0x1.b0fdddbee4d0dp-2 0x1.79703b4380084p-3 -0x1.86984b2da94c1p-5 "
-            "0x1.238722182987dp-13 0x1.426c14ea854fcp-8 -0x1.2b789993c4d6ap-10 "
-            "-0x1.b58ab6a5b1c8ep-12 0x1.b20319fede3bdp-13 0x1.6abeee88a5495p-15 "
-            "-0x1.17b884522576cp-15 -0x1.cb6eff044b40ap-18 0x1.69a6085d0e7f8p-18 "
-            "0x1.9c0b7b4911358p-20 -0x1.c066f464eaeedp-21 -0x1.8cc37a5fb1cp-22 "
-            "0x1.cba8e472df5abp-24 0x1.38f2b6e1d7404p-24 -0x1.0f2f83899500bp-27 "
-            "-0x1.102cf84fc02ecp-27"
+            "0x1.03148b5f9261dp-1 -0x1.8df4cdbd61a8fp-1 0x1.5d40a2324c5d2p-1 -0x1.b0fdddbee4d0dp-2 "
+            "0x1.79703b4380084p-3 -0x1.86984b2da94c1p-5 0x1.238722182987dp-13 0x1.426c14ea854fcp-8 "
+            "-0x1.2b789993c4d6ap-10 -0x1.b58ab6a5b1c8ep-12 0x1.b20319fede3bdp-13 "
+            "0x1.6abeee88a5495p-15 -0x1.17b884522576cp-15 -0x1.cb6eff044b40ap-18 "
+            "0x1.69a6085d0e7f8p-18 0x1.9c0b7b4911358p-20 -0x1.c066f464eaeedp-21 "
+            "-0x1.8cc37a5fb1cp-22 0x1.cba8e472df5abp-24 0x1.38f2b6e1d7404p-24 "
+            "-0x1.0f2f83899500bp-27 -0x1.102cf84fc02ecp-27"
         ),
         "log_tail": (
-            "0x1.5555555555592p-1 0x1.999999997ff68p-2 0x1.24924941dae8ap-2 "
-            "0x1.c71c521a6f899p-3 0x1.74663b910ebap-3 0x1.39a20d7dd0ae8p-3 "
-            "0x1.2f023f045ce0ap-3"
+            "0x1.5555555555592p-1 0x1.999999997ff68p-2 0x1.24924941dae8ap-2 0x1.c71c521a6f899p-3 "
+            "0x1.74663b910ebap-3 0x1.39a20d7dd0ae8p-3 0x1.2f023f045ce0ap-3"
         ),
         "lgamma_near_two": (
-            "0x1.b0ee6072093cep-2 0x1.4a34cc4a60fa6p-2 -0x1.13e001a55757dp-4 "
-            "0x1.51322ac7d7befp-6 -0x1.e404fc21ca98cp-8 0x1.7add6eaf42408p-9 "
-            "-0x1.38ac5c03ed4eap-10 0x1.0b36aec046e96p-11 -0x1.d3fd673c50d4dp-13 "
-            "0x1.a12813d9a82d6p-14 -0x1.78d966135078ap-15 0x1.57ffdd65d8558p-16 "
-            "-0x1.3d450c4c55cd4p-17 0x1.26bf29d751774p-18 -0x1.09480fcd58f1cp-19 "
-            "0x1.e493531f81479p-21 -0x1.36d76951add3fp-21 0x1.3d6f19e2e2656p-22"
+            "0x1.b0ee6072093cep-2 0x1.4a34cc4a60fa6p-2 -0x1.13e001a55757dp-4 0x1.51322ac7d7befp-6 "
+            "-0x1.e404fc21ca98cp-8 0x1.7add6eaf42408p-9 -0x1.38ac5c03ed4eap-10 "
+            "0x1.0b36aec046e96p-11 -0x1.d3fd673c50d4dp-13 0x1.a12813d9a82d6p-14 "
+            "-0x1.78d966135078ap-15 0x1.57ffdd65d8558p-16 -0x1.3d450c4c55cd4p-17 "
+            "0x1.26bf29d751774p-18 -0x1.09480fcd58f1cp-19 0x1.e493531f81479p-21 "
+            "-0x1.36d76951add3fp-21 0x1.3d6f19e2e2656p-22"
         ),
         "stirling": (
             "0x1.555555555553fp-4 -0x1.6c16c16a1e51ap-9 0x1.a019e8acb6addp-11 "

@@ -89,6 +89,7 @@ uint4 __jocl_load_pixel(global uchar *data, int index, int size) {
     else if (size == 2)
         words.x = ((global ushort *)data)[index];
     else
+#pragma unroll
         for (int i = (size >> 2) - 1; i >= 0; i--)
             words = (uint4)(((global uint *)data)[index * (size >> 2) + i], words.xyz);
     return words;
@@ -101,6 +102,7 @@ void __jocl_store_pixel(global uchar *data, int index, int size, uint4 words) {
     else if (size == 2)
         ((global ushort *)data)[index] = (ushort)words.x;
     else
+#pragma unroll
         for (int i = 0; i < size >> 2; i++, words = words.yzww)
             ((global uint *)data)[index * (size >> 2) + i] = words.x;
 }
@@ -143,10 +145,11 @@ float4 __jocl_decode(uint4 words, int type) {
 }
 
 //@ lanewise scalar=1,2
-// Rounds to nearest even, and leaves the integer in the low bits.
+// Rounds to nearest even, and leaves the integer in the low bits. NaN becomes 0.
 uint __jocl_quantise(float x, float least, float greatest) {
-    x = x == x ? x * greatest : 0.0f;
-    return as_uint(__jocl_limit(x, least, greatest) + 0x1.8p23f);
+    x = (least < 0.0f) & (x != x) ? 0.0f : x * greatest;
+    x = x > least ? x : least;
+    return as_uint((x < greatest ? x : greatest) + 0x1.8p23f);
 }
 
 //@
@@ -289,6 +292,7 @@ float4 read_imagef(read_only $IMAGE image, sampler_t sampler, float$N at) {
     float3 far = linear ? position - whole : 0.0f, near = 1.0f - far;
     int3 first = convert_int3(whole);
     float4 sum = -0.0f;
+#pragma unroll
     for (int corner = 0; corner < (linear ? 1 << $AXES : 1); corner++) {
         int3 step = (int3)(corner & 1, $AXES > 1 ? corner >> 1 & 1 : 0, $AXES > 2 ? corner >> 2 : 0);
         float weight = step.x ? far.x : near.x;

@@ -12,9 +12,9 @@ bool __jocl_not_positive_normal($T x) {
 $T2 __jocl_log_reduce($T x) {
     $T bias = 0x1p$FRACTION$F + $BIAS;
     if (__jocl_not_positive_normal(x)) {
-        bias = x > 0.0$F ? bias + $FRACTION : NAN;
-        bias = x == 0.0$F ? INFINITY : bias;
-        bias = x > $FLT_MAX ? -INFINITY : bias;
+        // Minus the logarithm, for zero, infinity, a negative number or NaN.
+        $T limit = 1.0$F / __op_fabs(__op_sqrt(x)) - x;
+        bias = __op_fabs(limit) <= $FLT_MAX ? bias + $FRACTION : limit;
         x *= 0x1p$FRACTION$F;
     }
     const $U least = as_$U(M_SQRT1_2$K);

@@ -11,7 +11,7 @@ Each function follows a header line, and is defined for every combination of the
 
 `$T` brings the variables of `_traits` with it. A line of the body with `$L` or `$I` is repeated for
 each of `$N` lanes, with the lane's selector (nothing for a scalar) and index in their place.
-`${name}` is that constant or table of coefficients.py for `$T`, and `${name(x)}` that polynomial of x.
+`${name}` is a constant or table of coefficients.py for `$T`, and `${name(x)}` a polynomial of x.
 A line `//= NAME text` before the first function lets the file's headers say `@NAME` for that text.
 """
 
