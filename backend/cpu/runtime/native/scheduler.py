@@ -21,7 +21,7 @@ WORTH_SHARING = 2_000  # the least work for a thread that is already awake
 WORTH_WAKING = 10_000
 SMALL_TRANSFER = 128 << 10  # bytes that the caller copies faster than it could hand them over
 SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
-SPINS_PER_YIELD = 64
+SPINS_PER_YIELD = 8
 WAITER_WORDS = 2
 
 

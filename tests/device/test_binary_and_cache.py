@@ -1,0 +1,241 @@
+"""The binary format, the disk cache, and tuning."""
+
+import hashlib
+import os
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+from device_support import Device
+
+import jocl
+from jocl.backend.cpu import binary, builder, cache, describe, host, process
+from jocl.backend.cpu.runtime import tuning
+
+SCALE = "kernel void scale(global int *v) { v[get_global_id(0)] = BY * (int)get_global_id(0); }"
+SMOOTH = """
+kernel void smooth(global int *out, global const int *in, local int *tile) {
+    int l = get_local_id(0), n = get_local_size(0), sum = 0;
+    tile[l] = in[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = 0; i < n; i++) sum += tile[i] ^ l;
+    out[get_global_id(0)] = sum;
+}"""
+
+
+@pytest.fixture(scope="module")
+def device():
+    made = Device()
+    with made.context:
+        yield made
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("JOCL_CACHE_DIR", str(tmp_path / "cache é"))
+    monkeypatch.delenv("JOCL_CACHE_SIZE", raising=False)
+    return tmp_path / "cache é"
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """The jobs that are sent to the compiler."""
+    sent, stream = [], process.stream
+
+    def spy(job, *arguments, **options):
+        sent.append(job)
+        return stream(job, *arguments, **options)
+
+    monkeypatch.setattr(process, "stream", spy)
+    return sent
+
+
+def factor(device, program):
+    buffer = device.ints(2)
+    device.run(program, "scale", 2, buffer)
+    return device.read(buffer)[1]
+
+
+def from_binary(device, data):
+    return device.context.create_program({device.device: data}).build()
+
+
+def test_a_version_1_binary_still_opens(device):
+    """It was linked from two units, with a header given by name and one that was on a disk."""
+    data = (Path(__file__).parent / "version-1.bin").read_bytes()
+    assert factor(device, from_binary(device, data)) == 42
+
+
+def test_a_binary_is_rebuilt_only_for_another_machine(device, jobs, tmp_path, monkeypatch):
+    header = tmp_path / "by.h"
+    header.write_text("#define BY 5\n")
+    data = device.build(f'#include "by.h"\n{SCALE}', f'-I "{tmp_path}"').binaries[device.device]
+    header.unlink()
+    cache.clear()
+    assert factor(device, from_binary(device, data)) == 5
+    assert jobs == ["compiler:build"]
+    monkeypatch.setattr(host, "stamp", lambda: "another machine")
+    assert factor(device, from_binary(device, data)) == 5
+    assert jobs == ["compiler:build"] * 2
+
+
+def test_a_binary_with_any_damage_is_refused(device):
+    data = device.build(SCALE, "-DBY=2").binaries[device.device]
+    places = [*range(52), *np.random.default_rng(1).integers(52, len(data), 50)]
+    flipped = [data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :] for at in places]
+    nonsense = binary.MAGIC + data[8:12] + hashlib.sha256(b"{}").digest() + b"{}"
+    for damaged in [*flipped, data[:-1], data[:20], data + b"\0", nonsense]:
+        with pytest.raises(jocl.CLInvalidBinaryException):
+            binary.decode(damaged)
+
+
+def test_a_later_format_says_to_upgrade(device):
+    data = device.build(SCALE, "-DBY=2").binaries[device.device]
+    with pytest.raises(jocl.CLInvalidBinaryException, match=r"version 2.*upgrade"):
+        from_binary(device, data[:8] + b"\2" + data[9:])
+
+
+def test_the_cache_tells_options_apart_and_keeps_the_log(device, jobs):
+    source = f"#warning mind this\n{SCALE}"
+    programs = [device.build(source, f"-DBY={by}") for by in (2, 3, 3, 2)]
+    assert [factor(device, program) for program in programs] == [2, 3, 3, 2]
+    assert len(jobs) == 2
+    assert "mind this" in programs[3].get_build_log()
+    assert programs[3].diagnostics == programs[0].diagnostics
+
+
+def test_the_cache_notices_a_header_that_changes_or_is_shadowed(device, tmp_path, jobs):
+    first, second = tmp_path / "first", tmp_path / "second"
+    first.mkdir()
+    second.mkdir()
+    factors = []
+    for where, by in [(second, 2), (second, 2), (second, 3), (first, 4)]:
+        (where / "by.h").write_text(f"#define BY {by}\n")
+        source = f'#define NAME "by.h"\n#include NAME\n{SCALE}'
+        factors.append(factor(device, device.build(source, f'-I "{first}" -I "{second}"')))
+    assert factors == [2, 2, 3, 4]
+    assert len(jobs) == 3
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-9] + b"x" * 9, lambda data: b""])
+def test_a_damaged_cache_costs_only_time(device, folder, jobs, damage):
+    device.build(SCALE, "-DBY=6")
+    for path in folder.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    assert [factor(device, device.build(SCALE, "-DBY=6")) for _ in range(2)] == [6, 6]
+    assert len(jobs) == 2
+
+
+def test_an_unwritable_cache_costs_only_time(device, folder):
+    folder.write_text("a file is in the way")
+    assert factor(device, device.build(SCALE, "-DBY=7")) == 7
+
+
+def test_the_cache_is_bounded_and_keeps_what_is_in_use(folder, monkeypatch):
+    monkeypatch.setenv("JOCL_CACHE_SIZE", "1")
+    folder.mkdir()
+    (folder / "notes.txt").write_text("not ours")
+    favourite = cache.key("favourite")
+    cache.write(favourite, b"kept")
+    for number in range(60):
+        key = cache.key(number)
+        cache.write(key, bytes(50_000))
+        os.utime(folder / f"{key}.jocl", (number, number))
+        assert cache.read(favourite) == b"kept"
+        assert cache.usage().size <= 1 << 20
+    assert cache.read(cache.key(0)) is None
+    assert cache.usage().entries > 10
+    cache.clear()
+    assert cache.usage().entries == 0
+    assert (folder / "notes.txt").exists()
+
+
+def test_readers_never_see_half_an_entry():
+    key, seen = cache.key("shared"), set()
+    cache.write(key, bytes(100_000))
+
+    def churn(byte):
+        for _ in range(50):
+            cache.write(key, bytes([byte]) * 100_000)
+            seen.add(cache.read(key))
+
+    threads = [threading.Thread(target=churn, args=(byte,)) for byte in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert seen <= {bytes([byte]) * 100_000 for byte in range(4)}
+
+
+def test_describe_resolves_types_and_ignores_a_drivers_options(jobs):
+    sources = [("a.cl", "typedef struct { T x; float3 v; } P; kernel void k(global P *p) {}")]
+    options = ["-cl-nv-verbose", "-D", "T=short", "-cl-std=CL3.0"]
+    first, second = (describe.describe(sources, options, {}) for _ in range(2))
+    assert first == second
+    assert len(jobs) == 1
+    fields = first.signatures["k"].parameters[0].type.fields
+    assert [(field.type.name, field.offset) for field in fields] == [("short", 0), ("float3", 16)]
+    assert describe.describe(sources, [], {}) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("preprocessed", "= 9 *"), ("llvm", "define"), ("asm", ".text")]
+)
+def test_emit(kind, words):
+    assert words in builder.emit(kind, [("a.cl", SCALE)], ["-DBY=9"])
+    with pytest.raises(jocl.CLBuildException, match=r"a\.cl:1:"):
+        builder.emit(kind, [("a.cl", "#error no")])
+
+
+class Smoothing:
+    """A kernel that is worth tuning, launched and checked on each call."""
+
+    def __init__(self, device):
+        self.device = device
+        data = np.random.default_rng(2).integers(0, 1000, 1 << 16, np.int32)
+        self.expected = (data.reshape(-1, 1, 64) ^ np.arange(64).reshape(64, 1)).sum(2).ravel()
+        self.arguments = device.context.create_buffer(data), jocl.CLLocalMemory(256)
+        self.program = device.build(SMOOTH)
+
+    def __call__(self):
+        out = self.device.ints(1 << 16)
+        self.device.run(self.program, "smooth", 1 << 16, out, *self.arguments, group=64)
+        assert np.array_equal(self.device.read(out), self.expected)
+
+
+def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(device, jobs, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    decided, remember = threading.Event(), tuning.Tuning._remember
+
+    def spy(self, what, versions):
+        remember(self, what, versions)
+        if what == "winner":
+            decided.set()
+
+    monkeypatch.setattr(tuning.Tuning, "_remember", spy)
+    smooth = Smoothing(device)
+    while not decided.is_set():
+        smooth()
+    smooth()
+    assert set(jobs) == {"compiler:build", "compiler:specialise"}
+
+    jobs.clear()
+    again = Smoothing(device)
+    for _ in range(10):
+        again()
+    assert jobs == []
+
+
+def test_every_candidate_gives_the_same_result(device, jobs, monkeypatch):
+    for setting in ("off", "now", "now:0", "now:1", "now:2", "now:3"):
+        monkeypatch.setenv("JOCL_TUNE", setting)
+        Smoothing(device)()
+    assert jobs == ["compiler:build", "compiler:specialise"]
+
+
+@pytest.mark.parametrize("name", ["JOCL_TUNE", "JOCL_CACHE_SIZE"])
+def test_a_bad_setting_is_named(device, monkeypatch, name):
+    monkeypatch.setenv(name, "lots")
+    with pytest.raises(jocl.CLException, match=f"{name} is 'lots'"):
+        factor(device, device.build(SCALE, "-DBY=2"))

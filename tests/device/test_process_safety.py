@@ -1,0 +1,166 @@
+"""Stopping, exit, fork and the compiler's processes. Each runs where a crash is the failure."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from device_support import run_script, script_command, script_environment
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and signals")
+
+
+@needs_fork
+def test_ctrl_c_and_cancel_stop_an_endless_kernel():
+    output = run_script("""
+        device = Device()
+        program, counts = device.build(ENDLESS), device.ints(4)
+
+        device.start_endless(program)
+        try:
+            threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+            device.queue.finish()
+        except KeyboardInterrupt:
+            device.run(program, "increment", 4, counts)
+
+        device.start_endless(program, 1 << 30)
+        device.queue.put_nd_range_kernel(program.create_kernel("increment").set_args(counts), 4)
+        device.queue.cancel()
+        device.run(program, "increment", 4, counts)
+        print(device.read(counts))
+    """)
+    assert output == "[2 2 2 2]\n"
+
+
+def test_exit_does_not_wait_for_an_endless_kernel():
+    output = run_script("""
+        kept, dropped = Device(), Device()
+        kept.start_endless(kept.build(ENDLESS), 1)
+        endless = dropped.build(ENDLESS).create_kernel("endless").set_args(dropped.ints(2))
+        dropped.queue.put_nd_range_kernel(endless, 64)
+        del dropped, endless
+        print("leaving")
+    """)
+    assert output == "leaving\n"
+
+
+@needs_fork
+def test_the_device_works_in_a_forked_child():
+    output = run_script("""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        device, busy = Device(), Device()
+        program, counts = device.build(ENDLESS), device.ints(1 << 20)
+        device.run(program, "increment", 1 << 20, counts)
+        busy.start_endless(busy.build(ENDLESS))
+        child = os.fork()
+        if not child:
+            device.run(program, "increment", 1 << 20, counts)
+            fresh = device.build(ENDLESS, f"-DPROCESS={os.getpid()}")
+            device.run(fresh, "increment", 1 << 20, counts)
+            with warnings.catch_warnings(record=True) as caught:
+                busy.queue.finish()
+            print(set(device.read(counts).tolist()), "unfinished" in str(caught[0].message))
+            sys.exit()
+        status = os.waitpid(child, 0)[1]
+        busy.queue.cancel()
+        device.build(ENDLESS, f"-DPROCESS={os.getpid()}")
+        print(set(device.read(counts).tolist()), status)
+    """)
+    assert output == "{3} True\n{1} 0\n"
+
+
+@linux_only
+@pytest.mark.parametrize(("name", "words"), [("SIGKILL", "was killed"), ("SIGABRT", "Aborted")])
+def test_a_killed_compiler_is_one_failed_build(name, words):
+    output = run_script(f"""
+        import resource
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        from jocl.backend.cpu import process
+        device = Device()
+        device.build(ENDLESS, f"-DA={{time.time_ns()}}")
+        (compiler,) = compiler_processes()
+        os.kill(compiler, signal.SIGSTOP)
+        future = device.context.create_program(ENDLESS).build_async(f"-DB={{time.time_ns()}}")
+        while process._idle:
+            pass
+        time.sleep(0.05)
+        os.kill(compiler, signal.{name})
+        os.kill(compiler, signal.SIGCONT) if "{name}" != "SIGKILL" else None
+        print(future.exception().log, end="")
+        print(device.build(ENDLESS, f"-DC={{time.time_ns()}}").is_executable)
+    """)
+    log, is_executable = output.splitlines()
+    assert log.startswith("error: the compiler process")
+    assert words in log
+    assert is_executable == "True"
+
+
+@linux_only
+def test_no_compiler_outlives_a_killed_application():
+    script = """
+        device = Device()
+        device.build(ENDLESS, f"-DA={time.time_ns()}")
+        print(*compiler_processes(), flush=True)
+        sys.stdin.read()
+    """
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # With JOCL_DEBUG the compiler shares standard error, which so ends only when both have gone.
+    environment = script_environment(JOCL_DEBUG="1")
+    with subprocess.Popen(script_command(script), env=environment, **pipes) as application:
+        assert application.stdout.readline().split()
+        application.send_signal(signal.SIGKILL)
+        assert application.communicate(timeout=30) == (b"", b"")
+
+
+def test_a_cached_program_needs_neither_the_compiler_nor_llvm(tmp_path):
+    script = """
+        device = Device()
+        counts = device.ints(4)
+        device.run(device.build(ENDLESS), "increment", 4, counts)
+        print(device.read(counts), len(compiler_processes()), "llvmlite.binding" in sys.modules)
+    """
+    outputs = [run_script(script, JOCL_CACHE_DIR=str(tmp_path)) for _ in range(2)]
+    assert outputs == ["[1 1 1 1] 1 False\n", "[1 1 1 1] 0 False\n"]
+
+
+def test_a_frozen_application_compiles_in_its_own_process():
+    script = """
+        sys.frozen = True
+        device = Device()
+        counts = device.ints(4)
+        device.run(device.build(ENDLESS), "increment", 4, counts)
+        print(device.read(counts), compiler_processes())
+    """
+    assert run_script(script, JOCL_CACHE_SIZE="0", JOCL_THREADS="5") == "[1 1 1 1] []\n"
+
+
+@linux_only
+def test_a_short_soak_leaves_nothing_behind():
+    script = """
+        import gc
+        gc.disable()
+        device = Device()
+
+        def cycle():
+            with device.build(ENDLESS) as program, device.ints(1 << 18) as counts:
+                kernel = program.create_kernel("increment").set_args(counts)
+                with kernel, device.context.create_command_queue() as queue:
+                    for _ in range(50):
+                        queue.put_nd_range_kernel(kernel, 64)
+                    assert queue.put_read_buffer(counts) and counts.array[63] == 50
+
+        def census():
+            with open("/proc/self/maps") as maps:
+                code = sum(" r-xp 00000000 00:00 0" in line for line in maps)
+            return np.array([code, *(len(os.listdir(f"/proc/self/{x}")) for x in ("fd", "task"))])
+
+        cycle()
+        before = census()
+        for _ in range(200):
+            cycle()
+        print((census() - before <= [1, 0, 2]).all())
+    """
+    assert run_script(script, JOCL_TUNE="off") == "True\n"
