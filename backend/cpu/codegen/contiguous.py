@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from ..middle.ir import BITS, I1, Access
 from .llvm import Target
 from .text import Code
-
-
-def has_masked_store(target: Target, type: str) -> bool:
-    return target.has_mask_registers or (target.has_avx2 and BITS[type] >= 32)
+from .transposed import load_transposed, store_transposed, suits_transposing
 
 
 @dataclass(frozen=True)
@@ -26,15 +23,18 @@ class Window:
     def fit(access: Access, stride: int, lanes: int, target: Target, writes: bool) -> Window | None:
         """None where a gather or scatter is the better way."""
         step, rest = divmod(stride, BITS[access.type] // 8)
-        most = max(8 if target.has_mask_registers else 4, 2 * access.width)
-        if rest or not 0 < abs(step) <= min(most, 16):
+        if rest or not 0 < abs(step) < 1 << 20:
             return None
+        if abs(step) > 4 and suits_transposing(access, lanes):
+            return SpacedWindow(access, lanes, step)
         window = Window(access, lanes, step)
-        return (
-            None
-            if writes and window.has_gaps and not has_masked_store(target, access.type)
-            else window
-        )
+        if abs(step) > (8 if target.has_mask_registers else 4):
+            return None
+        return None if writes and window.has_gaps and not window.takes_mask(target) else window
+
+    def takes_mask(self, target: Target) -> bool:
+        """Whether a store can leave some lanes out."""
+        return target.has_mask_registers or (target.has_avx2 and BITS[self.access.type] >= 32)
 
     @property
     def has_gaps(self) -> bool:
@@ -120,11 +120,37 @@ class Window:
 def _interleave(
     code: Code, type: str, lanes: int, values: Sequence[str], places: list[tuple[int, int]]
 ) -> str:
-    joined, length = list(values), lanes
-    while len(joined) > 2:
-        joined += joined[-1:] * (len(joined) % 2)
-        pairs = zip(joined[::2], joined[1::2], strict=True)
-        joined = [code.shuffle(type, length, a, b, range(2 * length)) for a, b in pairs]
-        length *= 2
+    half = 1 << max((len(values) - 1).bit_length() - 1, 0)
+    padded = [*values, *["poison"] * half]
+    a, b = (code.concatenate(type, lanes, padded[at : at + half]) for at in (0, half))
     order = [min(index, len(values) - 1) * lanes + lane for lane, index in places]
-    return code.shuffle(type, length, joined[0], joined[-1], order)
+    return code.shuffle(type, half * lanes, a, b, order)
+
+
+class SpacedWindow(Window):
+    """Lanes too far apart for whole vectors, each with several scalars. It takes no mask."""
+
+    def takes_mask(self, target: Target) -> bool:
+        return False
+
+    def extent(self, columns: int) -> tuple[int, int]:
+        span = self.step * (self.lanes * columns - 1)
+        return min(span, 0) * self._size, (abs(span) + self.access.width) * self._size
+
+    def _pointers(self, code: Code, first: str, column: int) -> list[str]:
+        items = range(column * self.lanes, (column + 1) * self.lanes)
+        return [code.at(first, item * self.step * self._size) for item in items]
+
+    def load(self, code: Code, first: str, column: int) -> list[str]:
+        return load_transposed(code, self.access, self._pointers(code, first, column))
+
+    def store(
+        self,
+        code: Code,
+        first: str,
+        column: int,
+        values: Sequence[str],
+        mask: str | None,
+        owned: bool,
+    ) -> None:
+        store_transposed(code, self.access, self._pointers(code, first, column), values)

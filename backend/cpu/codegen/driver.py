@@ -15,8 +15,9 @@ from ..middle.inventory import take_inventory
 from ..middle.ir import CompileError, Function, Kernel, Program
 from ..middle.merging import merge_accesses
 from ..middle.optimise import Budget, optimise
+from ..middle.stripping import strip_row_walks
 from .frame import Unit
-from .kernel import Triple, Version, define_kernel
+from .kernel import Triple, Version, define_kernel, has_barriers
 from .llvm import Effort, Target, assembly, compile_module, optimised_text
 from .plans import private_memory, profile, required_gang, tuned_gangs
 from .text import Module
@@ -26,6 +27,17 @@ _NARROW = Budget(unrolled=60, unrolled_for_arrays=600, copies=600)
 _TUNED = Budget(unrolled=160, unrolled_for_arrays=2500, copies=1500)
 _MAX_OPTIMISED_LINES = 40_000
 """Of LLVM IR in one function. LLVM's optimising back end takes more than linear time."""
+
+
+def _copy(function: Function) -> Function:
+    function = expand(function, {}, None)
+    remove_dead_code(function)
+    return function
+
+
+def _merged(function: Function, replays: bool) -> Function:
+    function = _copy(function)
+    return _copy(function) if merge_accesses(function, replays) else function
 
 
 class _Source:
@@ -73,18 +85,21 @@ class _Source:
     def tuned_versions(self, launch: Specialisation, target: Target) -> Iterator[Version]:
         function, rolled = self.optimised(_TUNED), None
         required = required_gang(function, self.inventory, target, self.settings.lanes)
-        for gang, replays in (
-            [(required, False)] if required else tuned_gangs(function, launch, target)
-        ):
+        replays = required is None and not has_barriers(function)
+        stripped = _copy(function)
+        stripped = _copy(stripped) if replays and strip_row_walks(stripped) else function
+        choices = (
+            [(required, False)]
+            if required
+            else tuned_gangs(_merged(stripped, replays), launch, target)
+        )
+        for gang, replays in choices:
             fallback = None
             if replays:
-                narrow = replace(gang, columns=1, rows=1)
                 rolled = rolled or self.optimised(_NARROW)
-                fallback = Version(rolled, narrow, self.local_size)
-            copy = expand(function, {}, None)
-            merge_accesses(copy, replays)
-            remove_dead_code(copy := expand(copy, {}, None))
-            yield Version(copy, gang, self.local_size, fallback)
+                fallback = Version(rolled, replace(gang, columns=1, rows=1), self.local_size)
+            body = _merged(stripped if replays else function, replays)
+            yield Version(body, gang, self.local_size, fallback)
 
     def define(self, module: Module, version: Version, symbol: str) -> KernelCode:
         inventory = self.inventory

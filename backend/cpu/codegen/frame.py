@@ -16,7 +16,7 @@ from .text import INVARIANT, Code
 PARAMETERS = "ptr %geometry, ptr %arguments, ptr %status, ptr %scratch"
 # %frame points to the Status pointer, the global id of the gang's first item, and room where
 # inactive lanes may read and write.
-FRAME_TYPE = "[6 x i64]"
+FRAME_TYPE = "[20 x i64]"
 FRAME_IDS = 8
 FRAME_SPARE = 32
 TABLE_FIELDS = ("base", "readable", "writable", "item_stride")
@@ -77,7 +77,7 @@ class Frame:
         self.replay_label = ""
         self.stop_label = code.new_label()
         self.fixed_size = self.gang_size = 0
-        self._split = split
+        self.is_split = split
         self._offsets: dict[Region, int] = {}
         self._table = ""
         ops = operations(function.body)
@@ -120,7 +120,7 @@ class Frame:
     def scratch_needed(self) -> tuple[int, int]:
         """In all, and for each gang. Without barriers the gangs take turns in the same memory."""
         per_gang = round_up(self.gang_size, abi.SCRATCH_ALIGNMENT)
-        return (self.fixed_size, per_gang) if self._split else (self.fixed_size + per_gang, 0)
+        return (self.fixed_size, per_gang) if self.is_split else (self.fixed_size + per_gang, 0)
 
     def _invariant(self, type: str, pointer: str, offset: int) -> str:
         address = self.code.hoisted(f"getelementptr i8, ptr {pointer}, i64 {offset}")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..middle.ir import BITS, I1, I32, I64, Access
 from .faults import report
 from .frame import FRAME_SPARE, Bounds
-from .text import Code, vector_type
+from .text import Code, Spread, literal, vector_type
+from .transposed import load_transposed, store_transposed, suits_transposing
 
 
 def access_size(access: Access) -> int:
@@ -16,6 +18,69 @@ def access_size(access: Access) -> int:
 
 def has_masked_gather(code: Code, type: str, lanes: int) -> bool:
     return code.target.has_mask_registers and BITS[type] >= 32 and lanes >= 4
+
+
+class Indexed(NamedTuple):
+    """A part's addresses as one base and a vector of indices."""
+
+    base: str
+    scale: int
+    type: str
+    indices: str
+
+    def pointers(self, code: Code, lanes: int) -> str:
+        indices = f"{vector_type(self.type, lanes)} {self.indices}"
+        return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
+
+    def each(self, code: Code, lanes: int) -> Iterator[str]:
+        spread, start = (
+            Spread(code, self.type, lanes, self.indices),
+            f"[{self.scale} x i8], ptr {self.base}",
+        )
+        return (
+            code.value(f"getelementptr {start}, {self.type} {spread[lane]}")
+            for lane in range(lanes)
+        )
+
+
+def transfer_indexed(
+    code: Code,
+    access: Access,
+    lanes: int,
+    indexed: Indexed,
+    mask: str | None,
+    stored: Sequence[str] | None,
+) -> list[str]:
+    """As `transfer`, but faster and longer."""
+    if stored is None and BITS[access.type] < 32 and access_size(access) % 4 == 0:
+        words = access._replace(type=I32, width=access_size(access) // 4)
+        wide, narrow = vector_type(I32, lanes), vector_type(access.type, lanes)
+        return [
+            code.value(
+                f"trunc {wide} {code.value(f'lshr {wide} {word}, {literal(I32, at, lanes)}')} to {narrow}"
+            )
+            for word in transfer_indexed(code, words, lanes, indexed, mask, None)
+            for at in range(0, 32, BITS[access.type])
+        ]
+    if not suits_transposing(access, lanes):
+        return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
+    if mask is None:
+        pointers = list(indexed.each(code, lanes))
+    else:
+        spread = Spread(
+            code, "ptr", lanes, _divert(code, lanes, indexed.pointers(code, lanes), mask)
+        )
+        pointers = [spread[lane] for lane in range(lanes)]
+    if stored is None:
+        return load_transposed(code, access, pointers)
+    store_transposed(code, access, pointers, stored)
+    return []
+
+
+def _divert(code: Code, lanes: int, pointers: str, mask: str | None) -> str:
+    """Sends the inactive lanes to a harmless place."""
+    spare = code.splat("ptr", code.at("%frame", FRAME_SPARE), lanes)
+    return code.select("ptr", lanes, mask, pointers, spare)
 
 
 def transfer(
@@ -30,27 +95,26 @@ def transfer(
     """Gathers, or scatters `stored`. The scalars of one lane are `step` bytes apart, or adjacent."""
     type, results = access.type, []
     vector, addresses = vector_type(type, lanes), vector_type("ptr", lanes)
-    # Elsewhere LLVM would branch on every lane; inactive ones are sent to a harmless place instead.
+    # Where the CPU has no masked form, LLVM would branch on every lane.
     diverted = mask is not None and not has_masked_gather(code, type, lanes)
     active = f"{vector_type(I1, lanes)} {'splat (i1 true)' if diverted or mask is None else mask}"
+    zeros = f"{vector} zeroinitializer"
     for index in range(access.width):
         at = pointers
         if index:
             offset = index * (step or BITS[type] // 8)
             at = code.value(f"getelementptr i8, {addresses} {pointers}, i64 {offset}")
         if diverted:
-            spare = code.splat("ptr", code.at("%frame", FRAME_SPARE), lanes)
-            at = code.select("ptr", lanes, mask, at, spare)
+            at = _divert(code, lanes, at, mask)
         if stored is None:
-            load = f"call {vector} @llvm.masked.gather({addresses} {at}, {active}, {vector} zeroinitializer)"
+            load = f"call {vector} @llvm.masked.gather({addresses} {at}, {active}, {zeros})"
             value = code.value(load if lanes > 1 else f"load {type}, ptr {at}, align 1")
             results.append(
                 code.select(type, lanes, mask if diverted else None, value, "zeroinitializer")
             )
         elif lanes > 1:
-            code.do(
-                f"call void @llvm.masked.scatter({vector} {stored[index]}, {addresses} {at}, {active})"
-            )
+            value = f"{vector} {stored[index]}"
+            code.do(f"call void @llvm.masked.scatter({value}, {addresses} {at}, {active})")
         else:
             code.do(f"store {type} {stored[index]}, ptr {at}, align 1")
     return results

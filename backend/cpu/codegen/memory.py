@@ -15,13 +15,23 @@ from .. import abi
 from ..middle.gang import DIVERGENT
 from ..middle.ir import BITS, I32, I64, Access, Op, Region
 from ..middle.shapes import Shapes
-from .contiguous import Window, has_masked_store
+from .contiguous import Window
 from .faults import fault_facts, report
 from .frame import TABLE_FIELDS, Bounds, Frame
-from .lanewise import access_size, careful_transfer, check_lanes, transfer
+from .lanewise import (
+    Indexed,
+    access_size,
+    careful_transfer,
+    check_lanes,
+    transfer,
+    transfer_indexed,
+)
 from .llvm import Target
 from .text import literal, series, vector_type
 from .values import Values
+
+_CACHE_LINE = 64
+_MAX_PREFETCHES = 4
 
 
 class Attempt(NamedTuple):
@@ -261,9 +271,10 @@ class MemoryAccess:
         start, length = window.extent(self.gang.columns)
         proved = self.is_proved(slack=abs(self.shape.stride or 0) * window.has_gaps)
         # Masked stores are slow or missing without mask registers.
-        blends = self.writes and values.mask is not None and not target.has_mask_registers
-        owned = blends and self.access.space == "local" and self.region is not None
-        owned = owned and self.region is not None and self.region.space == "local"
+        takes_mask = window.takes_mask(target)
+        blends = self.writes and values.mask is not None
+        blends = blends and not (takes_mask and target.has_mask_registers)
+        owned = blends and takes_mask and self.region is not None and self.region.space == "local"
         exact = (self.writes and not owned) or (values.mask is None and not window.has_gaps)
         checks = not proved and (self.checked or not exact)
         tests = [values.guard(self.offset, row, bounded=checks)]
@@ -273,7 +284,7 @@ class MemoryAccess:
         if blends and not owned:
             everyone = literal(I64, (1 << self.gang.width) - 1)
             full = code.value(f"icmp eq i64 {values.row_bits(row)}, {everyone}")
-            if not has_masked_store(target, self.access.type):
+            if not takes_mask:
                 tests.append(full)
 
         def store(first: str, masked: bool) -> list[str]:
@@ -284,6 +295,8 @@ class MemoryAccess:
 
         def fast() -> list[str]:
             first = code.at(bounds.base, values.scalar(self.offset, row))
+            if self.frame.unit.tuned and self.frame.is_split and self.access.space == "global":
+                self._prefetch(first, length)
             if not self.writes:
                 return [
                     v
@@ -299,8 +312,16 @@ class MemoryAccess:
 
         return Attempt(code.all_of(tests), fast, lambda: self._careful_row(bounds, row))
 
-    def indexed(self, bounds: Bounds, part: int) -> tuple[str | None, str, str, str]:
-        """A part's addresses as a test, a base, the type that an index counts, and the indices.
+    def _prefetch(self, first: str, length: int) -> None:
+        """A group touches runs too short for the CPU to foresee; a later group goes on from them."""
+        for at in range(2 * length, 3 * length, _CACHE_LINE)[:_MAX_PREFETCHES]:
+            address = self.code.at(first, at)
+            self.code.do(
+                f"call void @llvm.prefetch(ptr {address}, i32 {self.writes:d}, i32 3, i32 1)"
+            )
+
+    def indexed(self, bounds: Bounds, part: int) -> tuple[str | None, Indexed]:
+        """A part's addresses, and a test that the active ones are in bounds.
 
         The indices are 32 bits wide where the source's were, which halves the work of a gather.
         """
@@ -330,8 +351,8 @@ class MemoryAccess:
                 beyond = code.value(f"and {values.mask_type} {beyond}, {mask}")
             test = code.compare_mask("eq", beyond, lanes, 0)
         elif may_pass_int:
-            vector, indices = vector_type(I64, lanes), values.vector(index, part)
-        return test, code.at(bounds.base, start), f"[{scale} x i8]", f"{vector} {indices}"
+            type, indices = I64, values.vector(index, part)
+        return test, Indexed(code.at(bounds.base, start), scale, type, indices)
 
     def _index_count(self, bounds: Bounds, start: str, scale: int, type: str) -> str:
         """How many indices from 0 up are in bounds."""
@@ -347,12 +368,14 @@ class MemoryAccess:
 
     def _scattered(self, bounds: Bounds, part: int) -> Attempt:
         code = self.code
-        test, base, element, indices = self.indexed(bounds, part)
+        test, indexed = self.indexed(bounds, part)
 
         def fast() -> list[str]:
-            pointers = code.value(f"getelementptr {element}, ptr {base}, {indices}")
-            mask = self.values.part_mask(part)
-            return transfer(code, self.access, self.lanes, pointers, mask, self._stored(part))
+            mask, stored = self.values.part_mask(part), self._stored(part)
+            if self.frame.unit.tuned:
+                return transfer_indexed(code, self.access, self.lanes, indexed, mask, stored)
+            pointers = indexed.pointers(code, self.lanes)
+            return transfer(code, self.access, self.lanes, pointers, mask, stored)
 
         return Attempt(test, fast, lambda: self._careful(bounds, part))
 

@@ -70,7 +70,7 @@ def profile(version: Version, target: Target, tuned: bool) -> Profile:
                     contiguous = not is_private(statement) and window_of(statement, shapes, target)
                     uniform = address.stride == 0 and shapes[statement.args[0]].level != DIVERGENT
                     if not uniform and (statement.op == "atomic" or not contiguous):
-                        result.scattered += weight * cost
+                        result.scattered += weight * (1 + cost // 4)
                         result.notes[statement] = _SCATTERED[statement.op]
                     if statement.op == "load" and address.stride != 0 and not address.by_row:
                         result.shared_by_rows += weight * cost
@@ -168,7 +168,7 @@ def tuned_gangs(
     candidates = [shaped(parts), shaped(parts // 2 or 2), shaped(1 if parts > 2 else 4)]
     choices = [(gang, replays) for gang in candidates if gang.parts <= 2 * affordable]
     if found.scattered:
-        scalar = Gang(1, axes=axes), False
+        scalar = Gang(1, axes=axes), replays
         mostly = found.scattered > 0.15 * found.work and found.divergent_loops
         choices.insert(0 if mostly else 2, scalar)
     if replays:

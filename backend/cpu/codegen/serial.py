@@ -11,33 +11,10 @@ from ..middle.ir import BITS, F32, I64, Op
 from .faults import fault_facts, report
 from .frame import Frame
 from .memory import MemoryAccess
-from .text import Code, literal, vector_type
+from .text import Code, Spread, literal, vector_type
 from .values import Values
 
 _LLVM_NAMES = {"smin": "min", "smax": "max"}
-
-
-class _Spread:
-    """A vector in memory, so that a loop can take its lanes."""
-
-    def __init__(self, code: Code, type: str, lanes: int, vector: str) -> None:
-        self.code, self.type, self.vector = code, type, vector_type(type, lanes)
-        self.constant = vector.removeprefix(f"splat ({type} ")[:-1] if "splat" in vector else None
-        self.slot = code.slot(self.vector)
-        code.do(f"store {self.vector} {vector}, ptr {self.slot}")
-
-    def _at(self, lane: str) -> str:
-        return self.code.value(f"getelementptr {self.type}, ptr {self.slot}, i64 {lane}")
-
-    def __getitem__(self, lane: str) -> str:
-        # Volatile, or LLVM would extract each lane from a register, which takes longer.
-        return self.constant or self.code.value(f"load volatile {self.type}, ptr {self._at(lane)}")
-
-    def __setitem__(self, lane: str, value: str) -> None:
-        self.code.do(f"store {self.type} {value}, ptr {self._at(lane)}")
-
-    def whole(self) -> str:
-        return self.code.value(f"load {self.vector}, ptr {self.slot}")
 
 
 def _for_each_lane(code: Code, bits: str, body: Callable[[str], None]) -> None:
@@ -98,9 +75,9 @@ class Atomic(MemoryAccess):
             return self._at_one_address()
         return [self._in_turn(part) for part in range(self.gang.parts)]
 
-    def _operands(self, part: int) -> list[_Spread]:
+    def _operands(self, part: int) -> list[Spread]:
         vectors = self._stored(part) or ()
-        return [_Spread(self.code, self.access.type, self.lanes, vector) for vector in vectors]
+        return [Spread(self.code, self.access.type, self.lanes, vector) for vector in vectors]
 
     def _at_one_address(self) -> list[str]:
         """Combines the gang's operands first, so that memory is updated once."""
@@ -151,7 +128,7 @@ class Atomic(MemoryAccess):
             return "zeroinitializer"
         (operands,), before = (
             self._operands(part),
-            _Spread(code, type, self.lanes, "zeroinitializer"),
+            Spread(code, type, self.lanes, "zeroinitializer"),
         )
 
         def step(lane: str) -> None:
@@ -162,7 +139,7 @@ class Atomic(MemoryAccess):
 
     def _in_turn(self, part: int) -> str:
         code, lanes, type = self.code, self.lanes, self.access.type
-        operands, olds = self._operands(part), _Spread(code, type, lanes, "zeroinitializer")
+        operands, olds = self._operands(part), Spread(code, type, lanes, "zeroinitializer")
 
         def step(lane: str, pointer: str) -> None:
             values = [operand[lane] for operand in operands]
@@ -172,7 +149,7 @@ class Atomic(MemoryAccess):
 
         def checked() -> list[str]:
             pointers, mask = self.lane_addresses(part)
-            addresses = _Spread(code, "ptr", lanes, pointers)
+            addresses = Spread(code, "ptr", lanes, pointers)
             _for_each_lane(
                 code, code.mask_bits(mask, lanes), lambda lane: step(lane, addresses[lane])
             )
@@ -181,19 +158,11 @@ class Atomic(MemoryAccess):
         if not (self.frame.unit.tuned and self.has_common_base) or self.locked:
             checked()
             return olds.whole()
-        test, base, element, typed_indices = self.indexed(self.bounds(), part)
-        index_type = I64 if typed_indices.startswith(vector_type(I64, lanes)) else "i32"
-        vector = typed_indices.removeprefix(f"{vector_type(index_type, lanes)} ")
+        test, indexed = self.indexed(self.bounds(), part)
 
         def unrolled() -> list[str]:
-            indices = _Spread(code, index_type, lanes, vector)
-            for lane in map(str, range(lanes)):
-                step(
-                    lane,
-                    code.value(
-                        f"getelementptr {element}, ptr {base}, {index_type} {indices[lane]}"
-                    ),
-                )
+            for lane, pointer in enumerate(indexed.each(code, lanes)):
+                step(str(lane), pointer)
             return []
 
         mask = self.values.part_mask(part)
@@ -212,7 +181,7 @@ def print_records(values: Values, frame: Frame, op: Op) -> None:
         for word in (abi.PRINT_BUFFER_WORD, abi.PRINT_CAPACITY_WORD, abi.PRINT_CURSOR_WORD)
     )
 
-    def as_words(arg: Op, part: int) -> _Spread:
+    def as_words(arg: Op, part: int) -> Spread:
         value, type = values.vector(arg, part), vector_type(arg.type, lanes)
         if arg.type == F32:
             doubles = vector_type("double", lanes)
@@ -221,7 +190,7 @@ def print_records(values: Values, frame: Frame, op: Op) -> None:
             value = code.value(
                 f"{'bitcast' if arg.type in FLOATS else 'zext'} {type} {value} to {words}"
             )
-        return _Spread(code, I64, lanes, value)
+        return Spread(code, I64, lanes, value)
 
     def write_part(part: int) -> None:
         columns = [as_words(arg, part) for arg in op.args]
@@ -252,7 +221,7 @@ def report_image_fault(values: Values, frame: Frame, op: Op) -> None:
             f"and i64 {code.value(f'call i64 @llvm.cttz(i64 {bits}, i1 false)')}, {lanes - 1}"
         )
         x, y, z = (
-            _Spread(code, "i32", lanes, values.vector(arg, part))[lane] for arg in op.args[1:]
+            Spread(code, "i32", lanes, values.vector(arg, part))[lane] for arg in op.args[1:]
         )
         y, z = (code.value(f"zext i32 {each} to i64") for each in (y, z))
         y_and_z = code.value(f"or i64 {y}, {code.value(f'shl i64 {z}, 32')}")

@@ -53,6 +53,31 @@ class Module:
         return "\n".join([*self.definitions, _TRAILER])
 
 
+class Spread:
+    """A vector in memory, so that its lanes can be taken one by one."""
+
+    def __init__(self, code: Code, type: str, lanes: int, vector: str) -> None:
+        self._code, self._type, self._vector = code, type, vector_type(type, lanes)
+        self._constant = vector.removeprefix(f"splat ({type} ")[:-1] if "splat" in vector else None
+        self._slot = code.slot(self._vector)
+        code.do(f"store {self._vector} {vector}, ptr {self._slot}")
+
+    def _at(self, lane: int | str) -> str:
+        return self._code.value(f"getelementptr {self._type}, ptr {self._slot}, i64 {lane}")
+
+    def __getitem__(self, lane: int | str) -> str:
+        # Volatile, or LLVM would extract each lane from a register, which takes longer.
+        return self._constant or self._code.value(
+            f"load volatile {self._type}, ptr {self._at(lane)}"
+        )
+
+    def __setitem__(self, lane: int | str, value: str) -> None:
+        self._code.do(f"store {self._type} {value}, ptr {self._at(lane)}")
+
+    def whole(self) -> str:
+        return self._code.value(f"load {self._vector}, ptr {self._slot}")
+
+
 class Code:
     """The body of one function."""
 
@@ -162,6 +187,14 @@ class Code:
         return self.value(
             f"shufflevector {vector} {a}, {vector} {b}, <{len(order)} x i32> {series('i32', order)}"
         )
+
+    def concatenate(self, type: str, lanes: int, vectors: Sequence[str]) -> str:
+        """Joins a power-of-two number of vectors."""
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            vectors = [self.shuffle(type, lanes, a, b, range(2 * lanes)) for a, b in pairs]
+            lanes *= 2
+        return vectors[0]
 
     def select(self, type: str, lanes: int, mask: str | None, a: str, b: str) -> str:
         if mask is None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import NamedTuple
 
 from .arithmetic import EFFECTS, signed, signed_constant
@@ -50,7 +51,9 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
     return {op: factor for op, factor in terms.items() if factor}, rest
 
 
-def merge_accesses(function: Function, replays: bool) -> None:
+def merge_accesses(function: Function, replays: bool) -> bool:
+    """Returns whether any were; `expand` then tidies up."""
+    changed = False
     replayable = replayable_operations(function) if replays else set()
     for body in [function.body, *(inner for each in walk(function.body) for inner in bodies(each))]:
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
@@ -78,6 +81,8 @@ def merge_accesses(function: Function, replays: bool) -> None:
                     _merge_stores(run, members, changes)
         if changes:
             body[:] = [new for each in body for new in _rewritten(each, changes)]
+            changed = True
+    return changed
 
 
 def _may_merge(op: Op) -> bool:
@@ -90,7 +95,7 @@ def _end(member: _Member) -> int:
 
 def _overlap(members: list[_Member]) -> bool:
     ordered = sorted(members, key=lambda member: member.position)
-    return any(_end(a) > b.position for a, b in zip(ordered, ordered[1:], strict=False))
+    return any(_end(a) > b.position for a, b in pairwise(ordered))
 
 
 def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
