@@ -24,8 +24,12 @@ from .types import (
     VOID,
     Pointer,
     Type,
+    is_half,
     pointer_to,
 )
+
+TAKING_TYPES = ("__builtin_offsetof", "__builtin_astype", "__builtin_convertvector", "_Generic")
+"""These have a type among their arguments, so the parser reads them."""
 
 _GNU = "__builtin_"
 _GNU_CONSTANTS = {
@@ -75,7 +79,7 @@ def is_predefined(name: str, *, in_library: bool = False) -> bool:
     """Whether `call_predefined` takes this name."""
     if name in catalogue.names():
         return in_library or not name.startswith(overloads.PRIVATE_PREFIX)
-    if name == "printf":
+    if name == "printf" or name in TAKING_TYPES:
         return True
     if name.startswith("as_"):
         return NAMED_TYPES.get(name[3:], VOID).is_numeric and name != "as_bool"
@@ -105,6 +109,17 @@ def _call_built_in(
 ) -> Expression:
     arguments = list(map(value_of, arguments))
     return _call(context, token, overloads.choose_built_in(token, name, arguments), arguments)
+
+
+def convert_vector(token: Token, argument: Expression, type: Type) -> Expression:
+    """`__builtin_astype` or `__builtin_convertvector`."""
+    value = value_of(argument)
+    if type.is_numeric and type is not BOOL and not is_half(type):
+        if token.text == "__builtin_astype":
+            return reinterpret(token, value, type)
+        if value.type.lanes == type.lanes > 1:
+            return Convert(type, token, value)
+    raise Rejected(token, f"'{token.text}' cannot turn '{value.type}' into '{type}'")
 
 
 def _expect_count(token: Token, arguments: list[Expression], count: int) -> None:

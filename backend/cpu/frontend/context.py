@@ -59,6 +59,9 @@ class Tag:
 
 Symbol: TypeAlias = Object | Typedef | Enumerator | Overloads | Tag
 
+_MAX_REJECTIONS = 300
+"""Bounds the time lost on errors that the reporter does not count: repeats and consequences."""
+
 # OpenCL's own type names are typedefs in a scope around the program, which may hide them.
 _PREDEFINED: dict[str, Symbol] = {name: Typedef(type) for name, type in NAMED_TYPES.items()}
 
@@ -74,6 +77,7 @@ class Context:
         """How many constructs that never run, such as `sizeof` or `if (0)`, enclose this point."""
         self.names = dict(_PREDEFINED)
         """All that is visible. A tag's key is `tag_key` of its name."""
+        self._rejections = 0
         self._hidden: list[dict[str, Symbol | None]] = [{}]
 
     @property
@@ -108,6 +112,9 @@ class Context:
             self.reporter.warning(token, message)
 
     def report(self, rejection: Rejected) -> None:
+        self._rejections += 1
+        if self._rejections > _MAX_REJECTIONS:
+            self.reporter.fatal(rejection.token, "too many errors; stopping here")
         if rejection.message and INVALID.name not in rejection.message:
             self.reporter.error(rejection.token, rejection.message)
             for token, message in rejection.notes:

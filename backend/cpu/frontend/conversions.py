@@ -136,6 +136,8 @@ def coerce(context: Context, expression: Expression, type: Type, action: str) ->
     source = value.type
     if source is type:
         return value
+    if source is BOOL and isinstance(type, Vector):
+        return _truth_in_lanes(value, type)
     if source.is_arithmetic and type.is_numeric:
         converted = convert(value, type)
         if isinstance(value, Constant) and isinstance(converted, Constant):
@@ -221,8 +223,8 @@ def cast(context: Context, token: Token, expression: Expression, type: Type) -> 
         raise Rejected(token)
     if is_half(type):
         raise Rejected(token, f"a value of type '{type}' {NO_HALF}")
-    if source is BOOL and isinstance(type, Vector) and type.element.is_integer:
-        return _all_bits_if(value, type)
+    if source is BOOL and isinstance(type, Vector):
+        return _truth_in_lanes(value, type)
     if isinstance(source, Pointer) and isinstance(type, Pointer):
         if (source.qualifiers ^ type.qualifiers) & SPACES and not is_null(value):
             raise Rejected(token, f"casting '{source}' to '{type}' {_space_change(source, type)}")
@@ -238,8 +240,9 @@ def cast(context: Context, token: Token, expression: Expression, type: Type) -> 
     return convert_to_value(value, type, token)
 
 
-def _all_bits_if(truth: Expression, type: Vector) -> Expression:
-    lane = convert(truth, type.element)
+def _truth_in_lanes(truth: Expression, type: Vector) -> Expression:
+    """True is -1 in a vector. As in clang, that holds for floats too, but not for an operand."""
+    lane = convert(truth, INT)
     if isinstance(lane, Constant):
         return convert(Constant(INT, lane.token, -lane.value), type)
     return convert(Negate(lane.type, lane.token, lane), type)

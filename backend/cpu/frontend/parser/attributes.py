@@ -1,4 +1,4 @@
-"""Parses `__attribute__((...))`."""
+"""Parses `__attribute__((...))` and `_Alignas(...)`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ..tree import Expression
 from ..types import Type
 from .cursor import Cursor
 
-ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute")
+ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute", "_Alignas")
 _LARGEST_ALIGNMENT = 128
 """That of `long16`, which `aligned` without a number asks for."""
 _MAX_ALIGNMENT = 1 << 16
@@ -56,9 +56,15 @@ class AttributeParser(Cursor):
     @abstractmethod
     def type_name(self) -> tuple[Type, int]: ...
 
+    @abstractmethod
+    def starts_type(self, token: Token) -> bool: ...
+
     def attributes(self, found: Attributes) -> None:
         """Add any attributes at this point to `found`."""
         while self.token.text in ATTRIBUTE_KEYWORDS:
+            if self.token.text == "_Alignas":
+                self._attribute(found)
+                continue
             self.advance()
             self.expect("(", "after '__attribute__'")
             opener = self.expect("(", "after '__attribute__('")
@@ -72,7 +78,7 @@ class AttributeParser(Cursor):
 
     def _attribute(self, found: Attributes) -> None:
         token = self.expect_name("the name of an attribute")
-        name = token.text.removeprefix("__").removesuffix("__")
+        name = token.text.removeprefix("__").removesuffix("__").replace("_Alignas", "aligned")
         if name not in KNOWN_ATTRIBUTES:
             hint = did_you_mean(name, KNOWN_ATTRIBUTES)
             self.reporter.warning(token, f"unknown attribute '{name}' is ignored{hint}")
@@ -82,6 +88,8 @@ class AttributeParser(Cursor):
         if self.accept("("):
             if name == "vec_type_hint":
                 type, _ = self.type_name()
+            elif name == "aligned" and self.starts_type(self.token):
+                numbers.append(self.type_name()[0].alignment)
             elif name in _INTEGER_COUNTS:
                 while not numbers or self.accept(","):
                     numbers.append(integer_constant(self.assignment(), f"an argument of '{name}'"))

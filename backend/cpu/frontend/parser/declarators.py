@@ -70,7 +70,7 @@ _BASIC_WORDS = frozenset(
 _TYPEOF = ("typeof", "__typeof", "__typeof__")
 _TAG_KINDS = ("struct", "union", "enum")
 _SPECIFIER_WORDS = frozenset(
-    (*_QUALIFIERS, *_MARKS, *_BASIC_WORDS, *_TYPEOF, *_TAG_KINDS, *ATTRIBUTE_KEYWORDS, "_Alignas")
+    (*_QUALIFIERS, *_MARKS, *_BASIC_WORDS, *_TYPEOF, *_TAG_KINDS, *ATTRIBUTE_KEYWORDS)
 )
 KEYWORDS = (
     _SPECIFIER_WORDS
@@ -167,8 +167,6 @@ class DeclaratorParser(AttributeParser):
             elif text in ATTRIBUTE_KEYWORDS:
                 self.attributes(found.attributes)
                 continue
-            elif text == "_Alignas":
-                raise Rejected(token, "'_Alignas' is not OpenCL C; use __attribute__((aligned(N)))")
             elif base or words:
                 break
             elif text in _TAG_KINDS:
@@ -230,7 +228,7 @@ class DeclaratorParser(AttributeParser):
             typedefs = [key for key, symbol in names.items() if isinstance(symbol, Typedef)]
             if near := near_name(name, [*_SPECIFIER_WORDS, *typedefs]):
                 message += f"; did you mean '{near}'?"
-        self.reporter.error(token, message)
+        self.context.report(Rejected(token, message))
         # A misspelt qualifier is followed by the real type.
         while isinstance(names.get(self.peek().text), Typedef):
             self.advance()
@@ -288,6 +286,7 @@ class DeclaratorParser(AttributeParser):
     ) -> tuple[Token | None, list[_Derivation]]:
         """The name, and the steps from the specifiers' type to its type."""
         pointers: list[_Derivation] = []
+        self.attributes(attributes)
         while self.token.text == "*":
             pointers.append(_Derivation(self.advance(), self._qualifiers(attributes)))
         name, inner = None, list[_Derivation]()
@@ -354,7 +353,8 @@ class DeclaratorParser(AttributeParser):
     def _parameters(self) -> _Derivation:
         opener = self.advance()
         parameters: list[Object] = []
-        if self.token.text == "void" and self.peek().text == ")":
+        named = self.context.names.get(self.token.text)
+        if isinstance(named, Typedef) and named.type is VOID and self.peek().text == ")":
             self.advance()
         elif self.token.text != ")":
             while not parameters or self.accept(","):

@@ -9,7 +9,16 @@ from ..context import Enumerator, Overloads, Rejected, Tag, Typedef
 from ..diagnostics import did_you_mean
 from ..statics import address_of
 from ..tokens import Token
-from ..tree import Constant, Dereference, Expression, Object, StaticData, Variable
+from ..tree import (
+    CompoundLiteral,
+    Constant,
+    Convert,
+    Dereference,
+    Expression,
+    Object,
+    StaticData,
+    Variable,
+)
 from ..types import (
     BOOL,
     CHAR,
@@ -22,6 +31,7 @@ from ..types import (
     Type,
     Vector,
     pointer_to,
+    same,
 )
 from .declarators import KEYWORDS
 from .tags import TagParser
@@ -91,7 +101,10 @@ class ExpressionParser(TagParser):
         while self.token.text == "?":
             token, truth = self.advance(), truth_of(operand)
             context.unreached += truth is False
-            arms.append((token, operand, self.expression()))
+            if self.token.text == ":":
+                arms.append((token, *_evaluated_once(operand)))
+            else:
+                arms.append((token, operand, self.expression()))
             context.unreached += (truth is True) - (truth is False)
             if not self.accept(":"):
                 raise self.expected("':'", (token, "to match this '?'"))
@@ -237,13 +250,13 @@ class ExpressionParser(TagParser):
                 raise Rejected(token, f"function '{name}' can only be called; add its arguments")
             if isinstance(symbol, Overloads):
                 return calls.call_own(context, token, symbol, self._arguments())
+            if name in calls.TAKING_TYPES:
+                return self._call_with_types(token)
             return calls.call_predefined(context, token, self._arguments())
         if name in ("true", "false"):
             return Constant(BOOL, token, int(name == "true"))
         if name in _FUNCTION_NAMES:
             return string_object(token, self.function_name.encode())
-        if name in ("__builtin_offsetof", "__builtin_astype") and self.token.text == "(":
-            return self._offsetof(token) if name.endswith("offsetof") else self._astype(token)
         if isinstance(symbol, Typedef) or name in KEYWORDS:
             hint = f"; a cast is written ({name})(...)" if self.starts_type(token) else ""
             hint = hint if self.token.text == "(" else ""
@@ -276,29 +289,44 @@ class ExpressionParser(TagParser):
             self.context.bind(name, Object(name, INVALID, 0, token))  # one message is enough
         return Rejected(token, f"use of undeclared identifier '{name}'{hint}")
 
-    def _offsetof(self, token: Token) -> Expression:
+    def _call_with_types(self, token: Token) -> Expression:
         opener = self.advance()
+        self.nest()
+        if token.text == "__builtin_offsetof":
+            result = self._offsetof(token)
+        elif token.text == "_Generic":
+            result = self._generic_selection(token)
+        else:
+            value = self.assignment()
+            self.expect(",")
+            result = calls.convert_vector(token, value, self.type_name()[0])
+        self.depth -= 1
+        self.close(")", opener)
+        return result
+
+    def _offsetof(self, token: Token) -> Expression:
         type, _ = self.type_name()
         comma = self.expect(",")
         place = Dereference(type, token, 0, Constant(pointer_to(type, 0), token, 0))
         first = access.member(comma, place, self.expect_name("the name of a member"))
         address = address_of(self._postfixes(first))
-        self.close(")", opener)
         if address is None:
             raise Rejected(token, "the offset is not a compile-time constant")
         return conversions.convert(Constant(INT, token, address[1]), ULONG)
 
-    def _astype(self, token: Token) -> Expression:
-        opener = self.advance()
-        self.nest()
-        value = self.assignment()
-        self.expect(",")
-        type, _ = self.type_name()
-        self.depth -= 1
-        self.close(")", opener)
-        if not type.is_numeric or type is BOOL:
-            raise Rejected(token, f"cannot reinterpret a value as '{type}'")
-        return conversions.reinterpret(token, value, type)
+    def _generic_selection(self, token: Token) -> Expression:
+        type = conversions.value_of(self.assignment()).type
+        chosen = None
+        while self.accept(","):
+            is_default = self.accept("default")
+            matches = not is_default and same(self.type_name()[0], type)
+            self.expect(":", "in '_Generic'")
+            value = self.assignment()
+            if matches or (is_default and chosen is None):
+                chosen = value
+        if chosen is None:
+            raise Rejected(token, f"'_Generic' has no choice for '{type}'")
+        return chosen
 
     def string(self) -> bytes:
         """Adjacent string literals, joined."""
@@ -312,6 +340,17 @@ def string_object(token: Token, content: bytes) -> Variable:
     type = Array(CHAR, len(content) + 1)
     object = Object("a string", type, CONSTANT, token, data=StaticData(content + b"\0", {}))
     return Variable(type, token, CONSTANT, object)
+
+
+def _evaluated_once(operand: Expression) -> tuple[Expression, Expression]:
+    """The condition and the first result of GNU C's `operand ?: other`."""
+    value = conversions.value_of(operand)
+    if isinstance(value, Constant):
+        return value, value
+    type, token = value.type, value.token
+    object = Object("a condition", type, 0, token)
+    first_use = Convert(type, token, CompoundLiteral(type, token, 0, object, {0: value}))
+    return first_use, Variable(type, token, 0, object)
 
 
 def truth_of(expression: Expression) -> bool | None:

@@ -138,6 +138,7 @@ class StatementParser(InitializerParser):
         checkpoint = self.checkpoint()
         try:
             unroll = self.apply_pragmas() if self.pragmas else None
+            self.accept("__extension__")
             if self.token.text in ATTRIBUTE_KEYWORDS:
                 unroll = self._statement_attributes(unroll)
             token = self.token
@@ -189,7 +190,7 @@ class StatementParser(InitializerParser):
         second, third = self.peek(), self.tokens[self.index + 2]
         if second.text == "*" and third.kind == "name":
             return third.text not in self.context.names
-        return second.kind == "name" and token.text not in ("__extension__", "asm", "__asm__")
+        return second.kind == "name" and token.text not in ("asm", "__asm__")
 
     def _warn_if_unused(self, expression: Expression, first: Token) -> None:
         if isinstance(expression, _WITHOUT_EFFECT) and not (

@@ -105,7 +105,10 @@ class TagParser(DeclaratorParser):
         if record.is_complete:
             raise Rejected(keyword, f"'{record}' is defined inside itself")
         record.define(fields, alignment_of(attributes), packed="packed" in attributes, cap=cap)
-        check_limits(keyword, record)
+        try:
+            check_limits(keyword, record)
+        except Rejected as rejection:  # every later use of the type would be an error too
+            self.reporter.fatal(keyword, rejection.message)
 
     def _member_declaration(self, fields: list[Field], names: dict[str, Token]) -> None:
         if self.accept(";"):

@@ -8,7 +8,24 @@ from typing import Any
 
 from ...frontend.tokens import Token
 from ...frontend.types import BOOL, Scalar
-from ..ir import BITS, I1, I32, VOID, Block, If, Jump, Op, Site, Statement, Var, constant
+from ..ir import (
+    BITS,
+    I1,
+    I32,
+    VOID,
+    Block,
+    CompileError,
+    If,
+    Jump,
+    Op,
+    Site,
+    Statement,
+    Var,
+    constant,
+)
+
+MAX_OPERATIONS = 2_000_000
+"""In one program, before inlining. A few tokens on wide vectors or structs can make very many."""
 
 _FLOAT_OPERATIONS = {"+": "fadd", "-": "fsub", "*": "fmul", "/": "fdiv"}
 _SHARED_OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
@@ -29,6 +46,8 @@ class Emitter:
         self.body = body
         """The list that statements are being added to."""
         self.has_sites = has_sites
+        self.allowance = MAX_OPERATIONS
+        """How many more operations may be emitted."""
 
     def site(self, token: Token) -> Site | None:
         return token.site if self.has_sites else None
@@ -36,6 +55,11 @@ class Emitter:
     def emit(self, name: str, type: str, args: tuple[Op, ...] = (), attr: Any = None) -> Op:
         op = Op(name, type, args, attr)
         self.body.append(op)
+        self.allowance -= 1
+        if self.allowance < 0:
+            raise CompileError(
+                f"the program has over {MAX_OPERATIONS:,} operations; split it", None
+            )
         return op
 
     def get(self, variable: Var) -> Op:

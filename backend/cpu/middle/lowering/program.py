@@ -13,7 +13,8 @@ from ...frontend.parser import TOO_DEEP, parse
 from ...frontend.preprocessor import preprocess
 from ...frontend.tokens import Token
 from ...frontend.types import SPACE_NAMES, SPACES, Image, Pointer, Record, innermost
-from ..ir import VOID, Call, Function, Kernel, Op, Region
+from ..ir import VOID, Call, CompileError, Function, Kernel, Op, Region
+from .emitter import MAX_OPERATIONS
 from .places import PlaceEmitter, new_region
 from .statements import ARGUMENT_ALIGNMENT, FunctionEmitter, stays_in_place
 
@@ -90,6 +91,7 @@ class ProgramLowering:
 
     def finish(self) -> None:
         """Give every function its body."""
+        allowance = MAX_OPERATIONS
         while self._waiting:
             source, function, token = self._waiting.pop()
             self._caller = source, token
@@ -99,10 +101,14 @@ class ProgramLowering:
             else:
                 self.calls[source] = {}
             emitter = FunctionEmitter(source, function, self, has_sites=function.site is not None)
+            emitter.allowance = allowance
             try:
                 emitter.run(is_entry=is_entry)
+            except CompileError as error:
+                self._reporter.fatal(function.site or token, str(error))
             except RecursionError:  # the parser bounds brackets, but not the operators within them
                 self._reporter.fatal(function.site or token, TOO_DEEP)
+            allowance = emitter.allowance
         self._caller = None
         while self._unresolved:
             region, pointers, token = self._unresolved.pop()
