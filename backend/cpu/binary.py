@@ -73,6 +73,8 @@ class Product(NamedTuple):
     diagnostics: tuple[Diagnostic, ...]
     description: Description
     code: MachineCode
+    steps: Mapping[str, int]
+    """For each kernel that has no loop, the most operations that a work-item runs."""
 
 
 class Outcome(NamedTuple):
@@ -92,7 +94,8 @@ class Outcome(NamedTuple):
 
 def encode(recipe: Recipe, product: Product, stamp: str) -> bytes:
     diagnostics = [list(vars(diagnostic).values()) for diagnostic in product.diagnostics]
-    details = _dump([product.log, diagnostics, signature_json.encode(product.description)])
+    description = signature_json.encode(product.description)
+    details = _dump([product.log, diagnostics, description, product.steps])
     body = _join([recipe.encoded, stamp.encode(), details, encode_versions([product.code])])
     return _HEADER.pack(MAGIC, VERSION, hashlib.sha256(body).digest()) + body
 
@@ -136,10 +139,10 @@ def _decode_recipe(value: Any) -> Recipe:
 
 
 def _decode_product(details: bytes, machine_code: bytes) -> Product:
-    log, diagnostics, description = json.loads(details)
+    log, diagnostics, description, steps = json.loads(details)
     (code,) = decode_versions(machine_code)
     messages = tuple(Diagnostic(*fields) for fields in diagnostics)
-    return Product(log, messages, signature_json.decode(description), code)
+    return Product(log, messages, signature_json.decode(description), code, steps)
 
 
 def encode_versions(versions: Sequence[MachineCode]) -> bytes:

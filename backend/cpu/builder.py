@@ -44,7 +44,8 @@ class Code(interface.Code):
         if name not in self._kernels:
             assert self.product and self._loaded
             generic = Version(self.product.code.kernels[name], self._loaded)
-            kernel = Kernel(self.signatures[name], Tunings(self.recipe, name, generic))
+            tunings = Tunings(self.recipe, name, generic)
+            kernel = Kernel(self.signatures[name], tunings, self.product.steps.get(name))
             self._kernels.setdefault(name, kernel)
         return self._kernels[name]
 

@@ -21,6 +21,7 @@ from .frontend.options import OptionError, Options, parse_options
 from .frontend.preprocessor import preprocess
 from .frontend.tokens import Token
 from .middle import ir, linking, lowering
+from .middle.inventory import take_inventory
 
 
 class _Build:
@@ -78,18 +79,22 @@ class _Build:
 
     def binary(self, stamp: str) -> bytes:
         description, code = Description({}, {}), MachineCode(b"", {})
+        steps: dict[str, int] = {}
         if self.recipe.kind == "executable":
             program = self.program()
             signatures = {kernel.signature.name: kernel.signature for kernel in program.kernels}
             description = Description(signatures, program.types)
             if program.kernels:
                 code = driver.generate(program, self.settings)
+                steps = dict(_count_steps(program))
         elif self.recipe.kind == "library":
             linking.check_library(self.modules(), self.reporter)
             self._check()
         else:
             self.modules()
-        product = Product(self.reporter.log, tuple(self.reporter.diagnostics), description, code)
+        product = Product(
+            self.reporter.log, tuple(self.reporter.diagnostics), description, code, steps
+        )
         return binary.encode(replace(self.recipe, units=tuple(self.units)), product, stamp)
 
     def text(self, kind: str) -> bytes:
@@ -99,6 +104,19 @@ class _Build:
         else:
             text = driver.render(self.program(), self.settings, kind)
         return text.encode("utf-8", "surrogateescape")
+
+
+def _count_steps(program: ir.Program) -> Iterator[tuple[str, int]]:
+    for kernel in program.kernels:
+        inventory = take_inventory(kernel)
+        statements = (each for function in inventory.callees for each in ir.walk(function.body))
+        if any(isinstance(statement, ir.Loop) for statement in statements):
+            continue
+        steps: dict[ir.Function, int] = {}
+        for function, callees in inventory.callees.items():
+            calls = sum(steps[callee] * times for callee, times in callees.items())
+            steps[function] = 1 + inventory.sizes[function] + calls
+        yield kernel.signature.name, steps[kernel.entry]
 
 
 def build(recipe: Recipe, folder: str, stamp: str) -> Outcome:

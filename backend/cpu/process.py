@@ -154,7 +154,7 @@ def stream(
     job: str, *arguments: object, stop: Cancellation | None = None, role: Role = Role.BUILD
 ) -> Iterator[Any]:
     """What "module:function", within this package, yields or returns. Raises CompilerFailure."""
-    if getattr(sys, "frozen", False) or not sys.executable:
+    if not _can_start_interpreter():
         yield from _unwrap(_answer_here(job, arguments))
         return
     process = _acquire(role)
@@ -167,6 +167,12 @@ def stream(
             _put_back(process)
         else:
             process.close()
+
+
+def _can_start_interpreter() -> bool:
+    """In a frozen application, or one that embeds Python, `sys.executable` is the application."""
+    name = os.path.basename(sys.executable or "").lower()
+    return "python" in name and not getattr(sys, "frozen", False)
 
 
 def _answer_here(job: str, arguments: tuple[object, ...]) -> Iterator[tuple[str, Any]]:

@@ -15,6 +15,7 @@ from typing import Any
 BUG_ADVICE = "this is a bug in jocl, and JOCL_DEBUG=1 shows the details"
 _STACK_BYTES = 255 << 20  # LLVM recurses over long chains of instructions
 _RECURSION_LIMIT = 20_000
+_JOBS_PER_FULL_COLLECTION = 200
 _PEAK_MEMORY = 400 << 20  # a process that has needed more is replaced
 
 
@@ -61,14 +62,12 @@ def serve() -> None:
 
     def work() -> None:
         try:
-            for count in itertools.count():
+            for count in itertools.count(1):
                 for reply in answer(*jobs.get()):
                     replies.write(pickle.dumps(reply))
                     replies.flush()
-                # Garbage is collected between jobs; the first two leave the modules and tables.
-                gc.collect()
-                if count < 2:
-                    gc.freeze()
+                # Garbage is collected between jobs, and mostly only what the last one made.
+                gc.collect(0 if count % _JOBS_PER_FULL_COLLECTION else 2)
         finally:
             os._exit(1)
 

@@ -10,6 +10,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from subprocess import PIPE
+
+from family import family_memory
 
 REPEATS = 5
 START = """
@@ -36,20 +39,21 @@ cl.Kernel(cl.Program(context, SOURCE).build(), "add")(queue, (1024,), None, *buf
 cl.enqueue_copy(queue, total, buffers[2])
 """
 END = """
-import os
 assert (total == 3 * a).all()
-tasks = [f"/proc/self/task/{task}/children" for task in os.listdir("/proc/self/task")]
-family = ["self", *(child for task in tasks for child in open(task).read().split())]
-print(*(open(f"/proc/{each}/status").read().split("VmHWM:")[1].split()[0] for each in family))
+print(flush=True)
+sys.stdin.read()
 """
 
 
 def run(script: str, cache: str) -> tuple[float, list[float]]:
-    """Milliseconds, and the peak megabytes of each process."""
+    """Milliseconds to the result, and the peak megabytes of each process."""
     environment = {**os.environ, "XDG_CACHE_HOME": cache}
     start = time.perf_counter()
-    output = subprocess.check_output([sys.executable, "-c", START + script + END], env=environment)
-    return 1e3 * (time.perf_counter() - start), [int(peak) / 1024 for peak in output.split()]
+    command = [sys.executable, "-c", START + script + END]
+    with subprocess.Popen(command, env=environment, stdin=PIPE, stdout=PIPE) as process:
+        assert process.stdout and process.stdout.readline(), "the vector add failed"
+        milliseconds = 1e3 * (time.perf_counter() - start)
+        return milliseconds, family_memory(process.pid, "VmHWM")
 
 
 def main() -> None:

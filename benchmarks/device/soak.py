@@ -12,9 +12,9 @@ import os
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
+from family import family_memory
 
 import jocl
 
@@ -22,21 +22,12 @@ SOURCE = "kernel void add(global int *v) { v[get_global_id(0)] += STEP; }"
 ALLOWED_GROWTH_MB = 20
 
 
-def resident_mb(process: str) -> float:
-    return (
-        int(Path(f"/proc/{process}/statm").read_text().split()[1])
-        * os.sysconf("SC_PAGE_SIZE")
-        / 1e6
-    )
-
-
 def census(label: str) -> float:
-    tasks = list(Path("/proc/self/task").iterdir())
-    children = [child for task in tasks for child in (task / "children").read_text().split()]
-    own = resident_mb("self")
+    own, *compilers = family_memory(os.getpid(), "VmRSS")
+    threads, descriptors = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
     print(
-        f"{label:<28} {own:6.1f} MB, {len(tasks)} threads, {len(os.listdir('/proc/self/fd'))} "
-        f"descriptors; {len(children)} compiler processes, {sum(map(resident_mb, children)):.0f} MB"
+        f"{label:<28} {own:6.1f} MB, {threads} threads, {descriptors} descriptors; "
+        f"{len(compilers)} compiler processes, {sum(compilers):.0f} MB"
     )
     return own
 

@@ -81,10 +81,10 @@ def version(symbol, scratch=128):
     return Version(code, loaded())
 
 
-def bind(symbol, groups, buffer, scratch=128):
+def bind(symbol, groups, buffer, scratch=128, steps=None):
     signature = KernelSignature(symbol, (Parameter("data", "global", "int*"),))
     tunings = Tunings(Recipe("executable", ()), symbol, version(symbol, scratch))
-    return Kernel(signature, tunings).plan((groups,), (1,), None).bind((buffer,))
+    return Kernel(signature, tunings, steps).plan((groups,), (1,), None).bind((buffer,))
 
 
 def ints(count):
@@ -114,6 +114,17 @@ def test_every_group_runs_once_in_every_launch(symbol, groups):
     queue.finish()
     assert (values[:-1] == launches).all()
     assert values[-1] == 0
+
+
+@pytest.mark.parametrize(("steps", "on_the_spot"), [(10, True), (None, False), (1 << 30, False)])
+def test_only_a_kernel_that_is_sure_to_end_runs_on_the_calling_thread(steps, on_the_spot):
+    queue, (buffer, values) = Queue(False), ints(4)
+    bound = bind("fast", 4, buffer, steps=steps)
+    bound.tuning.lineup.routine.cost = 1
+    event = queue.launch(bound, True)
+    event.wait()
+    assert (event._command.shares == 0) == on_the_spot
+    assert (values == 1).all()
 
 
 def test_threads_share_queues():

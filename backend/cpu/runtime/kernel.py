@@ -19,6 +19,7 @@ from .tuning import Lineup, Tuning, Tunings
 _MAX_ITEMS = 1 << 62
 _MAX_COUNTED_ITEMS = 1 << 32  # keeps the native estimate of a launch's time from overflowing
 _MAX_EXTENT = 64
+_MAX_BOUNDED_STEPS = 1 << 22
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
 
@@ -26,7 +27,11 @@ _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pi
 class Kernel(interface.Kernel):
     """What all launches of one kernel share."""
 
-    def __init__(self, signature: KernelSignature, tunings: Tunings) -> None:
+    def __init__(
+        self, signature: KernelSignature, tunings: Tunings, steps: int | None = None
+    ) -> None:
+        """`steps` is the most operations that a work-item runs, if that is known."""
+        self.steps = steps
         self.signature = signature
         self.tunings = tunings
         self.code = code = tunings.generic.code
@@ -108,11 +113,14 @@ class Plan(interface.Plan):
             group = self._group or geometry.choose_tile(size, lineup.gang, host.thread_count())
             counts = [-(-whole // part) for whole, part in zip(size, group, strict=True)]
             scratch = max(version.code.scratch_size(group) for version in lineup.versions)
+            steps = self.kernel.steps
+            is_brief = steps is not None and steps * math.prod(size) <= _MAX_BOUNDED_STEPS
             command = records.Command(
                 routine=records.pointer(lineup.routine),
                 groups=math.prod(counts),
                 items=min(math.prod(size), _MAX_COUNTED_ITEMS),
                 scratch_size=scratch,
+                is_bounded=is_brief and scratch <= records.HOST_SCRATCH,
                 geometry=(self._dimensions, *size, *self._offset, *group, *counts),
             )
             layout = self._layout = lineup, bytes(command), scratch
@@ -144,6 +152,7 @@ class Launch:
                 scratch += size + -size % abi.SCRATCH_ALIGNMENT
             command = records.Command.from_buffer_copy(template)
             command.scratch_size = scratch
+            command.is_bounded &= scratch <= records.HOST_SCRATCH
             template = bytes(command)
         self.template = template
         self.arguments = kernel.pack(*parts)

@@ -15,13 +15,15 @@ from ... import constants as cl
 from ... import interface
 from ...errors import CLCancelledException, CLException, CLOutOfResourcesException, CLWarning
 from ...interface import Place, Triple
-from . import faults, printf, transfers
+from . import faults, memory, printf, transfers
 from .kernel import Launch
 from .native import records
 from .native.records import pointer
 from .pool import get_pool, keep_for_ever
 
 _STOP_SECONDS = 2.0
+_COPY_COST = 100  # 10 GB/s
+_COPY_HANDOVER = 15_000  # most transfers are waited for, so waking a worker would be a loss
 
 _queues: weakref.WeakSet[Queue] = weakref.WeakSet()
 _dropped: set[Queue] = set()
@@ -52,14 +54,19 @@ class Queue(interface.Queue):
         super().__init__()
         self._pending: deque[Command] = deque()
         self._pool = get_pool()
-        self._transfer = records.Routine()
+        self._transfer = records.Routine(is_transfer=1, cost=_COPY_COST, handover=_COPY_HANDOVER)
         self._transfer.entries[0] = self._pool.copy_entry
+        self._scratch = memory.allocate(records.HOST_SCRATCH)
         self._attach(profiling)
         _queues.add(self)
 
     def _attach(self, profiling: int) -> None:
         self._lock = threading.RLock()
-        self._record = records.Queue(pool=pointer(self._pool.record), profiling=profiling)
+        self._record = records.Queue(
+            pool=pointer(self._pool.record),
+            profiling=profiling,
+            host_scratch=self._scratch.ctypes.data,
+        )
         self._reference = byref(self._record)
 
     def __del__(self) -> None:
@@ -97,7 +104,7 @@ class Queue(interface.Queue):
     def _submit_transfer(self, transfer: transfers.Transfer, track: bool) -> Event | None:
         command = Command()
         command.work = transfer
-        command.is_transfer = 1
+        command.is_bounded = 1
         command.routine = pointer(self._transfer)
         command.groups = transfer.pieces
         command.items = transfer.size

@@ -25,6 +25,7 @@ from .relocations import LoadError
 HOT_NANOSECONDS = 300_000
 URGENT_NANOSECONDS = 500_000_000
 """Further run time after which tuning gets normal priority, since the cores may never be idle."""
+_HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_TRACKED = 64
@@ -46,7 +47,9 @@ class Lineup:
         self.versions = versions
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
         self.gang = x, y, z
-        self.routine = routine = records.Routine(cost=cost, heat=heat)
+        self.routine = routine = records.Routine(
+            cost=cost, heat=heat, handover=_HANDOVER_NANOSECONDS
+        )
         for index, version in enumerate(versions):
             routine.entries[index] = version.loaded.addresses[version.code.symbol]
         if len(versions) > 1:

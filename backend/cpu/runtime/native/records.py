@@ -20,6 +20,7 @@ OUT_OF_SCRATCH = 2
 
 MAX_VERSIONS = 5
 LAP_WORDS = 16
+HOST_SCRATCH = 16 << 10
 
 
 class Words(Protocol):
@@ -109,6 +110,8 @@ class Worker(ctypes.Structure):
 class Queue(ctypes.Structure):
     pool: Pool
     profiling: int
+    host_scratch: int
+    """HOST_SCRATCH bytes, for a command that a host thread runs."""
     tail: Command
     backlog: int
     """The sum of the unfinished commands' estimates."""
@@ -120,6 +123,10 @@ class Routine(ctypes.Structure):
 
     cost: int
     """Nanoseconds for 1024 items in the latest launch; 0 before the first."""
+    is_transfer: int
+    """If so, its items are bytes, and its cost is fixed: sizes vary too much to learn from."""
+    handover: int
+    """Bounded commands that take fewer nanoseconds than this are run on the spot."""
     heat: int
     """Nanoseconds of running left until Python wants to hear of it; 0 if it does not."""
     leader: int
@@ -173,7 +180,8 @@ class Command(ctypes.Structure):
     routine: Routine
     groups: int
     items: int
-    is_transfer: int
+    is_bounded: int
+    """It is sure to end soon, so a host thread can run it without going deaf to Ctrl-C."""
     scratch_size: int
     arguments: Words
     geometry: Annotated[Words, abi.GEOMETRY.size // 8]

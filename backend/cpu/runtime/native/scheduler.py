@@ -19,7 +19,7 @@ from .records import CANCELLED, DONE, NOTEWORTHY, NULL, Command, Pool, Queue, Wa
 LONG = 100_000  # work beside which waking and sleeping cost little
 WORTH_SHARING = 2_000  # the least work for a thread that is already awake
 WORTH_WAKING = 10_000
-SMALL_TRANSFER = 128 << 10  # bytes that the caller copies faster than it could hand them over
+MAX_COST = 1 << 30  # keeps estimates from overflowing
 SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
 SPINS_PER_YIELD = 8
 WAITER_WORDS = 2
@@ -156,13 +156,23 @@ def _remove_waiter(command: Command, waiter: Waiter) -> None:
     place[0] = waiter.link
 
 
-def _transfer_here(pool: Pool, command: Command) -> None:
-    """Unlike a kernel, a transfer is sure to end, so a host thread can run it."""
+def measured_cost(command: Command) -> int:
+    return max(1, min(MAX_COST, (command.busy << 10) // command.items))
+
+
+def _run_here(pool: Pool, command: Command) -> None:
     command.joined = 1
     unlock(pool)
+    routine = command.routine
+    entry = routine.entries[routine.leader]
+    scratch = command.queue.host_scratch
     command.started_at = now()
-    entry = command.routine.entries[0]
-    c.call(entry, command.geometry, command.arguments, command.status, 0, 0, command.groups)
+    c.call(entry, command.geometry, command.arguments, command.status, scratch, 0, command.groups)
+    command.busy = now() - command.started_at
+    if (
+        not routine.is_transfer
+    ):  # averaged, since data that comes from a worker's cache is slow once
+        routine.cost = (3 * routine.cost + measured_cost(command)) // 4
     lock(pool)
     complete_locked(pool, command)
 
@@ -185,8 +195,8 @@ def submit(queue: Queue, command: Command, arguments: Words) -> None:
         command.is_blocked = 1
     elif not command.groups:
         complete_locked(pool, command)
-    elif command.is_transfer and command.items <= SMALL_TRANSFER:
-        _transfer_here(pool, command)
+    elif command.is_bounded and command.estimate < command.routine.handover:
+        _run_here(pool, command)
     else:
         _start(pool, command)
     unlock(pool)
@@ -242,9 +252,9 @@ def wait(pool: Pool, command: Command) -> int:
     if may_spin and spin(c.address_of(command.outcome), now() + 2 * LONG):
         return command.outcome
     lock(pool)
-    if command.is_transfer and command.is_ready and not command.joined and not pool.idle:
+    if command.is_bounded and command.is_ready and not command.joined and not pool.idle:
         withdraw_locked(pool, command)  # every worker is busy with another queue
-        _transfer_here(pool, command)
+        _run_here(pool, command)
     elif not command.outcome:
         _sleep_on(pool, command)
     unlock(pool)

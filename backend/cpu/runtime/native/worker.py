@@ -26,6 +26,7 @@ from .scheduler import (
     WORTH_SHARING,
     complete_locked,
     lock,
+    measured_cost,
     now,
     offer_locked,
     recruit_locked,
@@ -38,7 +39,6 @@ SPIN = 300_000  # how long a worker stays awake after its last command
 CHUNK = 25_000  # the time that a chunk should take
 CURSOR_BYTES = 128
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
-MAX_COST = 1 << 30  # keeps estimates from overflowing
 
 LAPS_PER_LAUNCH = 24  # for each worker, spread over the launch, since groups can differ
 FEWEST_LAPS = 4
@@ -203,7 +203,8 @@ def _join(pool: Pool, command: Command, clock: int) -> None:
 
 def _learn(command: Command) -> None:
     routine = command.routine
-    routine.cost = max(1, min(MAX_COST, (command.busy << 10) // command.items))
+    if not routine.is_transfer:
+        routine.cost = measured_cost(command)
     if routine.heat and command.busy > WORTH_SHARING:  # less is mostly overhead
         routine.heat = max(0, routine.heat - command.busy)
         if not routine.heat:
