@@ -260,6 +260,6 @@ def test_chosen_sizes_fit(size, gang):
     group = geometry.choose_local_size(size, gang)
     assert np.prod(group) <= abi.MAX_GROUP_SIZE
     assert not np.mod(size, group).any()
-    tile = geometry.choose_tile(size, gang, 4)
+    tile = geometry.choose_tile(size, gang, 4, 20)
     assert not np.mod(tile, gang).any()
     assert (np.subtract(tile, size) < gang).all()

@@ -9,6 +9,7 @@ from ...interface import Triple
 _GROUP_ITEMS = 256
 _TILE_ITEMS = 4096
 _TILES_PER_THREAD = 32
+_TILE_STEPS = 16384
 
 
 def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
@@ -25,10 +26,12 @@ def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
     return chosen[0], chosen[1], chosen[2]
 
 
-def choose_tile(global_size: Triple, gang: Triple, threads: int) -> Triple:
+def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | None) -> Triple:
     """Whole gangs, long in dimension 0, and small enough to balance uneven work."""
-    items = min(math.prod(global_size) // (threads * _TILES_PER_THREAD), _TILE_ITEMS)
-    room = max(1, items // math.prod(gang))
+    items = math.prod(global_size) // (threads * _TILES_PER_THREAD)
+    if steps:  # starting a tile should cost little beside its work
+        items = max(items, _TILE_STEPS // steps)
+    room = max(1, min(items, _TILE_ITEMS) // math.prod(gang))
     tile = []
     for size, lanes in zip(global_size, gang, strict=True):
         gangs = -(-size // lanes)

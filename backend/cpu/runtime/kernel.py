@@ -109,11 +109,12 @@ class Plan(interface.Plan):
         """The lineup, a command for it, and the scratch that it needs beside `local` arguments."""
         layout = self._layout
         if layout[0] is not lineup:
-            size = self._size
-            group = self._group or geometry.choose_tile(size, lineup.gang, host.thread_count())
+            size, steps = self._size, self.kernel.steps
+            group = self._group or geometry.choose_tile(
+                size, lineup.gang, host.thread_count(), steps
+            )
             counts = [-(-whole // part) for whole, part in zip(size, group, strict=True)]
             scratch = max(version.code.scratch_size(group) for version in lineup.versions)
-            steps = self.kernel.steps
             is_brief = steps is not None and steps * math.prod(size) <= _MAX_BOUNDED_STEPS
             command = records.Command(
                 routine=records.pointer(lineup.routine),

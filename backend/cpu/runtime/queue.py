@@ -117,21 +117,24 @@ class Queue(interface.Queue):
         with self._lock:
             try:
                 pending.append(command)
-                pool.submit(self._reference, byref(command), arguments)
+                outcome = pool.submit(self._reference, byref(command), arguments)
             except BaseException:  # Ctrl-C must not leave a command that never ends
                 pool.cancel(pool.reference, byref(command))
                 raise
-            is_backed_up = len(pending) > 1 and pending[0].outcome
-        if is_backed_up:
+            if outcome == records.DONE and pending and pending[-1] is command:
+                pending.pop().work = None
+            has_ended = pending and pending[0].outcome
+        if has_ended:
             self.retire()
         return Event(self, command) if track else None
 
     def finish(self) -> None:
-        try:
-            last = self._pending[-1]
-        except IndexError:
-            return
-        self.wait_for(last)
+        if self._pending:
+            try:
+                last = self._pending[-1]
+            except IndexError:  # another thread has just retired it
+                return
+            self.wait_for(last)
 
     def wait_for(self, command: Command) -> None:
         pool = self._pool

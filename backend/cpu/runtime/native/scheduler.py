@@ -177,7 +177,8 @@ def _run_here(pool: Pool, command: Command) -> None:
     complete_locked(pool, command)
 
 
-def submit(queue: Queue, command: Command, arguments: Words) -> None:
+def submit(queue: Queue, command: Command, arguments: Words) -> int:
+    """Gives the command's outcome so far."""
     pool = queue.pool
     command.arguments = arguments
     if command.groups:
@@ -200,6 +201,7 @@ def submit(queue: Queue, command: Command, arguments: Words) -> None:
     else:
         _start(pool, command)
     unlock(pool)
+    return command.outcome
 
 
 def cancel(pool: Pool, command: Command) -> None:
