@@ -10,8 +10,8 @@ outside its own object file but the C library functions that LLVM picks (memcpy,
 `scratch` belongs to the calling thread, is aligned to SCRATCH_ALIGNMENT, may hold anything, and is
 followed by PADDING readable bytes.
 
-A kernel that cannot observe its work-group is *tileable*: the runtime replaces the local size by any
-tile, best a multiple of `KernelCode.gang`, and the last tile of a dimension may be partial.
+A kernel that cannot observe its work-group is *tileable*: the runtime replaces the local size by
+any tile, best a multiple of `KernelCode.gang`, and the last tile of a dimension may be partial.
 """
 
 from __future__ import annotations
@@ -41,10 +41,11 @@ GEOMETRY_WORDS = {
 }
 
 # A buffer argument is its address and size in bytes; a null pointer has size 0 and the address of
-# PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT, from
-# `KernelCode.scratch_size` on) and its size. An image is a buffer followed by IMAGE_FIELDS: sizes in
-# pixels (1 if unused; an array's layers are its depth), pitches and pixel size in bytes, and the
-# CL_ constants of its format. A sampler is an int32 of SAMPLER_ bits. A value is its own bytes.
+# PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT,
+# from `KernelCode.scratch_size` on) and its size. An image is a buffer followed by IMAGE_FIELDS:
+# sizes in pixels (1 if unused; an array's layers are its depth), pitches and pixel size in bytes,
+# and the CL_ constants of its format. A sampler is an int32 of SAMPLER_ bits. A value is its own
+# bytes.
 MEMORY_ARGUMENT = struct.Struct("=Qq")
 IMAGE_FIELDS = (
     "width",

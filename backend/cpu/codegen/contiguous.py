@@ -107,9 +107,8 @@ class Window:
                 old = code.value(f"load {vector}, ptr {address}, align 1")
                 run, active = code.select(type, self._length, active, run, old), None
             if active is None:
-                code.do(
-                    f"store {'volatile ' * self.access.volatile}{vector} {run}, ptr {address}, align 1"
-                )
+                volatile = "volatile " * self.access.volatile
+                code.do(f"store {volatile}{vector} {run}, ptr {address}, align 1")
             else:
                 code.do(
                     f"call void @llvm.masked.store({vector} {run}, ptr {address}, "

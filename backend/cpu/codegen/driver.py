@@ -77,14 +77,17 @@ class _Source:
             )
         return function
 
+    def _required_gang(self, function: Function, target: Target) -> Gang | None:
+        return required_gang(function, self.inventory, target, self.settings.lanes, self.local_size)
+
     def quick_version(self, target: Target) -> Version:
         function = self.optimised(_QUICK)
-        gang = required_gang(function, self.inventory, target, self.settings.lanes)
+        gang = self._required_gang(function, target)
         return Version(function, gang or Gang(target.lanes), self.local_size)
 
     def tuned_versions(self, launch: Specialisation, target: Target) -> Iterator[Version]:
         function, rolled = self.optimised(_TUNED), None
-        required = required_gang(function, self.inventory, target, self.settings.lanes)
+        required = self._required_gang(function, target)
         replays = required is None and not has_barriers(function)
         stripped = _copy(function)
         stripped = _copy(stripped) if replays and strip_row_walks(stripped) else function
@@ -190,9 +193,8 @@ def render(program: Program, settings: Settings, kind: str) -> str:
 def _report(source: _Source, target: Target) -> str:
     version = source.quick_version(target)
     tiling = "any tiles" if source.inventory.tileable else "the launch's work-groups"
-    lines = [
-        f"kernel {source.kernel.signature.name}: gangs of {version.gang.size} work-items, in {tiling}"
-    ]
+    name = source.kernel.signature.name
+    lines = [f"kernel {name}: gangs of {version.gang.size} work-items, in {tiling}"]
     notes = set()
     for statement, note in profile(version, target, tuned=False).notes.items():
         site = getattr(getattr(statement, "attr", statement), "site", None)

@@ -143,7 +143,7 @@ class Frame:
             return self._argument(I32, region.parameter, offset)
         if op.op == "region":
             return self._identity(op.attr)
-        query, dimension = op.attr
+        query, dimension = str(op.attr[0]), int(op.attr[1])
         if query == "group_id":
             return self.group_ids[dimension]
         if query not in ("local_id", "global_id"):
@@ -198,7 +198,7 @@ class Frame:
         return len(self.unit.inventory.regions) + 2
 
     def table(self) -> str:
-        """TABLE_FIELDS for each region number, for pointers whose region is not known until run time.
+        """TABLE_FIELDS by region number, for pointers whose region is known only at run time.
 
         A private region's base is an offset in the gang's memory, and its item stride is not 0.
         """

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .. import abi
+from ..middle.arithmetic import IMPURE
 from ..middle.barriers import Gangs, Split, split_at_barriers
 from ..middle.gang import GROUP_UNIFORM, Gang
 from ..middle.ir import I32, I64, Block, Function, If, Op, Statement, operations
@@ -72,6 +73,10 @@ def define_kernel(module: Module, unit: Unit, version: Version, symbol: str) -> 
     entry.write_entry(f"@{symbol}")
     fixed, per_gang = entry.frame.scratch_needed()
     return max(fixed, fallback_size), per_gang
+
+
+def _only_computes(statement: Statement) -> bool:
+    return isinstance(statement, Op) and (statement.op == "get" or statement.op not in IMPURE)
 
 
 class _KernelFunction:
@@ -168,7 +173,7 @@ class _KernelFunction:
 
     def _busy_items(self, body: list[Statement]) -> str | None:
         """For a stretch that is all `if (local_id < n)` or `if (local_id == 0)`, n or 1."""
-        work = [each for each in body if not self._is_idle(each)]
+        work = [each for each in body if not _only_computes(each)]
         if len(work) == 1 and isinstance(work[0], Block):
             return self._busy_items(work[0].body)
         if len(work) != 1 or not isinstance(work[0], If) or work[0].otherwise:
@@ -193,9 +198,6 @@ class _KernelFunction:
                 f"{'s' if condition.op == 'slt' else 'z'}ext {limit.type} {count} to i64"
             )
         return count
-
-    def _is_idle(self, statement: Statement) -> bool:
-        return isinstance(statement, Op) and statement.op not in _BUSY
 
     def _gangs(self, body: list[Statement], busy: str | None = None) -> None:
         code, frame, gang = self.code, self.frame, self.gang
@@ -264,15 +266,7 @@ class _KernelFunction:
                 whole = code.value(f"icmp sge i64 {count}, {gang.extent[dimension]}")
                 code.require(whole, frame.replay_label)
         elif partial:
-            assert partial == [gang.axes[0]]
-            count = code.value(f"call i64 @llvm.smin(i64 {left[partial[0]]}, i64 {gang.width})")
-            counts = code.splat(I32, code.value(f"trunc i64 {count} to i32"), gang.lanes)
-            values.mask = [
-                code.value(
-                    f"icmp slt <{gang.lanes} x i32> {series(I32, range(at, at + gang.lanes))}, {counts}"
-                )
-                for at in range(0, gang.width, gang.lanes)
-            ] * gang.rows
+            values.mask = self._edge_mask(left)
         if self.body.sequence(body):
             code.jump(done)
         if self.version.fallback is not None:
@@ -288,5 +282,18 @@ class _KernelFunction:
             code.jump(done)
         code.start(done)
 
-
-_BUSY = ("set", "store", "atomic", "printf", "fence", "image_fault", "load")
+    def _edge_mask(self, left: dict[int, str]) -> list[str]:
+        """`left` has the items that remain, along each dimension where the gang may overhang."""
+        code, gang, mask = self.code, self.gang, []
+        along = left.get(gang.axes[0], str(gang.width))
+        along = code.value(f"call i64 @llvm.smin(i64 {along}, i64 {gang.width})")
+        for row in range(gang.rows):
+            count = code.value(f"trunc i64 {along} to i32")
+            if row and gang.axes[1] in left:
+                exists = code.value(f"icmp sgt i64 {left[gang.axes[1]]}, {row}")
+                count = code.select(I32, 1, exists, count, "0")
+            counts = code.splat(I32, count, gang.lanes)
+            for first in range(0, gang.width, gang.lanes):
+                places = series(I32, range(first, first + gang.lanes))
+                mask.append(code.value(f"icmp slt <{gang.lanes} x i32> {places}, {counts}"))
+        return mask

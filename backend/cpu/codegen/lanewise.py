@@ -55,13 +55,12 @@ def transfer_indexed(
     if stored is None and BITS[access.type] < 32 and access_size(access) % 4 == 0:
         words = access._replace(type=I32, width=access_size(access) // 4)
         wide, narrow = vector_type(I32, lanes), vector_type(access.type, lanes)
-        return [
-            code.value(
-                f"trunc {wide} {code.value(f'lshr {wide} {word}, {literal(I32, at, lanes)}')} to {narrow}"
-            )
+        shifted = [
+            code.value(f"lshr {wide} {word}, {literal(I32, at, lanes)}")
             for word in transfer_indexed(code, words, lanes, indexed, mask, None)
             for at in range(0, 32, BITS[access.type])
         ]
+        return [code.value(f"trunc {wide} {word} to {narrow}") for word in shifted]
     if not suits_transposing(access, lanes):
         return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
     if mask is None:
@@ -92,7 +91,7 @@ def transfer(
     stored: Sequence[str] | None,
     step: int = 0,
 ) -> list[str]:
-    """Gathers, or scatters `stored`. The scalars of one lane are `step` bytes apart, or adjacent."""
+    """Gathers, or scatters `stored`. A lane's scalars are `step` bytes apart, or adjacent."""
     type, results = access.type, []
     vector, addresses = vector_type(type, lanes), vector_type("ptr", lanes)
     # Where the CPU has no masked form, LLVM would branch on every lane.
@@ -130,7 +129,7 @@ def check_lanes(
     mask: str | None,
     facts: int | str | None,
 ) -> str:
-    """The active lanes that are in bounds. The first that is not is reported, if there are `facts`."""
+    """The active lanes that are in bounds. With `facts`, the first that is not is reported."""
     words, masks = vector_type(I64, lanes), vector_type(I1, lanes)
     margin = code.splat(I64, str(access_size(access) - 1), lanes)
     limits = code.value(f"call {words} @llvm.usub.sat({words} {sizes}, {words} {margin})")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +12,17 @@ from typing import Any
 
 import llvmlite.binding as binding
 
+from ..middle.ir import CompileError
+
+_LATER_FEATURES = {
+    "": (),
+    "avx2": ("avx512", "avx10"),
+    "sse2": ("avx", "fma", "f16c", "sse3", "ssse3", "sse4", "vaes", "vpclmul", "sha512", "sm"),
+}
+
 
 class Effort(IntEnum):
-    """How hard LLVM works. Build time grows with it, and for huge functions faster than linearly."""
+    """How hard LLVM works. Past the least, time grows faster than a function's length."""
 
     MINIMAL = 0
     QUICK = 1
@@ -38,7 +47,17 @@ class Target:
         features = binding.get_host_cpu_features().flatten()
         if architecture in ("arm64", "aarch64"):
             features += ",+reserve-x18"  # macOS and Windows overwrite it
-        return Target(triple, binding.get_host_cpu_name(), features)
+        target = Target(triple, binding.get_host_cpu_name(), features)
+        return target.limited_to(os.environ.get("JOCL_ISA", ""))
+
+    def limited_to(self, level: str) -> Target:
+        """Without the x86 vector extensions that came after `level`; "" keeps them all."""
+        if level not in _LATER_FEATURES:
+            raise CompileError(f"JOCL_ISA is {level!r}, but must be avx2, sse2 or empty", None)
+        later = _LATER_FEATURES[level]
+        names = self.features.split(",")
+        kept = [f"-{name[1:]}" if name[1:].startswith(later) else name for name in names]
+        return Target(self.triple, self.cpu, ",".join(kept))
 
     @functools.cached_property
     def _enabled(self) -> frozenset[str]:

@@ -147,7 +147,7 @@ class MemoryAccess:
         return self.code.select(I64, lanes, shared, sizes, "zeroinitializer")
 
     def is_proved(self, slack: int = 0) -> bool:
-        """Whether every lane, active or not, is known to be in bounds, with `slack` bytes to spare."""
+        """Whether every lane, active or not, is sure to be in bounds by `slack` bytes."""
         region = self.region
         if region is None or (self.writes and region.space == "constant"):
             return False
@@ -185,9 +185,8 @@ class MemoryAccess:
         def store() -> list[str]:
             for index, value in enumerate(self.op.args[2:]):
                 scalar = self._last_active(value, row)
-                code.do(
-                    f"store {self._volatile}{type} {scalar}, ptr {self._element(bounds, offset, index)}"
-                )
+                address = self._element(bounds, offset, index)
+                code.do(f"store {self._volatile}{type} {scalar}, ptr {address}")
             return []
 
         def fast() -> list[str]:
@@ -313,7 +312,7 @@ class MemoryAccess:
         return Attempt(code.all_of(tests), fast, lambda: self._careful_row(bounds, row))
 
     def _prefetch(self, first: str, length: int) -> None:
-        """A group touches runs too short for the CPU to foresee; a later group goes on from them."""
+        """A group's runs are too short for the CPU to foresee that a later group goes on."""
         for at in range(2 * length, 3 * length, _CACHE_LINE)[:_MAX_PREFETCHES]:
             address = self.code.at(first, at)
             self.code.do(

@@ -17,6 +17,7 @@ from .llvm import Target
 from .memory import is_private, window_of
 
 WARP = 32
+_NARROWEST_WARP_ROW = 8
 _MAX_GANG_PRIVATE_MEMORY = 1 << 20
 _UNCOUNTED_PASSES = 24
 _MAX_TUNED_OPERATIONS = 2600
@@ -69,6 +70,7 @@ def profile(version: Version, target: Target, tuned: bool) -> Profile:
                     address = shapes[statement.args[1]]
                     contiguous = not is_private(statement) and window_of(statement, shapes, target)
                     uniform = address.stride == 0 and shapes[statement.args[0]].level != DIVERGENT
+                    uniform &= not statement.attr.operation.endswith("xchg")
                     if not uniform and (statement.op == "atomic" or not contiguous):
                         result.scattered += weight * (1 + cost // 4)
                         result.notes[statement] = _SCATTERED[statement.op]
@@ -101,14 +103,24 @@ def private_memory(function: Function) -> int:
     return sum(region.size for region in regions if region.space == "private")
 
 
-def _waits_for_others(function: Function) -> bool:
-    """Whether it may spin on a lock, which would never end if the holder were in the same gang."""
-    return any(
-        op.op == "atomic" and op.attr.operation.endswith("xchg")
-        for loop in walk(function.body)
-        if isinstance(loop, Loop)
-        for op in operations(loop.body)
-    )
+def _waits_for_others(loop: Loop) -> bool:
+    """Whether it may spin on a lock, which would never end if the holder were in the same gang.
+
+    A loop that retries an update with new operands always lets some item through.
+    """
+    ops = operations(loop.body)
+    inside, spins = set(ops), False
+    for op in ops:
+        same_again = inside.isdisjoint(op.args)
+        if op.op == "atomic" and op.attr.operation.endswith("xchg"):
+            if not same_again:
+                return False
+            spins = True
+        elif op.op == "atomic" and same_again:
+            spins |= op.args[2].op == "const" and op.args[2].attr == 0
+        elif op.op == "load" and same_again and op.attr.volatile:
+            spins |= not any(each.op == "get" and each.attr.owner is loop for each in ops)
+    return spins
 
 
 def _of_width(width: int, target: Target) -> Gang:
@@ -117,19 +129,26 @@ def _of_width(width: int, target: Target) -> Gang:
 
 
 def required_gang(
-    function: Function, inventory: Inventory, target: Target, lanes: int | None
+    function: Function,
+    inventory: Inventory,
+    target: Target,
+    lanes: int | None,
+    local_size: Triple | None,
 ) -> Gang | None:
     """The gang that the user, or the kernel's correctness or size, leaves no choice of."""
     if lanes is not None:
         return _of_width(lanes, target)
     if inventory.lockstep:
-        return _of_width(WARP, target)
-    if (
-        _waits_for_others(function)
-        or private_memory(function) * target.lanes > _MAX_GANG_PRIVATE_MEMORY
-    ):
+        # A warp takes in several rows of a narrow group.
+        row = local_size[0] if local_size else _NARROWEST_WARP_ROW
+        queries = {op.attr for op in operations(function.body) if op.op == "work_item"}
+        rows = -(-WARP // row) if queries & {("local_id", 1), ("global_id", 1)} else 1
+        width = max(4, 1 << (row - 1).bit_length()) if local_size and rows > 1 else WARP
+        return replace(_of_width(width, target), rows=rows)
+    if private_memory(function) * target.lanes > _MAX_GANG_PRIVATE_MEMORY:
         return Gang(1)
-    return None
+    loops = (statement for statement in walk(function.body) if isinstance(statement, Loop))
+    return Gang(1) if any(map(_waits_for_others, loops)) else None
 
 
 def _power_of_two_below(number: float) -> int:

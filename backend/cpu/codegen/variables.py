@@ -1,5 +1,6 @@
-"""Where phis and masks wait while control flow merges: stack slots, which LLVM turns into registers,
-or the gang's scratch memory for those that outlive a barrier.
+"""Where phis and masks wait while control flow merges.
+
+That is a stack slot, which LLVM turns into a register, or across a barrier the gang's scratch.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ class Cell:
     def __init__(self, code: Code, type: str, lanes: int, frame: Frame | None = None) -> None:
         self._code, self._frame = code, frame
         self._type = self._stored = vector_type(type, lanes)
-        # Without mask registers a mask is a vector of ints, and LLVM would keep repacking an i1 one.
+        # Without mask registers a mask is a vector of ints; LLVM would keep repacking an i1 one.
         if type == I1 and lanes > 1 and not code.target.has_mask_registers:
             type = I32
             self._stored = vector_type(I32, lanes)

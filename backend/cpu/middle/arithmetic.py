@@ -116,6 +116,6 @@ def _unrounded(op: str, type: str, operand_type: str, values: Sequence[Any]) -> 
     if op in ("sitofp", "uitofp"):
         value = signed(value, operand_type) if op == "sitofp" else value
         return float(value) if abs(value) < 2**53 else None
-    if op == "bitcast" and value == value:
+    if op == "bitcast" and type != operand_type and value == value:
         return struct.unpack(_FORMATS[type], struct.pack(_FORMATS[operand_type], value))[0]
     return None

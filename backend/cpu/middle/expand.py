@@ -1,7 +1,7 @@
 """Rewrites a function in SSA form, with calls inlined, constants folded and chosen loops unrolled.
 
-In SSA form each Var is a phi of its owner. That of an `If` is set at the end of both arms, that of a
-`Block` before each `Jump` to it and at its end, and both are read just after. That of a `Loop` is
+In SSA form each Var is a phi of its owner. That of an `If` is set at the end of both arms, that of
+a `Block` before each `Jump` to it and at its end, and both are read just after. That of a `Loop` is
 set before it and at the end of its body, and read at the top. An `If` with an arm that ends in a
 `Jump` has no other arm. A `work_item` has no operand and attr (query, dimension), and an
 `image_field` has attr (Region, field). The pass takes its own output, so it can be repeated.

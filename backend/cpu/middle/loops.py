@@ -1,4 +1,4 @@
-"""Finds loops whose trip count is a constant, by running their counters, and picks some to unroll."""
+"""Finds loops with a constant trip count, by running their counters, and picks some to unroll."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _run(
     if len(steps) < len(inputs):
         return None
     state = {op.attr: first[op.attr].attr for op in steps if op.op == "get"}
-    history = []
+    history: list[dict[Var, Any]] = []
     values: dict[Op, Any] = {}
     while len(history) < MAX_TRIPS:
         history.append(state)

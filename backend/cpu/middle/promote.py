@@ -21,7 +21,7 @@ def escaping_regions(ops: list[Op]) -> set[Region]:
 
 
 def promote_privates(function: Function) -> bool:
-    """Returns whether any was promoted; the function then needs `expand` to be in SSA form again."""
+    """Returns whether any was promoted; `expand` then restores SSA form."""
     ops = operations(function.body)
     accesses: defaultdict[Region, list[Op]] = defaultdict(list)
     for op in ops:

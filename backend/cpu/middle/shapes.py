@@ -125,8 +125,8 @@ class Shapes:
             query, dimension = op.attr
             if query not in ("global_id", "local_id"):
                 return UNIFORM
-            stride = int(dimension == gang.axes[0] and gang.lanes > 1)
-            return Shape(stride, dimension == gang.axes[1] and gang.rows > 1, True)
+            steps = dimension == gang.axes[0] and gang.lanes > 1
+            return Shape(int(steps), dimension == gang.axes[1] and gang.rows > 1, True)
         if name == "count":
             return UNIFORM
         if name == "atomic" or (name == "load" and op.attr.space == "private"):

@@ -15,7 +15,7 @@ _MAX_BODY = 60
 
 
 def strip_row_walks(function: Function) -> bool:
-    """Returns whether any loop was; the function then needs `expand` to be in SSA form again."""
+    """Returns whether any loop was; `expand` then restores SSA form."""
     per_item: set[Op] = set()
     for op in walk(function.body):
         if isinstance(op, Op):
