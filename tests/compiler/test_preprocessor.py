@@ -89,6 +89,7 @@ def test_rendered_text_gives_the_same_tokens(source):
 
 def test_rendered_text_keeps_lines_pragmas_and_token_boundaries():
     source = '#define M -\n\n-M a\n_Pragma("unroll 2") b\n#pragma OPENCL EXTENSION all:enable\nc'
+    source += "\n#pragma pack(push, 1)\n#pragma STDC FP_CONTRACT OFF"
     tokens, _ = run([("k.cl", source)])
     again, _ = run(render(tokens))
     assert [(t.text, t.file, t.line) for t in again] == [(t.text, t.file, t.line) for t in tokens]
@@ -146,6 +147,10 @@ def test_math_constants_are_the_nearest_doubles():
         ("STDC FP_CONTRACT DEFAULT", "FP_CONTRACT DEFAULT"),
         ("clang fp contract(fast)", "FP_CONTRACT ON"),
         ("OPENCL EXTENSION cl_khr_fp64:enable", "EXTENSION cl_khr_fp64 enable"),
+        ("pack()", "pack"),
+        ("pack(N)", "pack 4"),
+        ("pack(push, label, 2)", "pack push 2"),
+        ("pack(pop)", "pack pop"),
         ("omp parallel for", ""),
         ("", ""),
     ],

@@ -131,6 +131,8 @@ def _would_merge(left: str, right: str) -> bool:
 
 def _pragma_line(text: str) -> str:
     words = text.split()
+    if words[0] == "pack":
+        return f"#pragma pack({', '.join(words[1:])})"
     if words[0] == "EXTENSION":
         return f"#pragma OPENCL EXTENSION {words[1]} : {words[2]}"
     return f"#pragma OPENCL {text}" if words[0] == "FP_CONTRACT" else f"#pragma {text}"

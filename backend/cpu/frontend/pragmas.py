@@ -15,6 +15,7 @@ from .tokens import Token
 _EXTENSION = re.compile(r"OPENCL EXTENSION (\w+) : (enable|disable)")
 _STANDARD_CONTRACT = re.compile(r"(?:OPENCL|STDC) FP_CONTRACT (ON|OFF|DEFAULT)")
 _CLANG_CONTRACT = re.compile(r"clang fp .*\bcontract \( (on|off|fast) \).*")
+_PACK = re.compile(r"\( (?:(push|pop)(?: , (?!\d)\w+)?(?: , (1|2|4|8|16))? |(1|2|4|8|16) )?\)")
 _CLANG_UNROLL = re.compile(r"clang loop .*\bunroll \( (enable|full|disable) \).*")
 
 
@@ -28,6 +29,8 @@ def normalise(
         return text
     if words[:1] == ["unroll"]:
         return _unroll(expand(tokens[1:]))
+    if words[:1] == ["pack"]:
+        return _pack(tokens[0], expand(tokens[1:]), reporter)
     if match := _CLANG_UNROLL.fullmatch(text):
         return "nounroll" if match[1] == "disable" else "unroll"
     if words[:2] == ["clang", "loop"] and "unroll_count" in words:
@@ -46,6 +49,15 @@ def _unroll(count: list[Token]) -> str:
         with suppress(DirectiveError):
             return f"unroll {evaluate(count, count[0])}"
     return " ".join(["unroll", *(token.text for token in count)])
+
+
+def _pack(name: Token, operands: list[Token], reporter: Reporter) -> str | None:
+    match = _PACK.fullmatch(" ".join(token.text for token in operands))
+    if not match:
+        forms = "pack(), pack(N), pack(push), pack(push, N) or pack(pop)"
+        reporter.warning(name, f"expected {forms}, with N 1, 2, 4, 8 or 16; the pragma is ignored")
+        return None
+    return " ".join(["pack", *filter(None, match.groups())])
 
 
 def _parenthesised(tokens: list[Token]) -> list[Token]:

@@ -12,9 +12,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..builtins import catalogue
 from ..middle.ir import Site
 from . import limits, pragmas
+from .calls import is_predefined
 from .conditions import evaluate
 from .diagnostics import BUILT_IN, Reporter, did_you_mean
 from .expansion import Expander
@@ -269,7 +269,7 @@ class _Preprocessor:
             case "__has_attribute":
                 return operand.strip("_") in KNOWN_ATTRIBUTES
             case "__has_builtin":
-                return operand in catalogue.names()
+                return is_predefined(operand)
         return False  # Clang's features and extensions are all beyond OpenCL C.
 
     # Conditionals

@@ -7,7 +7,7 @@ arrive as the punctuators they stand for. The list always closes with one "end" 
 A "pragma" token stands where its `#pragma` or `_Pragma` stood, and its text is one of
 
     unroll                          unroll EXPRESSION               nounroll
-    FP_CONTRACT ON|OFF|DEFAULT      EXTENSION NAME enable|disable
+    FP_CONTRACT ON|OFF|DEFAULT      EXTENSION NAME enable|disable   pack [push|pop] [N]
 
 `clang loop unroll...`, `STDC FP_CONTRACT` and `clang fp contract` arrive in these forms too. The
 EXPRESSION is macro-expanded, and is one decimal number if the preprocessor could work it out.
