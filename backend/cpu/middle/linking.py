@@ -66,19 +66,15 @@ class _Exports:
         if found is None and declared.body:
             return declared
         found = found or built_in_forms(declared.name).get(declared.type.parameters)
-        return (
-            found
-            if self._suits(declared, found, use) and isinstance(found, tree.Function)
-            else None
-        )
+        suits = self._suits(declared, found, use)
+        return found if suits and isinstance(found, tree.Function) else None
 
     def object(self, declared: tree.Object, use: Token) -> tree.Object | None:
         if declared.data:
             return declared
         found = self._symbols.get(declared.name)
-        return (
-            found if self._suits(declared, found, use) and isinstance(found, tree.Object) else None
-        )
+        suits = self._suits(declared, found, use)
+        return found if suits and isinstance(found, tree.Object) else None
 
     def _suits(
         self,

@@ -1,0 +1,70 @@
+//= a function may take the name of a later built-in: 32 0 1 0 2 0
+int ctz(int x) { return 32 - clz(~x & (x - 1)); }
+int run(int i) { return ctz(i); }
+
+//= inline without an external definition: 0 2 4 6 8 10
+__inline int doubled(int x) { return 2 * x; }
+inline __attribute__((always_inline)) int same(int x) { return x; }
+int run(int i) { return same(doubled(i)); }
+
+//= standard type names may be defined again: 8 9 10 11 12 13
+typedef unsigned int uint;
+typedef unsigned long long uint64_t;
+int run(int i) { return sizeof(uint64_t) + (uint)i * 1ULL; }
+
+//= a wider constant meets a vector: 1 2 4 5 7 8
+int run(int i) { float2 v = (float2)(i) * 1.5; uchar2 c = (uchar2)(0) + 1; return v.x + c.y; }
+
+//= calls that clang finds ambiguous: 20 121 222 323 423 523
+int run(int i) { return min(i, 3u) + sqrt(4) * 10 + fmax((float)i, 0.0) * 100; }
+
+//= const stands in for constant: 12 23 12 23 12 23
+const int STEPS[] = {10, 20};
+int run(int i) { static const int more[] = {2, 3}; return STEPS[i & 1] + more[i & 1]; }
+
+//= a const variable sizes an array: 24 25 26 27 28 29
+int run(int i) { const int n = 2 * 3; float a[n]; _Static_assert(n == 6, "n"); return sizeof a + i; }
+
+//= GNU built-ins: 310 311 1301 1302 1291 1292
+int run(int i) { __builtin_assume(i >= 0); return __builtin_popcount(i) + __builtin_clz(i | 1) * 10 + (__builtin_expect(i > 1, 0) ? __builtin_fabsf(-1000) : 0); }
+
+//= vector types by attribute, and colour components: 3 4 5 6 7 8
+typedef float Colour __attribute__((ext_vector_type(4)));
+int run(int i) { Colour c = (float4)(i, 1, 2, 3); return c.r + c.a; }
+
+//= a vector's missing lanes in braces are zero: 0 1 2 3 4 5
+int run(int i) { int4 none = {0}, some = {i, i}; return none.w + some.y + some.z; }
+
+//= unknown pragmas are ignored: 0 1 2 3 4 5
+#pragma nv_diag_suppress 177
+int run(int i) {
+#pragma ivdep
+    return i;
+}
+
+//= pragma pack and aligned typedefs shape structs: 10 16 9 16 20 32
+#pragma pack(push, 2)
+typedef struct { char c; double d; } PackedToTwo;
+#pragma pack(pop)
+typedef struct { char c; double d; } Natural;
+#pragma pack(1)
+typedef struct { char c; double d; } PackedToOne;
+#pragma pack()
+typedef float4 Loose __attribute__((aligned(4)));
+typedef char Strict __attribute__((aligned(16)));
+int run(int i) {
+    int sizes[] = {sizeof(PackedToTwo), sizeof(Natural), sizeof(PackedToOne), sizeof(struct { char c; long n; }),
+                   sizeof(struct { int n; Loose v; }), sizeof(struct { char c; Strict s; })};
+    return sizes[i];
+}
+
+//= a conditional without its middle: 71 12 23 34 45 56
+int run(int i) { int first = i++ ?: 7; return first * 10 + i; }
+
+//= built-ins that take types: 1211 1212 1213 1214 1215 1216
+#define KIND(x) _Generic((x), default: 3, float: 1, int2: 2)
+int run(int i) {
+    _Alignas(long) char c, __attribute__((unused)) d;
+    int2 v = __builtin_convertvector((float2)(i + 1.5f), int2);
+    return KIND(1.0f) * 1000 + KIND(v) * 100 + ((size_t)&c % 8 == 0) * 10 + __builtin_astype(v, uint2).y;
+}
