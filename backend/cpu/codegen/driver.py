@@ -25,7 +25,7 @@ from .text import Module
 _QUICK = Budget(unrolled=0, unrolled_for_arrays=0, copies=100)
 _NARROW = Budget(unrolled=60, unrolled_for_arrays=600, copies=600)
 _TUNED = Budget(unrolled=160, unrolled_for_arrays=2500, copies=1500)
-_MAX_OPTIMISED_LINES = 40_000
+_MAX_LINES = {Effort.QUICK: 6_000, Effort.FULL: 60_000}
 """Of LLVM IR in one function. LLVM's optimising back end takes more than linear time."""
 
 
@@ -130,7 +130,7 @@ class _Source:
 
 def _effort(module: Module, wanted: Effort, settings: Settings) -> Effort:
     longest = max((text.count("\n") for text in module.definitions), default=0)
-    return wanted if settings.optimise and longest <= _MAX_OPTIMISED_LINES else Effort.MINIMAL
+    return wanted if settings.optimise and longest <= _MAX_LINES[wanted] else Effort.MINIMAL
 
 
 def _quick_module(
@@ -174,8 +174,9 @@ def specialise(
     """Up to four tuned versions of one kernel, the most promising first."""
     target = target or Target.host()
     for module, code in tuned_modules(program, name, launch, settings, target):
-        if _effort(module, Effort.FULL, settings) == Effort.FULL:
-            yield MachineCode(compile_module(str(module), target, Effort.FULL), {name: code})
+        if _effort(module, Effort.FULL, settings) != Effort.FULL:
+            return
+        yield MachineCode(compile_module(str(module), target, Effort.FULL), {name: code})
 
 
 def render(program: Program, settings: Settings, kind: str) -> str:

@@ -40,7 +40,7 @@ from .ir import (
     bodies,
 )
 
-MAX_OPERATIONS = 1_000_000
+MAX_OPERATIONS = 500_000
 MAX_DEPTH = 280
 _SELECT_LIMIT = 14
 """An `If` with up to this many cheap operations in its arms becomes selects."""
