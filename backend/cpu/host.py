@@ -75,7 +75,7 @@ def memory_size() -> int:
 @functools.cache
 def stamp() -> str:
     """Machine code is good wherever this is the same: the CPU, LLVM and the device's source."""
-    facts = list(map(processor().get, _IDENTIFYING_FIELDS))
+    facts = [*map(processor().get, _IDENTIFYING_FIELDS), os.environ.get("JOCL_ISA", "")]
     digest = hashlib.sha256(repr((sys.platform, llvmlite.__version__, facts)).encode())
     for folder, subfolders, names in os.walk(os.path.dirname(__file__)):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

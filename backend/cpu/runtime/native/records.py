@@ -134,17 +134,22 @@ class Routine(ctypes.Structure):
     """A bit for each entry point that is still in the race; 0 when there is no race."""
     entries: Annotated[Words, MAX_VERSIONS]
     scores: Annotated[Words, MAX_VERSIONS]
-    laps_run: int
+    evidence: int
+    """The sum of the weights of the laps run so far."""
     laps: int
     """The address of LAP_WORDS words for each worker."""
 
 
 @_record
 class Lap(ctypes.Structure):
-    """One chunk for each contender, run back to back by one worker."""
+    """One timed chunk for each contender, run back to back by one worker."""
 
     starters: int
     yet_to_run: int
+    warmed_up: int
+    """1 + the contender that has just run an untimed chunk, or 0."""
+    weight: int
+    """The time of its shortest chunk, up to a limit. Short ones tell little, and matter little."""
     times: Annotated[Words, MAX_VERSIONS]
 
 

@@ -40,11 +40,13 @@ CHUNK = 25_000  # the time that a chunk should take
 CURSOR_BYTES = 128
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
 
-LAPS_PER_LAUNCH = 24  # for each worker, spread over the launch, since groups can differ
+LAPS_PER_LAUNCH = 16  # for each worker, spread over the launch, since groups can differ
 FEWEST_LAPS = 4
-MOST_LAPS = 96
+MOST_LAPS = 144
+FULL_WEIGHT = CHUNK // 2
+DOUBT = 6  # a version is dropped once it is slower than the best by DOUBT / laps
 PAR = 1024  # the score of a lap's winner
-WORST = 4 * PAR  # limits the harm of one chunk that the system interrupted
+WORST = 5 * PAR // 2  # limits the harm of one chunk that the system interrupted
 
 
 def copy_pieces(
@@ -74,6 +76,8 @@ def _resize_scratch(worker: Worker, size: int) -> int:
 
 def _pick_contender(worker: Worker, lap: Lap) -> int:
     """The order is random, so that no pattern in the data can favour a version."""
+    if lap.warmed_up:
+        return lap.warmed_up - 1
     while True:
         worker.random = worker.random * 6364136223846793005 + 1442695040888963407
         version: int = (worker.random >> 33 & 0xFFFF) % MAX_VERSIONS
@@ -81,8 +85,14 @@ def _pick_contender(worker: Worker, lap: Lap) -> int:
             return version
 
 
-def _record_chunk(routine: Routine, lap: Lap, version: int, time: int) -> None:
-    lap.times[version] = max(1, time)
+def _record_chunk(routine: Routine, lap: Lap, version: int, groups: int, time: int) -> None:
+    """A short first chunk only warms the caches and predictors, or it would penalise long code."""
+    if not lap.warmed_up and time < LONG:
+        lap.warmed_up = 1 + version
+        return
+    lap.warmed_up = 0
+    lap.times[version] = max(1, (time << 8) // groups)
+    lap.weight = min(lap.weight, time)
     lap.yet_to_run &= ~(1 << version)
     if lap.yet_to_run:
         return
@@ -92,13 +102,14 @@ def _record_chunk(routine: Routine, lap: Lap, version: int, time: int) -> None:
             best = min(best, lap.times[other])
     for other in range(MAX_VERSIONS):
         if lap.starters >> other & 1:
-            c.fetch_add(routine.scores[other], min(WORST, lap.times[other] * PAR // best))
-    c.fetch_add(routine.laps_run, 1)
+            score = min(WORST, lap.times[other] * PAR // best)
+            c.fetch_add(routine.scores[other], score * lap.weight)
+    c.fetch_add(routine.evidence, lap.weight)
 
 
 def _judge(routine: Routine) -> int:
     """Drop the versions that trail by more than chance explains. Gives 1 when one has won."""
-    laps = routine.laps_run
+    laps = routine.evidence // FULL_WEIGHT
     if laps < FEWEST_LAPS:
         return 0
     scores = routine.scores
@@ -107,7 +118,7 @@ def _judge(routine: Routine) -> int:
             routine.leader = version
     best = scores[routine.leader]
     for version in range(MAX_VERSIONS):
-        if scores[version] > best + 3 * best // laps:
+        if scores[version] > best + DOUBT * best // laps:
             routine.contenders &= ~(1 << version)
     if laps < MOST_LAPS and routine.contenders != 1 << routine.leader:
         return 0
@@ -158,6 +169,8 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
             if not lap.yet_to_run or lap.starters != contenders:
                 lap.starters = contenders
                 lap.yet_to_run = contenders
+                lap.weight = FULL_WEIGHT
+                lap.warmed_up = 0
                 next_lap = clock + command.estimate // command.shares // LAPS_PER_LAUNCH
             version = _pick_contender(worker, lap)
 
@@ -170,7 +183,7 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
         clock += time
 
         if is_racing:
-            _record_chunk(routine, lap, version, (time << 8) // count)
+            _record_chunk(routine, lap, version, count, time)
         if not (is_racing and lap.yet_to_run):
             if time < CHUNK // 2:
                 size = min(most, 2 * size)
