@@ -168,7 +168,7 @@ def test_addressing_and_filters(cpu, shape, coordinate, type):
         "uint": [("R", "UNSIGNED_INT8")],
     }[type]
     for format, sampler in itertools.product(itertools.starmap(image_format, formats), SAMPLERS):
-        addressing, filtering, normalized = sampler
+        _, filtering, normalized = sampler
         if (filtering == "LINEAR" and type != "float") or (normalized and coordinate == "int"):
             continue
         # Sixteenths are exact in float, and often fall on a pixel's edge or centre.
@@ -180,6 +180,31 @@ def test_addressing_and_filters(cpu, shape, coordinate, type):
         cpu.launch(kernel, 100, image, create_sampler(cpu, *sampler), at, colors)
         expected = sample(pixels, format, axes, np.float64(at), sampler)
         np.testing.assert_allclose(colors, expected, 0, 1e-6, err_msg=f"{format} {sampler}")
+
+
+@pytest.mark.parametrize(
+    ("format", "sampler"),
+    [
+        (("BGRA", "UNORM_INT8"), ("CLAMP_TO_EDGE", "LINEAR", True)),
+        (("RGBA", "FLOAT"), ("REPEAT", "NEAREST", True)),
+    ],
+)
+def test_code_tuned_to_a_format_and_sampler(cpu, monkeypatch, format, sampler):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    kernel = cpu.build("""
+    kernel void test(read_only image2d_t from, sampler_t sampler, write_only image2d_t to) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imagef(to, at, read_imagef(from, sampler, convert_float2(at - 3) / 64));
+    }""")
+    format = image_format(*format)
+    pixels = random_pixels(format, (9, 21))
+    source = cpu.context.create_image_2d(pixels, format)
+    target = cpu.context.create_image_2d((70, 75), format)
+    cpu.launch(kernel, (75, 70), source, create_sampler(cpu, *sampler), target)
+    cpu.queue.put_read_image(target)
+    at = (np.indices((70, 75))[::-1].reshape(2, -1).T - 3) / 64
+    expected = sample(pixels, format, 2, at, sampler).reshape(70, 75, 4)
+    np.testing.assert_allclose(decode(target.array, format), expected, 0, 0.501 / 255)
 
 
 def test_no_coordinate_reads_outside_the_image(cpu):
@@ -219,8 +244,8 @@ def test_every_shape_writes_and_reports_a_write_outside(cpu, shape):
 def test_queries(cpu):
     kernel = cpu.build("""
     kernel void test(read_only image3d_t a, write_only image2d_array_t b, global int16 *out) {
-        *out = (int16)(get_image_dim(a), get_image_width(a), get_image_height(a), get_image_depth(a),
-                       get_image_dim(b), (int)get_image_array_size(b),
+        *out = (int16)(get_image_dim(a), get_image_width(a), get_image_height(a),
+                       get_image_depth(a), get_image_dim(b), (int)get_image_array_size(b),
                        get_image_channel_order(a) == CLK_RG, get_image_channel_order(b) == CLK_A,
                        get_image_channel_data_type(a) == CLK_FLOAT,
                        get_image_channel_data_type(b) == CLK_SNORM_INT8, 0, 0);

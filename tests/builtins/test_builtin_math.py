@@ -21,6 +21,14 @@ def test_error_is_within_the_limit(cpu, name, type):
 
 
 @pytest.mark.parametrize("type", REALS)
+def test_reduction_keeps_its_digits_next_to_multiples_of_a_right_angle(cpu, type):
+    multiples = np.arange(1, 100_000) if type == "float" else np.geomspace(1, 2**50, 500).round()
+    x = (multiples * (np.pi / 2)).astype(DTYPES[type])
+    errors = reference.ulp_errors(ROUNDED["tan"], [x], cpu.call("tan", type, [x]))
+    assert errors.max() <= ROUNDED["tan"].limit, x[errors.argmax()]
+
+
+@pytest.mark.parametrize("type", REALS)
 def test_results_that_programs_count_on_are_exact(cpu, type):
     n = np.arange(11, dtype=DTYPES[type])
     expected = {

@@ -1,4 +1,4 @@
-// The native_ and half_ functions. They are good to about 20 bits, and may flush tiny results to zero.
+// The native_ and half_ functions. They are good to 5 digits, and may flush tiny results to zero.
 
 //@ PREFIX=native,half lanewise
 float $PREFIX_divide(float x, float y) { return x / y; }
@@ -45,7 +45,7 @@ float2 __jocl_reduce_roughly(float x) {
     float shifted = __op_fmuladd(x, M_1_PI_F, 0x1.8p23f), n = 0x1.8p23f - shifted;
     float r = __op_fmuladd(n, ${pi_low}, __op_fmuladd(n, ${pi_high}, x));
     // Hashes take sines of numbers too large to reduce, and need no more than a bounded result.
-    return (float2)(__op_fabs(r) > 1.6f ? 0.0f : r, shifted);
+    return (float2)(__jocl_limit(r, -1.6f, 1.6f), shifted);
 }
 
 //@ NAME:FACTOR=sin:reduced.x,cos:1.0f T=float lanewise

@@ -18,7 +18,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from importlib import resources
+from pathlib import Path
 
 from . import conversions, templates
 from .overload import Overload
@@ -29,11 +29,10 @@ __all__ = ["Overload", "names", "overloads"]
 @cache
 def _index() -> dict[str, list[tuple[templates.Template, templates.Bindings]]]:
     index: dict[str, list[tuple[templates.Template, templates.Bindings]]] = {}
-    for file in sorted(resources.files(__package__).iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".cl"):
-            for template in templates.read(file.read_text(encoding="utf-8")):
-                for name, spelling in template.instances():
-                    index.setdefault(name, []).append((template, spelling))
+    for file in sorted(Path(__file__).parent.glob("*.cl")):
+        for template in templates.read(file.read_text(encoding="utf-8")):
+            for name, spelling in template.instances():
+                index.setdefault(name, []).append((template, spelling))
     return index
 
 

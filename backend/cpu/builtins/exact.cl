@@ -145,7 +145,7 @@ $T remainder($T x, $T y) { return __jocl_nearest_division(x, y).x; }
 $T$N remquo($T$N x, $T$N y, $SPACE int$N *quotient) {
     $T$N remainders;
     int$N quotients;
-    { $T2 both = __jocl_nearest_division(x$L, y$L); remainders$L = both.x; quotients$L = (int)both.y; }
+    { $T2 q = __jocl_nearest_division(x$L, y$L); remainders$L = q.x; quotients$L = (int)q.y; }
     *quotient = quotients;
     return remainders;
 }

@@ -1,7 +1,7 @@
 // Exponentials and the hyperbolic functions.
 //
-// Adding 1.5 * 2^FRACTION rounds a small number to an integer n, and leaves n in the low bits of the
-// sum. Such a sum is called "shifted" here and in trigonometric.cl.
+// Adding 1.5 * 2^FRACTION rounds a small number to an integer n, and leaves n in the low bits of
+// the sum. Such a sum is called "shifted" here and in trigonometric.cl.
 
 //@ T=real
 // Keeps a NaN. Each comparison and its selection are one instruction.

@@ -54,7 +54,7 @@ $T$N normalize($T$N p) {
         squares = dot(p, p);
         squares = squares == 0.0$F ? 1.0$F : squares;
     }
-    return p * __op_rsqrt(squares);
+    return p * rsqrt(squares);
 }
 
 //@ N=,2,3,4

@@ -4,8 +4,8 @@
 // them, so this code is kept small: loops leave one copy of each access. A tuned build knows them,
 // and then the branches fold and the loops unroll.
 //
-// For each type of image: the width of its coordinates, how many axes are filtered, and the x, y and
-// z of the coordinates `at`. An array's layer is its z.
+// For each type of image: the width of its coordinates, how many axes are filtered, and the x, y
+// and z of the coordinates `at`. An array's layer is its z.
 //= SHAPE IMAGE:N:AXES:X:Y:Z=image1d_t::1:at:0:0,image1d_array_t:2:1:at.x:0:at.y,image2d_t:2:2:at.x:at.y:0,image2d_array_t:4:2:at.x:at.y:at.z,image3d_t:4:3:at.x:at.y:at.z
 //= BUFFER ,image1d_buffer_t::1:at:0:0
 //= ACCESS ACCESS=read_only,write_only
@@ -50,7 +50,7 @@ float __jocl_full_scale(int type) {
 }
 
 //@ T=float,int,uint
-// From the order in memory to (red, green, blue, alpha). Channels that memory lacks come in as zero.
+// From the order in memory to (red, green, blue, alpha). Channels that memory lacks are zero.
 $T4 __jocl_to_rgba($T4 stored, int order) {
     $T4 color = stored;
     if (order != CLK_RGBA) {
@@ -242,7 +242,8 @@ uint4 __jocl_fetch(read_only $IMAGE image, int sampler, int3 wanted) {
         pixel.z = clamp(wanted.z, 0, __image_depth(image) - 1);
     uint4 words = __jocl_load_pixel(__image_data(image), __jocl_pixel_index(image, pixel),
                                     __image_pixel_size(image));
-    bool moved = (pixel.x != wanted.x) | (pixel.y != wanted.y) | (($AXES > 2) & (pixel.z != wanted.z));
+    bool moved = (pixel.x != wanted.x) | (pixel.y != wanted.y);
+    moved |= ($AXES > 2) & (pixel.z != wanted.z);
     return (__jocl_addressing(sampler) == CLK_ADDRESS_CLAMP) & moved ? 0 : words;
 }
 
@@ -280,7 +281,8 @@ $T4 read_image$SUFFIX(read_only $IMAGE image, sampler_t sampler, int$N at) {
 // Integers are not filtered.
 $T4 read_image$SUFFIX(read_only $IMAGE image, sampler_t sampler, float$N at) {
     int nearest = __sampler_bits(sampler) & ~CLK_FILTER_LINEAR;
-    return __jocl_read$SUFFIX(image, nearest, convert_int3_rtn(__jocl_position(image, nearest, at)));
+    int3 pixel = convert_int3_rtn(__jocl_position(image, nearest, at));
+    return __jocl_read$SUFFIX(image, nearest, pixel);
 }
 
 //@ @SHAPE
@@ -294,13 +296,14 @@ float4 read_imagef(read_only $IMAGE image, sampler_t sampler, float$N at) {
     float4 sum = -0.0f;
 #pragma unroll
     for (int corner = 0; corner < (linear ? 1 << $AXES : 1); corner++) {
-        int3 step = (int3)(corner & 1, $AXES > 1 ? corner >> 1 & 1 : 0, $AXES > 2 ? corner >> 2 : 0);
+        int3 step = (int3)(corner, $AXES > 1 ? corner >> 1 : 0, $AXES > 2 ? corner >> 2 : 0) & 1;
         float weight = step.x ? far.x : near.x;
         if ($AXES > 1)
             weight *= step.y ? far.y : near.y;
         if ($AXES > 2)
             weight *= step.z ? far.z : near.z;
-        sum = mad(__jocl_decode(__jocl_fetch(image, bits, first + step), type), (float4)weight, sum);
+        float4 texel = __jocl_decode(__jocl_fetch(image, bits, first + step), type);
+        sum = mad(texel, (float4)weight, sum);
     }
     return __jocl_finish(sum, type, __image_channel_order(image));
 }

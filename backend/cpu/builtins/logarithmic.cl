@@ -103,7 +103,8 @@ float2 __jocl_precise_log2(float x) {
     float z = s.x * s.x, high = __op_fma(linear, s.x, parts.y);
     float low = __op_fma(linear, s.x, parts.y - high);
     low = __op_fmuladd(s.y, __op_fmuladd(z, linear, linear), low);
-    return (float2)(high, __op_fmuladd(s.x, __op_fmuladd(z, ${log2_tail(z)}, ${log2_linear_low}), low));
+    float tail = __op_fmuladd(z, ${log2_tail(z)}, ${log2_linear_low});
+    return (float2)(high, __op_fmuladd(s.x, tail, low));
 }
 
 //@ T=double
@@ -117,7 +118,8 @@ double2 __jocl_precise_log2(double x) {
     double low = __op_fma(linear, s.x, parts.y - first) + __op_fma(cubic, cube, first - high);
     low = __op_fmuladd(s.y, __op_fmuladd(z, linear, linear), low);
     low = __op_fmuladd(s.x, ${log2_linear_low}, __op_fmuladd(cube_low, cubic, low));
-    return (double2)(high, __op_fmuladd(cube, __op_fmuladd(z, ${log2_tail(z)}, ${log2_cubic_low}), low));
+    double tail = __op_fmuladd(z, ${log2_tail(z)}, ${log2_cubic_low});
+    return (double2)(high, __op_fmuladd(cube, tail, low));
 }
 
 //@ T:LOW:HIGH=float:-154:130,double:-1079:1026
@@ -194,18 +196,33 @@ $T rootn($T x, int n) {
     return n & 1 ? __op_copysign(result, x) : even;
 }
 
-//@ NAME=sqrt,rsqrt T=real lanewise
-$T $NAME($T x) { return __op_$NAME(x); }
+//@ T=real lanewise
+$T sqrt($T x) { return __op_sqrt(x); }
+
+//@ lanewise
+float rsqrt(float x) { return __op_rsqrt(x); }
+
+//@ lanewise
+// One cubic step from the float result costs less than a double's root and division.
+double rsqrt(double x) {
+    float narrow = (float)x;
+    double y = __op_rsqrt(narrow), error = __op_fmuladd(-x * y, y, 1.0);
+    y = __op_fmuladd(y * error, __op_fmuladd(error, 0.375, 0.5), y);
+    if (__jocl_not_positive_normal(narrow))
+        y = __op_rsqrt(x);
+    return y;
+}
 
 //@ T:STEPS=float:1,double:2 lanewise
-// A third of the bits is a root within 4%. Each of Halley's steps triples the good digits, and a
-// last step of Newton's rounds well.
+// A third of the bits, centred by 0.034 of an exponent, is a root within 4%.
+// Each of Halley's steps triples the good digits, and a last step of Newton's rounds well.
 $T cbrt($T x) {
     $T a = __op_fabs(x);
     bool small = a < 1.0$F;
     $T scaled = a * (small ? 0x1p60$F : 0x1p-60$F);
     float top = (float)(int)(as_$S(scaled) >> ($BITS - 32));
-    int third = (int)__op_fmuladd(top, 1.0f / 3, ($BIAS * 2 / 3.0f - 0.034f) * (1 << ($FRACTION + 32 - $BITS)));
+    const float rebias = ($BIAS * 2 / 3.0f - 0.034f) * (1 << ($FRACTION + 32 - $BITS));
+    int third = (int)__op_fmuladd(top, 1.0f / 3, rebias);
     $T root = as_$T(($S)third << ($BITS - 32));
     for (int i = 0; i < $STEPS; i++) {
         $T cube = root * root * root;

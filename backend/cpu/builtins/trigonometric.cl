@@ -1,7 +1,7 @@
 // The circular functions and their inverses.
 //
-// A reduced angle is (r, shifted): the angle is r + n pi / 2, with |r| at most about pi / 4 and n in
-// the low bits of `shifted`.
+// A reduced angle is (r, shifted): the angle is r + n pi / 2, with |r| at most about pi / 4 and n
+// in the low bits of `shifted`.
 
 //@ T=real
 // Fused, the first step is exact, and three pieces of pi / 2 cover the worst cancellation.
@@ -46,7 +46,8 @@ double2 __jocl_reduce_huge(double a) {
 #pragma unroll 1
     for (int i = 0; i < 2 * 49; i++) {
         double term = (i & 1 ? lower : upper) * __jocl_double_digits[i >> 1];
-        double2 sum = __jocl_exact_sum(fraction.x, __op_fmuladd(__op_rint(0.25 * term), -4.0, term));
+        term = __op_fmuladd(__op_rint(0.25 * term), -4.0, term);
+        double2 sum = __jocl_exact_sum(fraction.x, term);
         double carry = __op_rint(sum.x);
         whole += carry;
         fraction = __jocl_exact_sum(sum.x - carry, sum.y + fraction.y);
@@ -121,8 +122,12 @@ $T sinpi($T x) {
 //@ T=real lanewise
 $T cospi($T x) { return __jocl_sine(__jocl_reduce_turns(__op_fabs(x)), ($U)1) + 0.0$F; }
 
-//@ T=real lanewise
-$T tanpi($T x) { return sinpi(x) / cospi(x); }
+//@ lanewise
+double tanpi(double x) { return sinpi(x) / cospi(x); }
+
+//@ lanewise
+// In float, the roundings of the angle and of both series would add up to 3 ulp.
+float tanpi(float x) { return (float)tanpi((double)x); }
 
 //@ T=real
 // asin(a) up to a = 1/2, and acos(a) / 2 beyond.
