@@ -62,7 +62,7 @@ class CpuDevice(interface.Device):
         self.name = f"jocl CPU ({facts['model name']})" if facts.get("model name") else "jocl CPU"
         self.driver_version = f"llvmlite {llvmlite.__version__}"
         self.max_compute_units = host.thread_count()
-        self.max_clock_frequency = int(float(facts.get("cpu MHz", 1000)))
+        self.max_clock_frequency = int(float(facts.get("cpu MHz", 1000)))  # 0 would rank it last
         self.global_mem_cache_size = int(facts.get("cache size", "1024 KB").split()[0]) << 10
         self.global_mem_size = host.memory_size()
         self.max_mem_alloc_size = self.max_constant_buffer_size = self.global_mem_size // 2

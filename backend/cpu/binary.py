@@ -133,7 +133,7 @@ def _decode_recipe(value: Any) -> Recipe:
         )
         for unit in value["units"]
     )
-    if value["kind"] not in _TYPES:
+    if value["kind"] not in _TYPES or not units:
         raise ValueError(value["kind"])
     return Recipe(value["kind"], units, tuple(value["link_options"]))
 

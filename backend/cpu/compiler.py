@@ -57,6 +57,7 @@ class _Build:
     def tokens(self, index: int) -> list[Token]:
         unit, options = self.recipe.units[index], self._options[index]
         self._heed(options)
+        self.reporter.no_warnings |= unit.files is not None  # they were given at its compilation
         files = Files(unit.files, folder=self._folder)
         tokens = preprocess(unit.sources, options, unit.headers, self.reporter, files)
         self.units.append(unit._replace(files=files.record))
@@ -68,7 +69,7 @@ class _Build:
             for index, options in enumerate(self._options)
         ]
         self._check()
-        if self.recipe.link_options:
+        if self.recipe.units[0].files is not None:
             self._heed(self._link_options)
         return modules
 

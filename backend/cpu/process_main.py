@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 BUG_ADVICE = "this is a bug in jocl, and JOCL_DEBUG=1 shows the details"
-_STACK_BYTES = 255 << 20  # LLVM recurses over long chains of instructions
+_STACK_BYTES = 128 << 20  # LLVM recurses over long chains of instructions
 _RECURSION_LIMIT = 20_000
 _JOBS_PER_FULL_COLLECTION = 200
 _PEAK_MEMORY = 400 << 20  # a process that has needed more is replaced

@@ -105,6 +105,12 @@ def test_the_cache_tells_options_apart_and_keeps_the_log(device, jobs):
     assert programs[3].diagnostics == programs[0].diagnostics
 
 
+def test_a_link_does_not_repeat_the_warnings_of_its_units(device):
+    unit = device.context.create_program(f"#warning mind this\n{SCALE}").compile("-DBY=2")
+    assert "mind this" in unit.get_build_log()
+    assert device.context.link_programs([unit]).get_build_log() == ""
+
+
 def test_the_cache_notices_a_header_that_changes_or_is_shadowed(device, tmp_path, jobs):
     first, second = tmp_path / "first", tmp_path / "second"
     first.mkdir()
@@ -225,6 +231,29 @@ def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(device, jobs, m
     for _ in range(10):
         again()
     assert jobs == []
+
+
+def test_tuning_gets_normal_priority_when_it_makes_no_headway(device, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    monkeypatch.setattr(tuning, "URGENT_NANOSECONDS", 1)
+    hurried, stream = threading.Event(), process.stream
+
+    def starve(job, *arguments, role=process.Role.BUILD, stop=None):
+        if role is process.Role.BUILD:
+            return stream(job, *arguments, stop=stop)
+        if role is process.Role.TUNING:
+            hurried.set()
+        else:
+            stopped = threading.Event()
+            with stop.on_cancel(stopped.set):
+                stopped.wait(60)
+        raise process.CompilerFailure("no core was free")
+
+    monkeypatch.setattr(process, "stream", starve)
+    smooth = Smoothing(device)
+    while not hurried.is_set():
+        smooth()
+    smooth()
 
 
 def test_every_candidate_gives_the_same_result(device, jobs, monkeypatch):

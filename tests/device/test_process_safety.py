@@ -84,11 +84,13 @@ def test_a_killed_compiler_is_one_failed_build(name, words):
         (compiler,) = compiler_processes()
         os.kill(compiler, signal.SIGSTOP)
         future = device.context.create_program(ENDLESS).build_async(f"-DB={{time.time_ns()}}")
-        while process._idle:
-            pass
-        time.sleep(0.05)
+        import fcntl, termios
+        (pipe,) = (each._requests for each in process._processes)
+        while fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)) == bytes(4):  # until the job is sent
+            time.sleep(0.001)
         os.kill(compiler, signal.{name})
-        os.kill(compiler, signal.SIGCONT) if "{name}" != "SIGKILL" else None
+        if "{name}" != "SIGKILL":
+            os.kill(compiler, signal.SIGCONT)
         print(future.exception().log, end="")
         print(device.build(ENDLESS, f"-DC={{time.time_ns()}}").is_executable)
     """)
@@ -96,6 +98,24 @@ def test_a_killed_compiler_is_one_failed_build(name, words):
     assert log.startswith("error: the compiler process")
     assert words in log
     assert is_executable == "True"
+
+
+@linux_only
+def test_builds_run_side_by_side_and_cancelling_one_ends_its_process():
+    output = run_script("""
+        from jocl.backend.cpu import process
+        device = Device()
+        device.build(ENDLESS, f"-DA={time.time_ns()}")
+        (stuck,) = compiler_processes()
+        os.kill(stuck, signal.SIGSTOP)
+        future = device.context.create_program(ENDLESS).build_async(f"-DB={time.time_ns()}")
+        while process._idle:
+            time.sleep(0.001)
+        print(device.build(ENDLESS, f"-DC={time.time_ns()}").is_executable, future.cancel())
+        while os.path.exists(f"/proc/{stuck}"):
+            time.sleep(0.001)
+    """)
+    assert output == "True True\n"
 
 
 @linux_only

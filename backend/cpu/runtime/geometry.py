@@ -27,16 +27,16 @@ def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
 
 
 def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | None) -> Triple:
-    """Whole gangs, long in dimension 0, and small enough to balance uneven work."""
+    """Whole gangs, long where they are (memory runs that way), yet many, for uneven work."""
     items = math.prod(global_size) // (threads * _TILES_PER_THREAD)
     if steps:  # starting a tile should cost little beside its work
         items = max(items, _TILE_STEPS // steps)
     room = max(1, min(items, _TILE_ITEMS) // math.prod(gang))
-    tile = []
-    for size, lanes in zip(global_size, gang, strict=True):
-        gangs = -(-size // lanes)
+    tile = list(gang)
+    for axis in sorted(range(3), key=lambda axis: -gang[axis]):
+        gangs = -(-global_size[axis] // gang[axis])
         tiles = -(-gangs // room)
         taken = -(-gangs // tiles)
-        tile.append(taken * lanes)
+        tile[axis] *= taken
         room //= taken
     return tile[0], tile[1], tile[2]

@@ -19,7 +19,9 @@ from .tuning import Lineup, Tuning, Tunings
 _MAX_ITEMS = 1 << 62
 _MAX_COUNTED_ITEMS = 1 << 32  # keeps the native estimate of a launch's time from overflowing
 _MAX_EXTENT = 64
-_MAX_BOUNDED_STEPS = 1 << 22
+# What a host thread may run: the steps of a launch, and those of an item, as its stack may be small.
+_MAX_HOST_STEPS = 1 << 22
+_MAX_HOST_ITEM_STEPS = 2000
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
 
@@ -115,7 +117,8 @@ class Plan(interface.Plan):
             )
             counts = [-(-whole // part) for whole, part in zip(size, group, strict=True)]
             scratch = max(version.code.scratch_size(group) for version in lineup.versions)
-            is_brief = steps is not None and steps * math.prod(size) <= _MAX_BOUNDED_STEPS
+            most_steps = min(_MAX_HOST_STEPS // math.prod(size), _MAX_HOST_ITEM_STEPS)
+            is_brief = steps is not None and steps <= most_steps
             command = records.Command(
                 routine=records.pointer(lineup.routine),
                 groups=math.prod(counts),

@@ -15,6 +15,9 @@ from .native import records
 from .native.records import pointer
 from .relocations import LoadError
 
+# The largest kernels spill some 100 MB. Only Windows commits a stack before it is used.
+_STACK_BYTES = (32 if sys.platform == "win32" else 256) << 20
+
 
 class ThreadPool:
     """The functions are those of `native.scheduler`. Threads start with the first command."""
@@ -45,19 +48,26 @@ class ThreadPool:
 
     def start(self) -> None:
         new_sleeper = self._function("new_sleeper", ctypes.PYFUNCTYPE)
-        prototype = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_int64, ctypes.c_int64)
-        start_thread = prototype(("PyThread_start_new_thread", ctypes.pythonapi))
         with self._starting:
             for number in range(len(self._workers), self.threads):
                 worker = records.Worker(crew=pointer(self.record), number=number, random=number)
                 worker.bed = new_sleeper()
                 self._workers.append(worker)
-                if start_thread(self._code.addresses["serve"], pointer(worker)) == -1:
+                if not any(self._start_thread(worker, stack) for stack in (_STACK_BYTES, 0)):
                     self._workers.pop()
                     break
             if not self._workers:
                 raise CLOutOfResourcesException("the system refused to start a thread for kernels")
             self.is_started = True
+
+    def _start_thread(self, worker: records.Worker, stack_bytes: int) -> bool:
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_int64, ctypes.c_int64)
+        start = prototype(("PyThread_start_new_thread", ctypes.pythonapi))
+        usual = threading.stack_size(stack_bytes)
+        try:
+            return bool(start(self._code.addresses["serve"], pointer(worker)) != -1)
+        finally:
+            threading.stack_size(usual)
 
 
 def _imports() -> dict[str, int]:
