@@ -56,7 +56,12 @@ def profile(version: Version, target: Target, tuned: bool) -> Profile:
                     result.notes[statement] = "items leave this loop at different times"
             elif not isinstance(statement, Op):
                 pending += [(inner, weight, loop) for inner in bodies(statement)]
-                if isinstance(statement, If) and shapes.levels[statement] == DIVERGENT:
+                is_loop_test = loop is not None and shapes.exits.get(statement)
+                if (
+                    isinstance(statement, If)
+                    and shapes.levels[statement] == DIVERGENT
+                    and not is_loop_test
+                ):
                     result.notes[statement] = "items may take different branches"
             elif statement.op not in ("get", "set", "part"):
                 shape = shapes[statement]

@@ -1,0 +1,37 @@
+"""The code generator's output is valid for every vector unit, whichever this machine has."""
+
+from pathlib import Path
+
+import llvmlite.binding
+import pytest
+from language_support import lower
+
+from jocl.backend.cpu import abi
+from jocl.backend.cpu.codegen import driver
+from jocl.backend.cpu.codegen.llvm import Effort, Target, compile_module
+from jocl.backend.cpu.middle.inventory import take_inventory
+
+_X86 = "x86_64-unknown-linux-gnu"
+_AVX2 = "+avx,+avx2,+fma"
+TARGETS = {
+    "avx512": Target(_X86, "skylake-avx512", f"{_AVX2},+avx512f,+avx512vl,+avx512bw,+avx512dq"),
+    "avx2": Target(_X86, "haswell", _AVX2),
+    "sse2": Target(_X86, "x86-64", "+sse2"),
+    "aarch64": Target("aarch64-unknown-linux-gnu", "generic", "+neon"),
+}
+_ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
+_KERNELS = Path(__file__).parents[2] / "benchmarks" / "kernels"
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("name", ["histogram", "nbody", "transpose", "bitonic_sort"])
+def test_quick_and_tuned_code_compile(name, target):
+    program, _ = lower((_KERNELS / f"{name}.cl").read_text())
+    (kernel,) = program.kernels
+    local_size = None if take_inventory(kernel).tileable else (16, 16, 1)
+    launch, settings = abi.Specialisation(local_size, (64, 64, 1)), abi.Settings()
+    module, _ = next(driver.tuned_modules(program, kernel.signature.name, launch, settings, target))
+    llvmlite.binding.parse_assembly(str(module)).verify()
+    tuned = compile_module(str(module), target, Effort.FULL)
+    quick = driver.generate(program, settings, target).object
+    assert tuned[18] == quick[18] == _ELF_MACHINES[target.triple.partition("-")[0]]

@@ -1,0 +1,10 @@
+"""A quick slice of the address-pattern kernels."""
+
+import pytest
+
+from .addresses import failing_ways
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_gangs_agree_with_one_lane(seed, monkeypatch):
+    assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0", f"now:{1 + seed % 3}")) == []
