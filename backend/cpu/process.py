@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from ..interface import Cancellation
 
 _IDLE_KEPT = 2
-# The package is given a bare stand-in, because its own __init__ would import NumPy. Ctrl-C in a
-# terminal reaches this process too, and is the application's business.
+# The package is named by its folder, since an editable install can be found only through `site`,
+# which is slow. Ctrl-C in a terminal reaches this process too, and is the application's business.
 _BOOTSTRAP = """\
 import sys, _signal
 _signal.signal(_signal.SIGINT, _signal.SIG_IGN)

@@ -19,7 +19,7 @@ from .tuning import Lineup, Tuning, Tunings
 _MAX_ITEMS = 1 << 62
 _MAX_COUNTED_ITEMS = 1 << 32  # keeps the native estimate of a launch's time from overflowing
 _MAX_EXTENT = 64
-# What a host thread may run: the steps of a launch, and those of an item, as its stack may be small.
+# What a host thread may run: the steps of a launch, and of an item, as its stack may be small.
 _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
 _SAMPLER = struct.Struct("=i")
