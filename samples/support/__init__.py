@@ -16,11 +16,15 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def default_device() -> CLDevice:
+    with CLContext.create() as context:
+        return context.max_flops_device
+
+
 def find_device(name: str) -> CLDevice:
     os.environ["JOCL_DEVICE"] = name  # steers CLContext.create(), here and in child processes
     try:
-        with CLContext.create() as context:
-            return context.max_flops_device
+        return default_device()
     except CLException as error:
         raise argparse.ArgumentTypeError(error.message) from None
 

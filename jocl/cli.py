@@ -1,0 +1,283 @@
+"""The `jocl` command: lists devices, builds kernels, and shows or clears the cache."""
+
+from __future__ import annotations
+
+import argparse
+import enum
+import io
+import json
+import os
+import platform as host
+import sys
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .backend.cpu import builder, cache
+from .backend.errors import CLBuildException, CLException
+from .context import CLContext
+from .device import CLDevice
+from .platforms import BUILT_IN_BACKEND, CLPlatform, choose_devices
+from .sources import Source, quote, read_sources, split_options
+
+_COMMANDS = "info", "build", "cache"
+# What a shell reports for a program that SIGINT or SIGPIPE has ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class _UsageError(Exception):
+    """The arguments parse, but do not go together."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs one command. The exit status is 0, 1 if the command failed, or 2 for bad usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path need not fit the console
+    try:
+        options = _parse(sys.argv[1:] if arguments is None else arguments)
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except _UsageError as error:
+        return _fail(str(error), 2)
+    except CLException as error:
+        return _fail(error.message)
+    except OSError as error:
+        if error.filename is None:
+            _discard_output()
+        return _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}")
+    return status
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"jocl: error: {message}", file=sys.stderr)
+    return status
+
+
+def _discard_output() -> None:
+    """Or else Python tries to write the rest at exit, and prints a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="jocl", description="OpenCL for Python.")
+    parser.add_argument("--version", action="version", version=f"jocl {_version('jocl')}")
+    commands = parser.add_subparsers(title="commands", metavar="|".join(_COMMANDS))
+
+    def add_command(name: str, summary: str, **details: Any) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(
+            name, prog=f"jocl {name}", help=summary, description=description, **details
+        )
+
+    info = add_command("info", "list platforms and devices, and why a driver is missing (default)")
+    info.add_argument("--json", action="store_true", help="every property, as JSON")
+    info.set_defaults(run=_info)
+
+    build = add_command(
+        "build",
+        "build OpenCL C, and print the compiler's messages",
+        epilog="Other options with one dash, such as -Werror or -cl-fast-relaxed-math, go to the "
+        "compiler. Several files are read in order, as one program.",
+    )
+    build.add_argument("files", nargs="+", metavar="FILE", help="a source file, or - for stdin")
+    for flag, metavar, summary in (
+        ("-D", "NAME[=VALUE]", "define a macro"),
+        ("-U", "NAME", "undefine a macro"),
+        ("-I", "FOLDER", "search a folder for includes"),
+    ):
+        build.add_argument(
+            flag, dest="words", action="append", type=flag.__add__, metavar=metavar, help=summary
+        )
+    build.add_argument("--device", metavar="NAME", help="part of a name that `jocl info` lists")
+    build.add_argument(
+        "--emit",
+        choices=(*builder.EMIT_KINDS, "binary"),
+        help="what to output; all but a binary come from the built-in device's compiler",
+    )
+    build.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="where to write it; alone, a binary"
+    )
+    build.set_defaults(run=_build, words=[])
+
+    caching = add_command("cache", "show or clear the cache of built programs")
+    caching.add_argument("action", nargs="?", choices=("show", "clear"), default="show")
+    caching.set_defaults(run=_cache)
+
+    if all(word == "--json" for word in arguments):
+        arguments = ["info", *arguments]
+    options, others = parser.parse_known_args(arguments)
+    is_build = getattr(options, "run", None) is _build
+    unknown = [word for word in others if word.startswith("--") or not is_build]
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    for word in others:
+        (options.words if word.startswith("-") and word != "-" else options.files).append(word)
+    return options
+
+
+def _info(options: argparse.Namespace) -> int:
+    problems = CLPlatform.list_problems()
+    default = None
+    try:
+        (default,) = choose_devices(None, None)
+    except CLException as error:
+        problems.append(f"there is no default device: {error.message.splitlines()[0]}")
+    if options.json:
+        print(json.dumps(_info_as_json(default, problems), indent=2))
+    else:
+        print(*_info_as_text(default, problems), sep="\n")
+    return 0
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "(not installed)"
+
+
+def _versions() -> dict[str, str]:
+    packages = {name: _version(name) for name in ("jocl", "numpy", "llvmlite", "pyopencl")}
+    return packages | {"python": host.python_version()}
+
+
+def _info_as_text(default: CLDevice | None, problems: Sequence[str]) -> Iterator[str]:
+    versions = ", ".join(f"{name} {number}" for name, number in _versions().items())
+    yield f"{versions}, on {host.system()} {host.machine()}"
+    for platform in CLPlatform.list_platforms():
+        yield f"\nPlatform: {platform.name} (backend {platform.backend})"
+        yield f"  {platform.version}"
+        for device in platform.list_devices():
+            mark = " [default]" if device is default else "" if device.available else " [off-line]"
+            yield f"  Device: {device.name}{mark}"
+            yield from (f"    {label:<12}{text}" for label, text in _device_facts(device).items())
+    if problems:
+        yield "\nNot available:"
+        yield from (f"  {problem}" for problem in problems)
+
+
+def _device_facts(device: CLDevice) -> dict[str, str]:
+    features = {
+        "double": device.double_fp_available,
+        "half": device.half_fp_available,
+        "images": device.image_support,
+        "linker": device.linker_available,
+    }
+    return {
+        "type": f"{device.type.name}, {device.max_compute_units} compute units "
+        f"at {device.max_clock_frequency} MHz",
+        "memory": f"{_size(device.global_mem_size)} global, {_size(device.local_mem_size)} local, "
+        f"buffers of up to {_size(device.max_mem_alloc_size)}",
+        "work-group": f"up to {device.max_work_group_size} items",
+        "language": device.c_version,
+        "driver": device.driver_version,
+        "features": ", ".join(name for name, is_there in features.items() if is_there) or "none",
+    }
+
+
+def _info_as_json(default: CLDevice | None, problems: Sequence[str]) -> dict[str, Any]:
+    def describe(owner: CLPlatform | CLDevice) -> dict[str, Any]:
+        return {name: _plain(value) for name, value in owner.properties.items()}
+
+    platforms = [
+        {
+            "name": platform.name,
+            "backend": platform.backend,
+            "properties": describe(platform),
+            "devices": [
+                {"name": device.name, "default": device is default, "properties": describe(device)}
+                for device in platform.list_devices()
+            ],
+        }
+        for platform in CLPlatform.list_platforms()
+    ]
+    return {"versions": _versions(), "platforms": platforms, "problems": problems}
+
+
+def _plain(value: object) -> object:
+    """A property as JSON has it: names for enums, and lists for sets and flags."""
+    if isinstance(value, enum.IntFlag):
+        return [flag.name for flag in type(value) if flag.bit_count() == 1 and flag in value]
+    if isinstance(value, enum.Enum):
+        return value.name
+    return sorted(value) if isinstance(value, frozenset) else value
+
+
+def _size(count: int) -> str:
+    for unit, name in (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB"):
+        if count >= unit:
+            return f"{round(count / unit, 1):g} {name}"
+    return f"{count} bytes"
+
+
+def _build(options: argparse.Namespace) -> int:
+    kind = options.emit or ("binary" if options.output else None)
+    paths = [Path(name) for name in options.files if name != "-"]
+    if options.output and options.output.exists() and any(map(options.output.samefile, paths)):
+        raise _UsageError(f"the output {options.output} is one of the sources")
+    if kind == "binary" and not options.output and sys.stdout.isatty():
+        raise _UsageError("a binary is not for the terminal; name a file with -o")
+    if options.device:
+        os.environ["JOCL_DEVICE"] = options.device
+    source: Source = [
+        ("<stdin>", sys.stdin.buffer.read()) if name == "-" else Path(name)
+        for name in options.files
+    ]
+    line = " ".join(map(quote, options.words))
+    try:
+        if kind in builder.EMIT_KINDS:
+            output = _emit_text(kind, source, line, is_device_named=bool(options.device))
+        else:
+            output = _build_on_device(source, line, wants_binary=kind is not None)
+    except CLBuildException as error:
+        sys.stderr.write(error.log)
+        return 1
+    if options.output:
+        options.output.write_bytes(output)
+    else:
+        sys.stdout.buffer.write(output)
+    return 0
+
+
+def _emit_text(kind: str, source: Source, line: str, is_device_named: bool) -> bytes:
+    if is_device_named:
+        (device,) = choose_devices(None, None)
+        if device.platform.backend != BUILT_IN_BACKEND:
+            raise _UsageError(f"only the built-in device has --emit {kind}, not {device.name!r}")
+    pieces, folders = read_sources(source)
+    try:
+        words = split_options(line, folders)
+    except ValueError as error:
+        raise _UsageError(str(error)) from None
+    return f"{builder.emit(kind, pieces, words).rstrip()}\n".encode()
+
+
+def _build_on_device(source: Source, line: str, wants_binary: bool) -> bytes:
+    """The binary, or else a line that says what was built."""
+    with CLContext.create() as context:
+        device = context.max_flops_device
+        program = context.create_program(source).build(line)
+        sys.stderr.write(program.get_build_log())
+        if wants_binary:
+            return program.binaries[device]
+        return (
+            f"built for {device.name}: {', '.join(program.kernel_names) or 'no kernels'}\n".encode()
+        )
+
+
+def _cache(options: argparse.Namespace) -> int:
+    usage = cache.usage()
+    if options.action == "clear":
+        cache.clear()
+        noun = "entry" if usage.entries == 1 else "entries"
+        print(f"removed {usage.entries} {noun} ({_size(usage.size)}) from {usage.folder}")
+    else:
+        print(f"folder   {usage.folder}\nentries  {usage.entries}\nsize     {_size(usage.size)}")
+        print(f"limit    {_size(usage.limit) if usage.limit else '0, so the cache is off'}")
+    return 0
