@@ -64,7 +64,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.differential", description=__doc__)
     parser.add_argument("--seeds", default="0:100", help="FIRST:END, or N,N,...")
     parser.add_argument("--ways", nargs="+", choices=WAYS, help="default: all")
-    parser.add_argument("--reference", default="pocl", help="part of the driver's platform name")
+    parser.add_argument("--reference", nargs="+", default=["pocl"], help="platform names")
     parser.add_argument("--reduce", type=float, default=120, help="seconds for each failure")
     parser.add_argument("--out", type=Path, default=Path("build/differential"))
     parser.add_argument("--show", action="store_true", help="only print the kernels")

@@ -44,7 +44,8 @@ class Frame:
     uniforms: list = field(default_factory=list)
     """Uints that all work-items of a group change together."""
     features: set = field(default_factory=set)
-    pure_functions: list = field(default_factory=list)
+    pure_calls: list = field(default_factory=list)
+    """Templates that take one uint and give one."""
 
 
 class Expressions:
@@ -81,9 +82,11 @@ class Expressions:
             operands = self.uniform(depth - 1), self.uniform(depth - 1)
             return Node(f"(@ {symbol} @)", *operands, kind="uniform", simplest="1u")
         axis = self.pick(0, 0, 1, 2)
-        options = ["small", "large", "count", f"words[{self.random.randrange(99)}]", "table[small]"]
-        options += [self.random.randrange(9), f"get_global_size({axis})", "get_work_dim()"]
+        options = ["small", "large", "count", "table[small]", self.random.randrange(9)]
         options += self.frame.uniforms * 2
+        if self.has("memory"):
+            word = f"words[{self.random.randrange(99)}]"
+            options += [word, f"get_global_size({axis})", "get_work_dim()"]
         if self.has("group"):
             options += ["group", "group", "others[group]", f"get_num_groups({axis})"]
             options.append(f"(get_global_id({axis}) - get_local_id({axis}))")
@@ -111,6 +114,7 @@ class Expressions:
             *(f"(uint){i} + 0xfffffff0u + 16u", f"((uint){i} - {c}u) % 4096u"),
             f"(long)(int)((uint){i} + 0x7ffffffdu) & 1023",
             f"((ulong)((uint){i} - {c}u) + {c}) % 4099",
+            *(f"{i} / W", f"{i} % W", f"{i} / (small + 1)", f"{i} % W * H + {i} / W % H"),
             *("x * H + y", f"y * (W + {k}) + x", f"({counter} & 3) * W + x", "z"),
             *(f"mad24((int){i}, {k}, {c})", "get_global_id(0) & 4095", "(uchar)get_global_id(0)"),
         )
@@ -157,7 +161,13 @@ class Expressions:
         c = self.pick(1, 2, 5, 40)
         options = ["input"] * 4 + ["edge", "table", "output"]
         options += [*self.frame.features & {"pointers", "barriers"}] * 2
-        match self.pick(*sorted(options)):
+        options += ["past"] * 3 * self.has("overreads")
+        match self.pick(*sorted(options)) if self.has("memory") else "table":
+            case "past":
+                where = self.pick(
+                    f"id + {c}", f"(long)id - {c}", f"id * {c}", "count", self.index()
+                )
+                return Node("PAST(@)", where), "uint"
             case "edge":
                 guarded = self.pick(
                     f"(id + {c} < count ? exact[id + {c}] : 0u)",
@@ -228,9 +238,8 @@ class Expressions:
             return self.convert(lane, element, ctype)
         if roll < 0.28:
             return self.convert(Node("(int)!!@", self.condition(depth - 1)), "int", ctype)
-        if roll < 0.32 and self.frame.pure_functions:
-            name = self.pick(*self.frame.pure_functions)
-            call = Node(f"{name}(PASS, @)", self.value("uint", depth - 1))
+        if roll < 0.36 and self.frame.pure_calls:
+            call = Node(self.pick(*self.frame.pure_calls), self.value("uint", depth - 1))
             return self.convert(call, "uint", ctype)
         return self.operation(ctype, depth)
 
@@ -243,10 +252,10 @@ class Expressions:
                 lanes = "".join(str(self.random.randrange(width)) for _ in range(width))
                 return typed(ctype, self.pick(*names) + self.pick("", f".s{lanes}"))
             name = self.pick(*INPUTS)
-            if self.chance(0.5):
+            if self.has("memory") and self.chance(0.5):
                 load = Node(f"vload{width}(0, {name} + (@))", self.index())
                 return self.convert(load, f"{INPUTS[name]}{width}", ctype)
-            if width != 3 and self.chance(0.5):
+            if self.has("memory") and width != 3 and self.chance(0.5):
                 source = f"{INPUTS[name]}{width}"
                 return self.convert(Node(f"((global const {source} *){name})[id]"), source, ctype)
             lanes = [self.leaf(element) for _ in range(self.pick(1, min(width, 4)))]

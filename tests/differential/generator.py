@@ -3,6 +3,7 @@
 A work-item that returns while its group still has barriers ahead is undefined in OpenCL, but GPU
 code does it and the built-in device allows it. So a kernel says RETIRE there, and the reference
 driver builds it with -DREFERENCE: the item then stays, and only stops storing to shared memory.
+Likewise PAST reads beyond a buffer, which gives zero and a warning on the built-in device.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _FEATURES = {
     "arrays": 0.4,
     "atomics": 0.3,
     "goto": 0.35,
+    "overreads": 0.15,
     "pointers": 0.35,
     "structs": 0.3,
     "switch": 0.5,
@@ -36,9 +38,11 @@ _PRELUDE = f"""
 #ifdef REFERENCE
 #define LIVE if (alive)
 #define RETIRE alive = 0
+#define PAST(i) ((ulong)(i) < count ? exact[i] : 0u)
 #else
 #define LIVE
 #define RETIRE return
+#define PAST(i) exact[i]
 #endif
 #define MEMORY {", ".join(ctype + name for name, ctype in MEMORY_PARAMETERS.items())}
 #define PASS {", ".join(MEMORY_PARAMETERS).replace("given_tile", "tile")}, alive
@@ -47,6 +51,7 @@ typedef struct {{ global const uint *source; uint *target; }} Link;
 typedef struct {{ char tag; uint word; ushort list[3]; int2 pair; union {{ uint whole; \
 short half_[2]; }} u; long wide; }} Record;
 """
+_GIVEN_TILE = "local uint *tile = given_tile;\n"
 _MIXED = """Record mixed(Record r, uint by) {
 r.list[by % 3u] += r.tag;
 if (by & 4u) return r;
@@ -65,6 +70,10 @@ class Case:
     def source(self):
         return indented(str(self.tree))
 
+    @property
+    def overreads(self):
+        return self.source.count("PAST(") > _PRELUDE.count("PAST(")
+
 
 def generate(seed):
     return _Generator(Random(seed)).case()
@@ -75,19 +84,25 @@ class _Generator:
         self.random = random
         self.features = {name for name, share in _FEATURES.items() if random.random() < share}
         sees = random.choices([[], ["group"], ["group", "barriers"]], weights=[4, 1, 4])[0]
-        self.features.update(sees)
+        self.features.update(["memory", *sees])
+        # Only a small kernel is given wide gangs, and has its loops unrolled.
+        self.is_lean = random.random() < 0.4
         self.launch = Launch.choose(random, "group" in self.features)
         self.layouts = {output: random.choice(_LAYOUTS) for output in OUTPUTS}
-        self.pure_functions = []
+        self.formulas = []
+        self.readers = []
         self.procedures = []
 
     def case(self):
         functions = [statement(_MIXED)]
-        functions += [self.helper(f"helper{n}") for n in range(self.random.choice([0, 0, 1, 2]))]
+        for number in range(0 if self.is_lean else self.random.choice([0, 1, 1, 2])):
+            make = self.random.choice([self.formula, self.reader, self.procedure])
+            functions.append(make(f"helper{number}"))
         return Case(Node(_PRELUDE + "@@", sequence(functions), self.kernel()), self.launch)
 
     def writer(self, features, budget):
-        frame = Frame(features=features, pure_functions=self.pure_functions.copy())
+        calls = self.formulas + self.readers * ("memory" in features)
+        frame = Frame(features=features, pure_calls=calls)
         writer = Statements(self.random, self.launch, frame, self.layouts, budget)
         frame.variables = {"a": "uint", "b": "uint"}
         frame.variables |= {f"v{n}": writer.any_type() for n in range(self.random.randint(1, 4))}
@@ -96,31 +111,40 @@ class _Generator:
             writer.procedures = self.procedures.copy()
         return writer
 
-    def helper(self, name):
-        pure = self.random.random() < 0.5
-        features = {feature for feature in sorted(self.features) if self.random.random() < 0.7}
-        features |= {"group"} & self.features
-        has_barriers = not pure and "barriers" in features
-        writer = self.writer(features if pure else features | {"stores"}, 5)
+    def helper_body(self, features):
+        has_barriers = {"barriers", "stores"} <= features
         scope = Scope(2, has_barriers, (("return h ^ a;", has_barriers),))
-        body = self.body(writer, scope, 3)
-        start = "local uint *tile = given_tile;\n"
-        if pure:
-            self.pure_functions.append(name)
-            return statement(
-                f"uint {name}(MEMORY, int alive, uint h) {{\n{start}@return h;\n}}", body
-            )
-        self.procedures.append((name, has_barriers))
+        return self.body(self.writer(features, 5), scope, 3)
+
+    def formula(self, name):
+        """A function of its arguments alone, which need not be inlined."""
+        body = self.helper_body(self.features & {"arrays", "goto", "structs", "switch", "vectors"})
+        self.formulas.append(f"{name}(id, x, y, count, small, large, @)")
+        head = f"uint {name}(int id, int x, int y, int count, int small, uint large, uint h)"
+        return statement(f"{head} {{\n@return h;\n}}", body)
+
+    def reader(self, name):
+        body = self.helper_body(self.features)
+        self.readers.append(f"{name}(PASS, @)")
+        head = f"uint {name}(MEMORY, int alive, uint h)"
+        return statement(f"{head} {{\n{_GIVEN_TILE}@return h;\n}}", body)
+
+    def procedure(self, name):
+        features = self.features | {"stores"}
+        if self.random.random() < 0.3:
+            features -= {"barriers"}
+        body = self.helper_body(features)
+        self.procedures.append((name, "barriers" in features))
         head = f"uint {name}(MEMORY, int alive, uint h, uint *result)"
-        return statement(
-            f"{head} {{\n{start}h += *result;\n@*result ^= h;\nreturn h >> 1;\n}}", body
-        )
+        form = f"{head} {{\n{_GIVEN_TILE}h += *result;\n@*result ^= h;\nreturn h >> 1;\n}}"
+        return statement(form, body)
 
     def kernel(self):
-        writer = self.writer(self.features | {"stores"}, self.random.choice([4, 10, 16, 24]))
+        budget = 3 if self.is_lean else self.random.choice([6, 10, 16, 24])
+        writer = self.writer(self.features | {"stores"}, budget)
         result = self.layouts["out"].replace("@", "0")
         finish = f"LIVE out[{result}] ^= h;"
-        start = "local uint *tile = given_tile;\n"
+        start = _GIVEN_TILE
         exits = [(f"{{ {finish} return; }}", "barriers" in self.features)]
         setup = ""
         if "barriers" in self.features:
@@ -129,13 +153,14 @@ class _Generator:
             if self.random.random() < 0.4:
                 exits.insert(0, (f"{{ {finish} RETIRE; }}", False))
             setup = f"tile[lid] = words[id];\n{BARRIER}\n"
-        body = self.body(writer, Scope(3, True, tuple(exits)), 8, setup)
+        body = self.body(writer, Scope(3, True, tuple(exits)), 2 if self.is_lean else 8, setup)
         start += "int alive = 1;\nuint h = 0;\n"
         return Node(f"kernel void test(MEMORY) {{\n{start}@{finish}\n}}\n", body)
 
     def body(self, writer, scope, most, setup=""):
         statements = sequence([writer.block(scope, most), writer.block(scope, 2)])
-        declarations = self.identifiers(writer) + self.declarations(writer)
+        declarations = self.identifiers(writer) if writer.has("memory") else []
+        declarations += self.declarations(writer)
         folds = [statement(f"h = h * 33u + {value};") for value in self.final_values(writer.frame)]
         return Node("@@@@", sequence(declarations), setup, statements, sequence(folds))
 
@@ -168,7 +193,7 @@ class _Generator:
         lines = ["uint u0 = small;", "uint u1 = 2;"]
         lines += [f"int {counter} = 0;" for counter in frame.counters]
         for name, ctype in frame.variables.items():
-            start = writer.pick("id", "id + 1", "small", "7", "bytes[id]", "x * 2")
+            start = writer.pick("id", "id + 1", "small", "7", "table[id & 7]", "x * 2")
             lines.append(f"{ctype} {name} = ({ctype})(({split(ctype)[0]})({start}));")
         if writer.has("arrays"):
             lines.append(f"uint array[{ARRAY_SIZE}] = {{1, large, id}};")

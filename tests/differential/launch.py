@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MAX_ITEMS = 1024
-INPUT_SIZE = 8192
+MAX_ITEMS = 4096
+INPUT_SIZE = 8 * MAX_ITEMS + 64
 SLOTS = 4
 """Elements of each output that belong to one work-item."""
 COUNTER_OPERATIONS = ("add", "sub", "and", "or", "xor", "min", "max")
@@ -35,7 +35,8 @@ class Launch:
         local = random.choice(_LOCAL_SIZES)
         size = list(local)
         for axis in range(len(size)):
-            size[axis] *= min(random.randint(1, 5), MAX_ITEMS // math.prod(size))
+            groups = random.choice([1, 2, 3, 4, 5, 8, 16, 19])
+            size[axis] *= min(groups, MAX_ITEMS // math.prod(size))
         offset = None
         if random.random() < 0.3:
             offset = tuple(random.choice([0, 1, 5, 64, 250, 65530]) for _ in size)

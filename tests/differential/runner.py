@@ -20,13 +20,13 @@ TIMEOUT = 60
 
 
 class Worker:
-    """A process that answers `run(source, launch, way)` with the buffers, or with a complaint."""
+    """A process that answers its device's `run` with the buffers, or with a complaint."""
 
     def __init__(self, device_class, *arguments):
         self._recipe = device_class, arguments
         self._process = None
 
-    def run(self, source, launch, way):
+    def run(self, *job):
         if self._process is None:
             spawn = multiprocessing.get_context("spawn")
             self._pipe, theirs = spawn.Pipe()
@@ -34,7 +34,7 @@ class Worker:
             self._process.start()
             theirs.close()
         try:
-            self._pipe.send((source, launch, way))
+            self._pipe.send(job)
             if self._pipe.poll(TIMEOUT):
                 return self._pipe.recv()
             complaint = "hang"
@@ -71,7 +71,7 @@ class BuiltIn:
         self.jocl = jocl
         self.device = jocl.CLPlatform.list_platforms(backend="llvmlite")[0].list_devices()[0]
 
-    def run(self, source, launch, way):
+    def run(self, source, launch, way, overreads):
         jocl = self.jocl
         options, os.environ["JOCL_TUNE"] = WAYS[way]
         with warnings.catch_warnings(record=True) as caught:
@@ -92,7 +92,8 @@ class BuiltIn:
                     queue.put_read_buffer(buffer)
                 results = {name: buffer.array for name, buffer in buffers.items()}
         for warning in caught:
-            if issubclass(warning.category, jocl.CLWarning):
+            is_due = overreads and "'exact'" in str(warning.message)
+            if issubclass(warning.category, jocl.CLWarning) and not is_due:
                 return f"CLWarning\n{warning.message}"
         return results
 
@@ -122,7 +123,7 @@ class Driver:
         self.context = cl.Context(find_platform(platform).get_devices()[:1])
         self.queue = cl.CommandQueue(self.context)
 
-    def run(self, source, launch, way):
+    def run(self, source, launch):
         cl = self.cl
         program = cl.Program(self.context, source).build("-w -DREFERENCE", cache_dir=False)
         values = launch.arguments()
@@ -155,30 +156,43 @@ def difference(expected, actual):
 
 
 class Comparison:
-    def __init__(self, platform="pocl"):
+    """Drivers have bugs too, so agreeing with any one of `platforms` is enough."""
+
+    def __init__(self, platforms=("pocl",)):
         self._built_in = Worker(BuiltIn)
-        self._driver = Worker(Driver, platform)
+        self._drivers = [Worker(Driver, platform) for platform in platforms]
 
     def __enter__(self):
         return self
 
     def __exit__(self, *exception):
-        self._built_in.close()
-        self._driver.close()
+        for worker in (self._built_in, *self._drivers):
+            worker.close()
 
     def run(self, case, way):
-        worker = self._driver if way == REFERENCE else self._built_in
-        return worker.run(case.source, case.launch, way)
+        if way == REFERENCE:
+            return self._drivers[0].run(case.source, case.launch)
+        return self._built_in.run(case.source, case.launch, way, case.overreads)
 
     def failures(self, case, ways=tuple(WAYS)):
-        """By way, what went wrong. If the driver fails, "one lane" stands in for it."""
-        expected = self.run(case, REFERENCE)
-        failures = {}
-        if isinstance(expected, str):
-            failures[REFERENCE], expected = expected, self.run(case, "one lane")
-            if isinstance(expected, str):
-                return failures | {"one lane": expected}
-        for way in ways:
-            if failure := difference(expected, self.run(case, way)):
-                failures[way] = failure
-        return failures
+        """By way, what went wrong. If every driver fails, "one lane" stands in for them."""
+        ways = [way for way in ways if way != "unchecked" or not case.overreads]
+        results = {way: self.run(case, way) for way in ways}
+        verdicts = []
+        for driver in self._drivers:
+            expected = driver.run(case.source, case.launch)
+            if not isinstance(expected, str):
+                verdicts.append(_differences(expected, results))
+                if len(verdicts[-1]) < len(results):
+                    break
+        if verdicts:
+            return min(verdicts, key=len)
+        stand_in = self.run(case, "one lane")
+        if isinstance(stand_in, str):
+            return {REFERENCE: expected, "one lane": stand_in}
+        return {REFERENCE: expected, **_differences(stand_in, results)}
+
+
+def _differences(expected, results):
+    found = {way: difference(expected, actual) for way, actual in results.items()}
+    return {way: failure for way, failure in found.items() if failure}

@@ -46,6 +46,8 @@ class Statements(Expressions):
             makers += [self.store, self.store] + [self.atomic] * self.has("atomics")
         makers += [self.repoint] * 2 * self.has("pointers")
         makers += [self.copy_record] * self.has("structs") + [self.call] * bool(self.procedures)
+        makers += [self.idiom] * 2 * self.has("memory")
+        makers += [self.store_neighbours] * self.has("stores")
         if scope.together:
             makers += [self.assign_uniform] + [self.exchange] * 4 * self.has("barriers")
         if scope.depth > 0 and self.budget > 0:
@@ -94,6 +96,51 @@ class Statements(Expressions):
             forms = f"vstore4(@, id, {output});", f"((global {ctype}4 *){output})[id] = @;"
             return statement(f"LIVE {self.pick(*forms)}", value)
         return statement(f"LIVE @ {self.pick('=', '^=')} @;", self.slot(output), self.value(ctype))
+
+    def store_neighbours(self, scope):
+        """Accesses that may be merged into one, unless a load between them forbids it."""
+        output = self.pick(*OUTPUTS)
+        slots = [f"{output}[{self.layouts[output].replace('@', str(n))}]" for n in range(SLOTS)]
+        if self.chance(0.4):
+            self.random.shuffle(slots)
+        stores = []
+        for slot in slots[: self.pick(2, 3, 4, 4)]:
+            value = self.pick(*slots) if self.chance(0.25) else self.value(OUTPUTS[output], 1)
+            stores.append(statement(f"LIVE {slot} = @;", value))
+        return sequence(stores)
+
+    def idiom(self, scope):
+        """The loads of real kernels, which tuning has special plans for."""
+        name, k = self.pick("words", "others", "bytes", "shorts"), self.pick(2, 3, 4, 5, 7)
+        fold = "h = h * 7u +"
+        match self.random.randrange(5):
+            case 0:
+                base = self.pick(f"id * {k}", "id", Node("(@)", self.index()))
+                offsets = self.random.sample(range(k + 1), self.random.randint(2, k + 1))
+                offsets = sorted(offsets) if self.chance(0.7) else offsets
+                loads = [statement(f"{fold} {name}[at + {offset}];") for offset in offsets]
+                return statement("{\nint at = @;\n@}", base, sequence(loads))
+            case 1:
+                ctype = self.pick("int", "int", "uint", "size_t")
+                end = self.pick("small", "small + 6", "13", "16", "large % 23u")
+                row = self.pick(f"id * {k}", "y * 7", "x % 100 * (small + 30)", "bytes[id] * 32")
+                loop = f"for ({ctype} n = {self.pick(0, 0, 1, 'small')}; n < {end}; n++)"
+                return statement(f"{loop} {fold} {name}[{row} + n] * others[n * {k} + x];")
+            case 2:
+                # The last item's row ends with the buffer.
+                loop = f"for (int n = 0; n < {self.pick(k, f'min(small, {k})')}; n++)"
+                guard = f"if ((id + 1) * {k + 3} <= count)"
+                return statement(f"{guard} {loop} {fold} exact[id * {k + 3} + 3 + n];")
+        r = self.pick(1, 1, 2)
+        loops = f"for (int dy = -{r}; dy <= {r}; dy++) for (int dx = -{r}; dx <= {r}; dx++)"
+        px, py = self.pick(("(int)x + dx", "(int)y + dy"), ("(int)id % W + dx", "(int)id / W + dy"))
+        forms = [
+            f"{fold} exact[clamp({py}, 0, H - 1) * W + clamp({px}, 0, W - 1)];",
+            f"{fold} exact[({py} + 2 * H) % H * W + ({px} + 2 * W) % W];",
+            f"if ({px} >= 0 && {px} < W && (uint)({py}) < H) {fold} exact[({py}) * W + {px}];",
+            *[f"{fold} PAST(({py}) * W + {px});"] * 3 * self.has("overreads"),
+        ]
+        return statement(f"{loops} {self.pick(*forms)}")
 
     def atomic(self, scope):
         value = self.value("uint", 1)

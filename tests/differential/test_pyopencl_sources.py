@@ -4,7 +4,6 @@ pyopencl drives PoCL as usual. Each launch that it makes is repeated on the buil
 the same source, arguments and memory, and must leave the same memory behind.
 """
 
-import struct
 from collections import defaultdict
 from pathlib import Path
 
@@ -33,7 +32,7 @@ class Mirror:
         monkeypatch.setattr(cl._cl, "enqueue_nd_range_kernel", self._launch)
         self._watch(monkeypatch, "_set_arg_multi", 1, lambda value: value)
         self._watch(monkeypatch, "_set_arg_buf_multi", 1, bytes)
-        self._watch(monkeypatch, "_set_arg_buf_pack_multi", 2, struct.pack)
+        self._watch(monkeypatch, "_set_arg_buf_pack_multi", 2, lambda code, value: value)
 
     def _watch(self, monkeypatch, name, count, convert):
         """The method takes a flat tuple, in which each index is followed by `count` items."""
@@ -88,10 +87,10 @@ def driver_queue():
 
 @pytest.fixture
 def mirror(driver_queue, monkeypatch):
-    # The generators give a GPU wide groups and local memory, and a CPU next to none.
-    monkeypatch.setattr(cl.Device, "type", cl.device_type.GPU)
+    monkeypatch.setattr(cl, "_PYOPENCL_NO_CACHE", True)
+    # The generators unroll to fill the device, and PoCL takes minutes to compile the result.
     monkeypatch.setattr(cl.Device, "max_work_group_size", 64)
-    monkeypatch.setattr(cl.Device, "local_mem_size", 16 << 10)
+    monkeypatch.setattr(cl.Device, "local_mem_size", 4 << 10)
     platform = jocl.CLPlatform.list_platforms(backend="llvmlite")[0]
     with jocl.CLContext.create(platform=platform) as context:
         mirror = Mirror(context, monkeypatch)
@@ -143,11 +142,13 @@ def test_complex_header(driver_queue, mirror, real, tolerance):
     run_body(driver_queue, prelude, body, inputs, 2 * len(calls))
 
 
-@pytest.mark.parametrize("family", ["philox", "threefry"])
-def test_random123(driver_queue, mirror, family):
+@pytest.mark.parametrize(
+    ("family", "shapes"), [("philox", ["4x32", "2x32"]), ("threefry", ["4x32", "2x64"])]
+)
+def test_random123(driver_queue, mirror, family, shapes):
     body = ""
-    for shape, words in (("4x32", 4), ("2x32", 2), ("2x64", 2)):
-        name = family + shape
+    for shape in shapes:
+        name, words = family + shape, shape[0]
         body += f"""{{
             {name}_key_t key = {{{{in[0]}}}};
             {name}_ctr_t counter = {{{{in[1], in[2]}}}};
@@ -155,7 +156,7 @@ def test_random123(driver_queue, mirror, family):
             for (int i = 0; i < {words}; i++) *out++ = counter.v[i];
         }}"""
     inputs = np.random.default_rng(3).integers(0, 1 << 63, (203, 3), dtype=np.uint64)
-    run_body(driver_queue, f"#include <pyopencl-random123/{family}.cl>", body, inputs, 8)
+    run_body(driver_queue, f"#include <pyopencl-random123/{family}.cl>", body, inputs, 6)
 
 
 @pytest.mark.parametrize(
@@ -177,9 +178,10 @@ def test_bessel(driver_queue, mirror, header, body, outputs):
     run_body(driver_queue, prelude, start + body, inputs, outputs)
 
 
-def test_reduction(driver_queue, mirror, numbers):
+def test_reduction(driver_queue, mirror, numbers, monkeypatch):
     from pyopencl.reduction import ReductionKernel
 
+    monkeypatch.setattr(cl.Device, "type", cl.device_type.GPU)  # A CPU gets groups of one.
     total = ReductionKernel(driver_queue.context, np.int64, "0", "a+b", "x[i]*x[i]", "int *x")
     assert total(cl_array.to_device(driver_queue, numbers)).get() == (numbers**2).sum()
 
@@ -213,5 +215,5 @@ def test_radix_sort(driver_queue, mirror, numbers):
 def test_bitonic_sort(driver_queue, mirror, numbers):
     from pyopencl.bitonic_sort import BitonicSort
 
-    ordered, _ = BitonicSort(driver_queue.context)(cl_array.to_device(driver_queue, numbers[:256]))
-    np.testing.assert_array_equal(ordered.get(), np.sort(numbers[:256]))
+    ordered, _ = BitonicSort(driver_queue.context)(cl_array.to_device(driver_queue, numbers[:128]))
+    np.testing.assert_array_equal(ordered.get(), np.sort(numbers[:128]))

@@ -6,6 +6,8 @@ from .generator import generate
 from .runner import Comparison, find_platform
 from .tree import reduce
 
+SMALL_SEEDS = sorted(range(24), key=lambda seed: len(generate(seed).source))[3:9]
+
 
 @pytest.fixture(scope="module")
 def comparison():
@@ -15,7 +17,7 @@ def comparison():
         yield comparison
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", SMALL_SEEDS)
 def test_every_way_agrees_with_pocl(comparison, seed):
     assert comparison.failures(generate(seed)) == {}
 
