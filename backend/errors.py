@@ -65,7 +65,7 @@ check_for_error = CLException.check_for_error
 
 
 class CLBuildException(CLException):
-    """A build, compile or link failed. The message holds `log`; `diagnostics` is its parsed form."""
+    """A build, compile or link failed. The message holds `log`; `diagnostics` parses it."""
 
     error_code = constants.CL_BUILD_PROGRAM_FAILURE
     log: str = ""

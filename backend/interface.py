@@ -70,7 +70,7 @@ class Platform(ABC):
 class Device:
     """A device's properties. Each is CL_DEVICE_ and the name in capitals, with OpenCL's units.
 
-    The defaults are about the least that OpenCL 1.2 allows. A subclass may compute a slow one lazily.
+    The defaults are about the least that OpenCL 1.2 allows. A subclass may compute one lazily.
     """
 
     name: str = ""
@@ -153,7 +153,7 @@ class Context(ABC):
         """`size` > 0 bytes: zeros, a copy of `host`, or with CL_MEM_USE_HOST_PTR `host` itself."""
 
     def allocate_host(self, size: int) -> HostArray | None:
-        """`size` zeroed uint8s that transfer faster than ordinary memory, if there is such a thing."""
+        """`size` zeroed uint8s that transfer faster than ordinary memory, if there are such."""
         return None
 
     def image_formats(self, kind: int, flags: int) -> Sequence[tuple[int, int]]:
@@ -231,7 +231,7 @@ class BuildRequest(NamedTuple):
     step: str
     """One of "build" (of `sources`, or of one loaded input), "compile" and "link" (of `inputs`)."""
     sources: tuple[tuple[str, str], ...]
-    """(Name, text) pieces of one translation unit. Each numbers its lines from 1; none has a BOM."""
+    """(Name, text) pieces of one translation unit. Each numbers its lines from 1. No BOMs."""
     options: tuple[str, ...]
     """Split as a shell would and unquoted. `-I` is always a word of its own, followed by an
     absolute folder; the folders of the source files are among them."""
@@ -356,7 +356,7 @@ class Event(ABC):
 
     @abstractmethod
     def status(self) -> int:
-        """CL_QUEUED, CL_SUBMITTED, CL_RUNNING, CL_COMPLETE or the exception's code. Never blocks."""
+        """CL_QUEUED, CL_SUBMITTED, CL_RUNNING, CL_COMPLETE or an error code. Never blocks."""
 
     @abstractmethod
     def wait(self) -> None:
@@ -364,7 +364,7 @@ class Event(ABC):
 
     @abstractmethod
     def times(self) -> tuple[int, int, int, int]:
-        """Nanoseconds when it was queued, submitted, started and ended; asked only once complete."""
+        """Nanoseconds when it was queued, submitted, started and ended, once complete."""
 
 
 class Queue(ABC):

@@ -1,0 +1,1 @@
+"""Installed OpenCL drivers, through pyopencl."""

@@ -1,0 +1,152 @@
+"""A driver's buffers and images, and the OpenCL command for each kind of copy."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any
+
+import numpy as np
+import pyopencl
+
+from .. import constants as cl
+from .. import interface
+from ..interface import HostArray, ImageLayout, Place, Triple
+from . import native
+from .native import sizes, translating
+
+Call = tuple[Any, tuple[Any, ...]]
+"""A clEnqueue function, and its arguments between the queue and the wait list."""
+
+_driver: Any = pyopencl  # its stubs want its own enums where OpenCL has plain integers
+
+
+class Buffer(interface.Buffer):
+    def __init__(self, memory: pyopencl.Buffer, owner: object) -> None:
+        self.native = memory
+        self.pointer = memory.int_ptr
+        self._owner = owner
+
+    def sub_buffer(self, offset: int, size: int, flags: int) -> Buffer:
+        with translating("create a sub-buffer"):
+            return Buffer(self.native.get_sub_region(offset, size, flags), self)
+
+
+def _as_bytes(host: HostArray) -> HostArray:
+    """Not every dtype has the buffer protocol."""
+    return host.reshape(-1).view(np.uint8)
+
+
+def _with_host(flags: int) -> int:
+    return flags if flags & cl.CL_MEM_USE_HOST_PTR else flags | cl.CL_MEM_COPY_HOST_PTR
+
+
+def create_buffer(
+    context: pyopencl.Context, size: int, flags: int, host: HostArray | None
+) -> Buffer:
+    with translating(f"allocate a buffer of {size} bytes"):
+        if host is None:
+            return Buffer(_driver.Buffer(context, flags, size), None)
+        return Buffer(_driver.Buffer(context, _with_host(flags), size, _as_bytes(host)), None)
+
+
+def page_locked(
+    context: pyopencl.Context, queue: pyopencl.CommandQueue, size: int
+) -> HostArray | None:
+    """A mapped buffer, which is OpenCL's way to such memory. The array keeps the mapping."""
+    try:
+        buffer = _driver.Buffer(context, cl.CL_MEM_ALLOC_HOST_PTR, size)
+        flags = cl.CL_MAP_READ | cl.CL_MAP_WRITE
+        array: HostArray = _driver.enqueue_map_buffer(queue, buffer, flags, 0, (size,), np.uint8)[0]
+    except pyopencl.Error:  # it is scarce, and ordinary memory is only slower
+        return None
+    array.fill(0)
+    return array
+
+
+def image_formats(context: pyopencl.Context, kind: int, flags: int) -> list[tuple[int, int]]:
+    with translating("list image formats"):
+        formats = _driver.get_supported_image_formats(context, flags, kind)
+    return [(format.channel_order, format.channel_data_type) for format in formats]
+
+
+class Image(interface.Image):
+    def __init__(
+        self, context: pyopencl.Context, layout: ImageLayout, flags: int, host: HostArray | None
+    ) -> None:
+        super().__init__(layout)
+        width, height, depth = layout.size
+        data = np.zeros(layout.slice_pitch * depth, np.uint8) if host is None else _as_bytes(host)
+        pitches = self.pitches(layout.row_pitch, layout.slice_pitch)
+        # pyopencl would refuse a padded array, which lacks the padding after its last row.
+        pointer = native.create(
+            native.create_image,
+            f"create an image of {width} x {height} x {depth}",
+            context.int_ptr,
+            _with_host(flags),
+            struct.pack("II", layout.channel_order, layout.channel_type),
+            struct.pack("I6NIIP", layout.kind, width, height, depth, depth, *pitches, 0, 0, 0),
+            data.ctypes.data,
+        )
+        self.native = _driver.MemoryObject.from_int_ptr(pointer, retain=False)
+        self.pointer = pointer
+        self._host = data if flags & cl.CL_MEM_USE_HOST_PTR else None
+
+    def pitches(self, row_pitch: int, slice_pitch: int) -> tuple[int, int]:
+        has_slices = self.layout.kind not in (cl.CL_MEM_OBJECT_IMAGE1D, cl.CL_MEM_OBJECT_IMAGE2D)
+        return row_pitch, slice_pitch * has_slices
+
+    def coordinates(self, triple: Triple) -> Any:
+        x, y, z = triple
+        return sizes((x, z, y) if self.layout.kind == cl.CL_MEM_OBJECT_IMAGE1D_ARRAY else triple)
+
+    def region(self, size: Triple) -> Any:
+        return self.coordinates((size[0] // self.layout.pixel_size, size[1], size[2]))
+
+
+def _origin(place: Place) -> Any:
+    slices, rest = divmod(place.offset, place.slice_pitch)
+    rows, x = divmod(rest, place.row_pitch)
+    return sizes((x, rows, slices))
+
+
+def copy_call(source: Place, target: Place, size: Triple) -> Call:
+    is_read = isinstance(target.memory, np.ndarray)
+    if is_read or isinstance(source.memory, np.ndarray):
+        host, device = (target, source) if is_read else (source, target)
+        return _transfer_call(host, device, size, is_read)
+    first: Any = source.memory
+    second: Any = target.memory
+    both = first.pointer, second.pointer
+    if isinstance(first, Image):
+        origin, region = first.coordinates(source.origin), first.region(size)
+        if isinstance(second, Image):
+            return native.copy_image, (*both, origin, second.coordinates(target.origin), region)
+        return native.copy_image_to_buffer, (*both, origin, region, target.offset)
+    if isinstance(second, Image):
+        box = second.coordinates(target.origin), second.region(size)
+        return native.copy_buffer_to_image, (*both, source.offset, *box)
+    if size[1:] == (1, 1):
+        return native.copy_buffer, (*both, source.offset, target.offset, size[0])
+    pitches = source.row_pitch, source.slice_pitch, target.row_pitch, target.slice_pitch
+    return native.copy_buffer_rect, (*both, _origin(source), _origin(target), sizes(size), *pitches)
+
+
+def _transfer_call(host: Place, device: Place, size: Triple, is_read: bool) -> Call:
+    assert isinstance(host.memory, np.ndarray)
+    address = host.memory.ctypes.data + host.offset
+    memory: Any = device.memory
+    start = memory.pointer, cl.CL_NON_BLOCKING
+    if isinstance(memory, Image):
+        box = memory.coordinates(device.origin), memory.region(size)
+        pitches = memory.pitches(host.row_pitch, host.slice_pitch)
+        if memory.layout.kind == cl.CL_MEM_OBJECT_IMAGE1D_ARRAY:
+            pitches = host.slice_pitch, host.slice_pitch  # drivers differ in which they step by
+        function = native.read_image if is_read else native.write_image
+        return function, (*start, *box, *pitches, address)
+    if size[1:] == (1, 1):
+        function = native.read_buffer if is_read else native.write_buffer
+        return function, (*start, device.offset, size[0], address)
+    function = native.read_buffer_rect if is_read else native.write_buffer_rect
+    box = _origin(device), sizes((0, 0, 0))
+    both = device.row_pitch, device.slice_pitch, host.row_pitch, host.slice_pitch
+    return function, (*start, *box, sizes(size), *both, address)

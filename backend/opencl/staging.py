@@ -1,0 +1,160 @@
+"""Puts a build request into the form that a driver takes, and reads the driver's log back.
+
+Drivers know one source string, files on disk and a command line whose quoting they disagree on.
+Some also cache by those alone, and so miss an edited header.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..diagnostic import Diagnostic
+from ..interface import BuildRequest
+
+_INCLUDE = re.compile(r'include\w*[ \t(]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_UNPREDICTABLE = re.compile(
+    r'(?:#|%:|\*/|__has_)[ \t]*include\w*\b[ \t(]*[^ \t("<]|__TIME|__DATE__'
+)
+_OWN_TYPES = re.compile(r"\b(?:typedef|struct|union|enum)\b")
+_PLAIN_WORD = re.compile(r"[^\s\"'\\]*")
+_MOST_HEADER_BYTES = 16 << 20
+
+_PLACE = r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)(?: <Spelling=.*?>)?"
+_SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note)"
+_LOG_LINES = [
+    re.compile(rf"{_SEVERITY}: {_PLACE}: (?P<message>.*)"),  # PoCL
+    re.compile(rf"{_PLACE}: {_SEVERITY}: (?P<message>.*)"),  # clang
+    re.compile(rf"(?:\w+ +)?{_SEVERITY}(?:\(s\))? *:? (?P<message>.+)", re.IGNORECASE),
+]
+
+
+class Survey(NamedTuple):
+    """What a request's includes lead to, whichever way its conditionals go."""
+
+    fingerprint: str
+    """Differs whenever the outcome could, and always if an include is computed by a macro."""
+    files: Mapping[str, str]
+    """The text of each include name that leads to just one file."""
+    has_own_types: bool
+
+
+def survey(request: BuildRequest) -> Survey:
+    options = request.options
+    folders = [options[i + 1] for i, word in enumerate(options) if word == "-I"]
+    digest = hashlib.sha256(
+        repr((request.step, request.sources, options, request.headers)).encode()
+    )
+    texts = [text for _, text in request.sources] + [" ".join(options), *request.headers.values()]
+    waiting = [(text, "") for text in texts]
+    read: dict[str, str | None] = {}
+    found: dict[str, dict[str, None]] = {}
+    is_predictable, has_own_types = True, False
+    while waiting:
+        text, home = waiting.pop()
+        text = re.sub(r"\\\r?\n", "", text)
+        is_predictable &= not _UNPREDICTABLE.search(text)
+        has_own_types |= bool(_OWN_TYPES.search(text))
+        for quoted, angled in _INCLUDE.findall(text):
+            for folder in home, *folders, "":
+                path = os.path.abspath(os.path.join(folder, quoted or angled))
+                if path not in read:
+                    content = read[path] = _read(path)
+                    digest.update(repr((path, content)).encode())
+                    if content is not None:
+                        waiting.append((content, os.path.dirname(path)))
+                if (content := read[path]) is not None:
+                    found.setdefault(quoted or angled, {})[content] = None
+    files = {name: next(iter(contents)) for name, contents in found.items() if len(contents) == 1}
+    if is_predictable:
+        return Survey(digest.hexdigest(), files, has_own_types)
+    return Survey(os.urandom(32).hex(), files, True)
+
+
+def _read(path: str) -> str | None:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return None
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_MOST_HEADER_BYTES)
+
+
+class Staged(NamedTuple):
+    source: bytes
+    options: bytes
+
+
+def _named(name: str, text: str) -> str:
+    """The blank line keeps a final backslash from swallowing what follows."""
+    escaped = "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
+        for byte in name.encode(errors="replace")
+    )
+    return f'#line 1 "{escaped}"\n{text}\n\n'
+
+
+def driver_options(options: Sequence[str]) -> list[str]:
+    return [word for word in options if not word.startswith("-jocl-")]
+
+
+@contextmanager
+def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
+    """Raises ValueError for a header name that cannot be a file in a folder of its own."""
+    with ExitStack() as stack:
+        words = ["-cl-kernel-arg-info"]
+        if request.headers:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="jocl-"))
+            words += "-I", _quoted(_write_headers(request.headers, Path(folder)))
+        prologue = f"// {fingerprint}\n"
+        options = iter(driver_options(request.options))
+        for word in options:
+            definition = (word[2:] or next(options, "")) if word.startswith("-D") else None
+            if definition is None or not definition:
+                words.append(_quoted(word))
+            elif _PLAIN_WORD.fullmatch(definition):
+                words += "-D", definition
+            else:
+                name, _, value = " ".join(definition.splitlines()).partition("=")
+                prologue += _named("<command line>", f"#define {name} {value if _ else 1}")
+        text = prologue + "".join(_named(name, text) for name, text in request.sources)
+        yield Staged(text.encode(errors="replace"), os.fsencode(" ".join(words)))
+
+
+def _quoted(word: str) -> str:
+    return f'"{word}"' if re.search(r"\s", word) else word
+
+
+def _write_headers(headers: Mapping[str, str], top: Path) -> str:
+    depth = max(Path(name).parts.count("..") for name in headers)
+    root = top.joinpath(*["include"] * depth)
+    root.mkdir(parents=True, exist_ok=True)
+    for name, text in headers.items():
+        if Path(name).anchor:
+            raise ValueError(f"a driver cannot take a header with the absolute name {name!r}")
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(_named(name, text).encode(errors="replace"))
+    return str(root)
+
+
+def parse_log(log: str, has_failed: bool) -> tuple[Diagnostic, ...]:
+    """A failure always gives at least one error."""
+    found = []
+    for line in log.splitlines():
+        match = next(filter(None, (pattern.match(line) for pattern in _LOG_LINES)), None)
+        if match is not None:
+            part = match.groupdict("")
+            place = part.get("file", ""), int(part.get("line", 0)), int(part.get("column", 0))
+            found.append(Diagnostic(*place, part["severity"].lower(), part["message"].strip()))
+    if has_failed and not any(each.severity == "error" for each in found):
+        found.append(Diagnostic("", 0, 0, "error", " ".join(log.split())))
+    return tuple(found)
+
+
+def tidy_log(log: str) -> str:
+    """Gives PoCL's messages the usual `file:line:column: error:` form, which editors follow."""
+    return _LOG_LINES[0].sub(r"\g<file>:\g<line>:\g<column>: \g<severity>: \g<message>", log)

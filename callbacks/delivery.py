@@ -1,0 +1,89 @@
+"""Delivers one context's callbacks: in order, off the caller's thread, surviving any that raise."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .workers import Workers, log_error
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+class Callback(NamedTuple):
+    """A user's callback, and where it runs if not where the context's do."""
+
+    function: Callable[..., object]
+    dispatcher: Executor | None
+
+
+def method_of(callback: object, interface: type[Any]) -> Callable[..., object] | None:
+    """The interface's one method on `callback`, else `callback` if it is callable."""
+    if isinstance(callback, type) and issubclass(callback, interface):
+        return None  # the class where an instance was meant
+    (name,) = interface.__abstractmethods__
+    method = getattr(callback, name, callback)
+    return method if callable(method) else None
+
+
+class Courier:
+    """Owns a context's callback thread and error handlers. It does not refer to the context."""
+
+    def __init__(self, dispatcher: Executor | None) -> None:
+        self.thread = Workers("jocl-callbacks", linger=None)
+        self.handlers: list[tuple[object, Callback]] = []
+        """Each error handler as it was given, and as it is called."""
+        self.is_silenced = False
+        """Once set, undelivered callbacks are dropped."""
+        self._dispatcher = dispatcher
+        self._handling: set[int] = set()
+
+    def post(self, callback: Callback, *arguments: object) -> None:
+        """Returns at once. The caller holds no lock, as a dispatcher is foreign code."""
+        job = partial(self._call, callback.function, arguments)
+        dispatcher = callback.dispatcher or self._dispatcher
+        if self.is_silenced:
+            return
+        if dispatcher is None:
+            self.thread.submit(job)
+            return
+        try:
+            dispatcher.submit(job)
+        except Exception as error:
+            log_error("%r refused the callback %r", dispatcher, callback.function, error=error)
+
+    def post_from_finaliser(self, callback: Callback, *arguments: object) -> None:
+        """As `post`, for a thread that may hold any lock."""
+        if self.is_silenced:
+            return
+        if callback.dispatcher or self._dispatcher:
+            self.thread.submit(partial(self.post, callback, *arguments))
+        else:
+            self.post(callback, *arguments)
+
+    def notify(self, errinfo: str, private_info: bytes = b"") -> None:
+        """Tells every error handler."""
+        # A handler whose own call fails would otherwise be told of that, and fail again, for ever.
+        if threading.get_ident() in self._handling:
+            return
+        for _, (function, dispatcher) in tuple(self.handlers):
+            handle = Callback(partial(self._handle, function), dispatcher)
+            self.post(handle, errinfo, private_info, len(private_info))
+
+    def _handle(self, function: Callable[..., object], *arguments: object) -> None:
+        self._handling.add(threading.get_ident())
+        try:
+            self._call(function, arguments)
+        finally:
+            self._handling.discard(threading.get_ident())
+
+    def _call(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
+        if self.is_silenced:
+            return
+        try:
+            function(*arguments)
+        except Exception as error:
+            log_error("the callback %r raised", function, error=error)

@@ -1,0 +1,308 @@
+"""Command queues: launches, ordering and waiting. Moving data is in `memory_commands`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from functools import partial
+from types import TracebackType
+from typing import TYPE_CHECKING
+
+from .backend import constants as cl
+from .backend import errors
+from .device import CLDevice, QueueMode
+from .event import WaitFor, check_wait_list
+from .kernel import CLKernel, Size
+from .memory_commands import Events, MemoryCommands
+from .resource import describe, report, reported
+from .scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from .context import CLContext
+    from .futures import CLFuture
+
+
+class CLCommandQueue(MemoryCommands):
+    """Runs commands on one device. Any thread may use it.
+
+    Every `put_*` but the mappings returns the queue. Each takes `wait_for`, events that must
+    complete first, and `events`, a CLEventList to which it appends its own. Offsets, sizes, origins
+    and pitches count elements of a buffer, and pixels of an image.
+    """
+
+    _invalid = errors.CLInvalidCommandQueueException
+
+    Mode = QueueMode
+
+    def __init__(self, context: CLContext, device: CLDevice, modes: Iterable[QueueMode]) -> None:
+        self._handle = None
+        self._device = device
+        self._modes = QueueMode(0)
+        for mode in modes:
+            if not isinstance(mode, int) or int(mode) & ~int(device.queue_properties):
+                raise errors.CLInvalidValueException(
+                    f"expected a CLCommandQueue.Mode, got {describe(mode)}"
+                )
+            self._modes |= mode
+        is_profiling = QueueMode.PROFILING_MODE in self._modes
+        is_in_order = QueueMode.OUT_OF_ORDER_MODE not in self._modes
+        super().__init__(context, Scheduler(context, device, is_profiling, is_in_order))
+
+    @property
+    def device(self) -> CLDevice:
+        """The device that runs its commands."""
+        return self._device
+
+    @property
+    def properties(self) -> QueueMode:
+        """Its modes."""
+        self._use()
+        return self._modes
+
+    @property
+    def is_profiling_enabled(self) -> bool:
+        """Whether its events know their times."""
+        return QueueMode.PROFILING_MODE in self.properties
+
+    @property
+    def is_out_of_order_mode_enabled(self) -> bool:
+        """Whether a command may overtake one that waits for events."""
+        return QueueMode.OUT_OF_ORDER_MODE in self.properties
+
+    def put_nd_range_kernel(
+        self,
+        kernel: CLKernel,
+        global_size: Size,
+        local_size: Size | None = None,
+        offset: Size | None = None,
+        *,
+        args: Sequence[object] | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> CLCommandQueue:
+        """Launches a kernel, and returns at once. Sizes are ints or tuples of up to three.
+
+        `args` stands in for the kernel's own arguments in this one launch, so that threads can
+        share a kernel.
+        """
+        # The hot path: with the same arguments and sizes as last time, this is all that runs.
+        scheduler = self._handle or self._use()
+        try:
+            if not isinstance(kernel, CLKernel):
+                raise errors.CLInvalidKernelException(
+                    f"expected a CLKernel, got {describe(kernel)}"
+                )
+            last = kernel._last
+            if (
+                last is not None
+                and last[1] is global_size
+                and last[2] is local_size
+                and last[3] is offset
+                and last[0] is scheduler.target
+                and args is None
+            ):
+                bound = last[5]
+            else:
+                bound = kernel._bind(scheduler, global_size, local_size, offset, args)
+            if events is None and wait_for is None and not scheduler.held:
+                scheduler.native.launch(bound, False)
+            else:
+                submit = partial(scheduler.native.launch, bound, True)
+                self._enqueue(cl.CL_COMMAND_NDRANGE_KERNEL, submit, wait_for, events)
+        except errors.CLException as error:
+            report(self._courier, error)
+            raise
+        if self._courier.handlers and not scheduler.is_monitored:
+            scheduler.monitor()
+        return self
+
+    def put_1d_range_kernel(
+        self,
+        kernel: CLKernel,
+        offset: int,
+        global_size: int,
+        local_size: int = 0,
+        *,
+        args: Sequence[object] | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> CLCommandQueue:
+        """A launch in JOCL's order: the offset first. A local size of 0 lets the device choose."""
+        sizes = global_size, local_size or None, offset or None
+        return self.put_nd_range_kernel(kernel, *sizes, args=args, wait_for=wait_for, events=events)
+
+    def put_2d_range_kernel(
+        self,
+        kernel: CLKernel,
+        offset_x: int,
+        offset_y: int,
+        global_x: int,
+        global_y: int,
+        local_x: int = 0,
+        local_y: int = 0,
+        *,
+        args: Sequence[object] | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> CLCommandQueue:
+        """As `put_1d_range_kernel`, in two dimensions."""
+        sizes = (global_x, global_y), _if_any(local_x, local_y), _if_any(offset_x, offset_y)
+        return self.put_nd_range_kernel(kernel, *sizes, args=args, wait_for=wait_for, events=events)
+
+    def put_3d_range_kernel(
+        self,
+        kernel: CLKernel,
+        offset_x: int,
+        offset_y: int,
+        offset_z: int,
+        global_x: int,
+        global_y: int,
+        global_z: int,
+        local_x: int = 0,
+        local_y: int = 0,
+        local_z: int = 0,
+        *,
+        args: Sequence[object] | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> CLCommandQueue:
+        """As `put_1d_range_kernel`, in three dimensions."""
+        offset = _if_any(offset_x, offset_y, offset_z)
+        sizes = (global_x, global_y, global_z), _if_any(local_x, local_y, local_z), offset
+        return self.put_nd_range_kernel(kernel, *sizes, args=args, wait_for=wait_for, events=events)
+
+    def put_task(
+        self,
+        kernel: CLKernel,
+        *,
+        args: Sequence[object] | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> CLCommandQueue:
+        """Launches a single work-item."""
+        self.put_nd_range_kernel(kernel, 1, 1, args=args, wait_for=wait_for, events=events)
+        if events is not None:
+            events[-1]._kind = cl.CL_COMMAND_TASK
+        return self
+
+    @reported
+    def put_marker(self, events: Events = None, *, wait_for: WaitFor = None) -> CLCommandQueue:
+        """A command that completes when `wait_for` has, or else all earlier commands."""
+        self._enqueue(cl.CL_COMMAND_MARKER, self._use().native.marker, wait_for, events)
+        return self
+
+    @reported
+    def put_barrier(self, *, wait_for: WaitFor = None, events: Events = None) -> CLCommandQueue:
+        """A marker that later commands wait for, even in out-of-order mode."""
+        self._enqueue(cl.CL_COMMAND_BARRIER, self._use().native.marker, wait_for, events)
+        return self
+
+    @reported
+    def put_wait_for_events(
+        self, wait_for: WaitFor, blocking: bool = False, *, events: Events = None
+    ) -> CLCommandQueue:
+        """Makes later commands wait for an event or several, and with `blocking` the caller too."""
+        wait_list = check_wait_list(self.context, wait_for)
+        self.put_barrier(wait_for=wait_list, events=events)
+        for event in wait_list if blocking else ():
+            event.wait()
+        return self
+
+    @reported
+    def flush(self) -> CLCommandQueue:
+        """Has the device start on what is queued, and returns at once."""
+        self._use().native.flush()
+        return self
+
+    def finish(self) -> CLCommandQueue:
+        """Blocks until the commands enqueued so far have ended. Raises a CLKernelFault once.
+
+        Ctrl-C interrupts it, and on the built-in device cancels them too.
+        """
+        (self._handle or self._use()).finish()
+        return self
+
+    @reported
+    def finish_async(self) -> CLFuture[CLCommandQueue]:
+        """As `finish`, but returns an awaitable future. Cancelling that leaves the commands be."""
+        from .futures import CLFuture
+
+        scheduler = self._use()
+        future: CLFuture[CLCommandQueue] = CLFuture()
+        future._has_started = True
+
+        def resolve() -> None:
+            if future.cancelled():
+                return
+            try:
+                scheduler.raise_unseen()
+            except (errors.CLException, errors.CLWarning) as error:
+                future._end(self, error)
+            else:
+                future._end(self, None)
+
+        self._enqueue(cl.CL_COMMAND_MARKER, scheduler.native.marker, None, None)._when_ended(
+            resolve
+        )
+        return future
+
+    @reported
+    def cancel(self) -> CLCommandQueue:
+        """Stops the running kernel and drops what is queued; their events fail. Built-in only."""
+        scheduler = self._use()
+        if not scheduler.native.can_cancel:
+            raise errors.CLInvalidOperationException(
+                f"cannot cancel on {self._device!r}: an OpenCL driver cannot stop a kernel"
+            )
+        last = scheduler.native.marker()
+        scheduler.cancel()
+        last.wait()
+        return self
+
+    def release(self) -> None:
+        """Finishes its commands, unless some wait for events: those go on in the background.
+
+        Releasing twice is harmless.
+        """
+        scheduler, self._handle = self._handle, None
+        if scheduler is None:
+            return
+        if scheduler.held:
+            scheduler.retire()
+            return
+        try:
+            scheduler.settle()
+        except KeyboardInterrupt:
+            scheduler.interrupt()
+            raise
+        scheduler.leave()
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        scheduler = self._handle
+        if kind is None:
+            self.release()
+        elif scheduler is not None:
+            scheduler.cancel()
+            self._release_with_context()
+
+    def _release_with_context(self) -> None:
+        scheduler, self._handle = self._handle, None
+        if scheduler is not None:
+            scheduler.retire()
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            self._release_with_context()
+
+    def _summary(self) -> str:
+        modes = (mode.name or "" for mode in QueueMode if mode in self._modes)
+        return " ".join([f"on {self._device.name!r}", *modes])
+
+
+def _if_any(*values: int) -> tuple[int, ...] | None:
+    return values if any(values) else None

@@ -1,0 +1,424 @@
+"""Contexts: what makes every other resource, hears of their errors, and releases them."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import lifecycle
+from .backend import constants as cl
+from .backend import interface
+from .backend.errors import (
+    CLDeviceNotAvailableException,
+    CLException,
+    CLInvalidContextException,
+    CLInvalidDeviceException,
+    CLInvalidOperationException,
+)
+from .buffer import CLBuffer
+from .callbacks.delivery import Courier
+from .callbacks.interfaces import CreateContextCallback
+from .callbacks.workers import Workers
+from .command_queue import CLCommandQueue
+from .device import CLDevice, QueueMode, fastest
+from .event import CLUserEvent
+from .image import CLImage1d, CLImage1dArray, CLImage2d, CLImage2dArray, CLImage3d
+from .image_format import CLImageFormat
+from .memory import CLMemory, check_flags
+from .platforms import CLPlatform, DeviceFilter, choose_devices, filter_devices
+from .program import CLProgram
+from .resource import (
+    FORK_ADVICE,
+    CLResource,
+    as_callback,
+    check_dispatcher,
+    describe,
+    report,
+    reported,
+)
+from .sampler import CLSampler
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from numpy.typing import DTypeLike
+
+    from .building import Build
+    from .kernel import CLKernel
+    from .memory import ArrayOrShape
+    from .program import BuildListener
+    from .scheduler import Scheduler
+    from .sources import Options, Source
+
+    ErrorHandler = CreateContextCallback | Callable[[str, bytes, int], object]
+
+_Resource = TypeVar("_Resource", bound=CLResource[Any])
+
+
+class CLContext(CLResource[interface.Context]):
+    """Some devices of one platform, and all that was made for them. Any thread may use it."""
+
+    _invalid = CLInvalidContextException
+
+    def __init__(
+        self, devices: tuple[CLDevice, ...], handle: interface.Context, courier: Courier
+    ) -> None:
+        # Not the base's constructor: being its own `context` would keep it from being collected.
+        self._handle = handle
+        self._courier = courier
+        self._devices = devices
+        self._targets = {device: object() for device in devices}
+        """Stands for this context and a device together in kernels' caches."""
+        self._is_orphaned = False
+        self._max_allocation = min(device.max_mem_alloc_size for device in devices)
+        self._changed = threading.Condition()
+        """Guards the ends of events and builds, and is notified of them."""
+        self._children: dict[weakref.ref[CLResource[Any]], None] = {}
+        self._schedulers: set[Scheduler] = set()
+        self._builds: set[Build] = set()
+        self._bound_kernels: set[weakref.ref[CLKernel]] = set()
+        """Those whose cached launch holds memory handles."""
+        weakref.finalize(self, courier.thread.retire).atexit = False
+        lifecycle.contexts.add(self)
+
+    @staticmethod
+    def create(
+        *devices: CLDevice,
+        device_type: CLDevice.Type | None = None,
+        platform: CLPlatform | None = None,
+        callback: ErrorHandler | None = None,
+        dispatcher: Executor | None = None,
+    ) -> CLContext:
+        """A context on `devices`, or on all those of a type or a platform.
+
+        With none of these it takes the best GPU, else the built-in device. `callback` hears of
+        every error from now on. It runs, as all the context's callbacks do, on the context's
+        callback thread, or wherever `dispatcher` runs its jobs.
+        """
+        check_dispatcher(dispatcher)
+        courier = Courier(dispatcher)
+        if callback is not None:
+            courier.handlers.append((callback, as_callback(callback, CreateContextCallback, None)))
+        try:
+            chosen = _check_devices(
+                devices or choose_devices(device_type, platform), device_type, platform
+            )
+            handles = [device._handle for device in chosen]
+            return CLContext(chosen, chosen[0].platform._handle.create_context(handles), courier)
+        except CLException as error:
+            report(courier, error)
+            courier.thread.retire()
+            raise
+
+    @property
+    def context(self) -> CLContext:  # type: ignore[override]
+        """Itself."""
+        return self
+
+    @property
+    def devices(self) -> list[CLDevice]:
+        """Its devices, in the order given."""
+        self._use()
+        return list(self._devices)
+
+    @property
+    def platform(self) -> CLPlatform:
+        """The platform of its devices."""
+        return self.devices[0].platform
+
+    @property
+    def max_flops_device(self) -> CLDevice:
+        """Its fastest device."""
+        device = fastest(self.devices)
+        assert device is not None
+        return device
+
+    def get_max_flops_device(self, *filters: DeviceFilter) -> CLDevice | None:
+        """The fastest of its devices that has a given type or passes the filters, or None."""
+        return fastest(filter_devices(self.devices, filters))
+
+    @property
+    def max_mem_base_addr_align(self) -> int:
+        """The alignment that a sub-buffer needs on all its devices, in bits."""
+        return max(device.mem_base_addr_align for device in self.devices)
+
+    @property
+    def programs(self) -> list[CLProgram]:
+        """Its living programs, oldest first."""
+        self._use()
+        return self._living(CLProgram)
+
+    @property
+    def memory_objects(self) -> list[CLMemory]:
+        """Its living buffers and images, oldest first."""
+        self._use()
+        return self._living(CLMemory)
+
+    @property
+    def samplers(self) -> list[CLSampler]:
+        """Its living samplers, oldest first."""
+        self._use()
+        return self._living(CLSampler)
+
+    @reported
+    def add_error_handler(
+        self, handler: ErrorHandler, *, dispatcher: Executor | None = None
+    ) -> None:
+        """Has `handler` hear of errors, on the context's callback thread or `dispatcher`'s."""
+        self._use()
+        callback = as_callback(handler, CreateContextCallback, dispatcher)
+        with self._changed:
+            self._courier.handlers.append((handler, callback))
+
+    def remove_error_handler(self, handler: ErrorHandler) -> None:
+        """Undoes one `add_error_handler`, or the `callback` of `create`. Any other is ignored."""
+        self._use()
+        with self._changed:
+            given = [given for given, _ in self._courier.handlers]
+            if handler in given:
+                del self._courier.handlers[given.index(handler)]
+
+    @reported
+    def create_command_queue(
+        self, device: CLDevice | QueueMode | None = None, *modes: QueueMode
+    ) -> CLCommandQueue:
+        """A queue on `device`, by default the fastest. `modes` are `CLCommandQueue.Mode`s."""
+        if isinstance(device, QueueMode):
+            device, modes = None, (device, *modes)
+        chosen = self.max_flops_device if device is None else self._own(device)
+        return self._adopt(CLCommandQueue(self, chosen, modes))
+
+    @reported
+    def create_program(self, source: Source | Mapping[CLDevice, bytes]) -> CLProgram:
+        """A program that is yet to be built.
+
+        `source` is text, a Path, a list of those or of (name, text) pieces, or `{device: binary}`.
+        A file is read now, and its folder is searched for includes.
+        """
+        self._use()
+        if isinstance(source, Mapping):
+            return self._adopt(CLProgram._from_binaries(self, source))
+        return self._adopt(CLProgram._from_source(self, source))
+
+    @reported
+    def link_programs(
+        self,
+        programs: Iterable[CLProgram],
+        *options: Options,
+        devices: Iterable[CLDevice] | CLDevice | None = None,
+        callback: BuildListener | None = None,
+        dispatcher: Executor | None = None,
+    ) -> CLProgram:
+        """Links compiled programs and libraries into a new program, or with `-create-library` a
+        library. Blocks and raises, or returns at once and calls back, as `CLProgram.build` does.
+        """
+        self._use()
+        return CLProgram._link(self, programs, options, devices, callback, dispatcher)
+
+    @reported
+    def create_buffer(
+        self, array_or_shape: ArrayOrShape, *flags: CLMemory.Mem, dtype: DTypeLike | None = None
+    ) -> CLBuffer:
+        """A buffer with an array's contents, or with a shape and `dtype` one full of zeros.
+
+        The array becomes the host side, `buffer.array`. Device memory is separate from it, unless
+        `CLMemory.Mem.USE_BUFFER` is given.
+        """
+        return self._adopt(CLBuffer._create(self, array_or_shape, flags, dtype))
+
+    @reported
+    def create_image_1d(
+        self, array_or_shape: ArrayOrShape, format: CLImageFormat, *flags: CLMemory.Mem
+    ) -> CLImage1d:
+        """An image from a (width, channels) array, or a blank one of that width."""
+        return self._adopt(CLImage1d._create(self, array_or_shape, format, flags))
+
+    @reported
+    def create_image_1d_array(
+        self, array_or_shape: ArrayOrShape, format: CLImageFormat, *flags: CLMemory.Mem
+    ) -> CLImage1dArray:
+        """An image from a (layers, width, channels) array, or a blank one of (layers, width)."""
+        return self._adopt(CLImage1dArray._create(self, array_or_shape, format, flags))
+
+    @reported
+    def create_image_2d(
+        self, array_or_shape: ArrayOrShape, format: CLImageFormat, *flags: CLMemory.Mem
+    ) -> CLImage2d:
+        """An image from a (height, width, channels) array, or a blank one of (height, width).
+
+        The array's rows may be padded, and with one channel it needs no axis for that.
+        """
+        return self._adopt(CLImage2d._create(self, array_or_shape, format, flags))
+
+    @reported
+    def create_image_2d_array(
+        self, array_or_shape: ArrayOrShape, format: CLImageFormat, *flags: CLMemory.Mem
+    ) -> CLImage2dArray:
+        """As `create_image_2d`, with the layers as a first axis."""
+        return self._adopt(CLImage2dArray._create(self, array_or_shape, format, flags))
+
+    @reported
+    def create_image_3d(
+        self, array_or_shape: ArrayOrShape, format: CLImageFormat, *flags: CLMemory.Mem
+    ) -> CLImage3d:
+        """As `create_image_2d`, with the depth as a first axis."""
+        return self._adopt(CLImage3d._create(self, array_or_shape, format, flags))
+
+    @reported
+    def get_supported_image_2d_formats(self, *flags: CLMemory.Mem) -> list[CLImageFormat]:
+        """The formats that a 2D image with these flags can have."""
+        return self._image_formats(cl.CL_MEM_OBJECT_IMAGE2D, check_flags(flags))
+
+    @reported
+    def get_supported_image_3d_formats(self, *flags: CLMemory.Mem) -> list[CLImageFormat]:
+        """The formats that a 3D image with these flags can have."""
+        return self._image_formats(cl.CL_MEM_OBJECT_IMAGE3D, check_flags(flags))
+
+    @reported
+    def create_sampler(
+        self,
+        addressing: CLSampler.AddressingMode,
+        filtering: CLSampler.FilteringMode,
+        normalized: bool,
+    ) -> CLSampler:
+        """A `sampler_t` argument. With `normalized`, coordinates run from 0 to 1."""
+        return self._adopt(CLSampler(self, addressing, filtering, normalized))
+
+    @reported
+    def create_user_event(self) -> CLUserEvent:
+        """An event that the application ends, for commands to wait for."""
+        self._use()
+        return self._adopt(CLUserEvent(self))
+
+    def release(self, *, cancel: bool = False, wait: bool = True) -> None:
+        """Finishes queues and builds, lets the callback thread drain, and releases what it made.
+
+        `cancel` stops builds and whatever commands can be stopped, instead of finishing them.
+        Without `wait` it returns at once, and callbacks still arrive. A closing window passes
+        both. A user event that is still open fails. Releasing twice is harmless.
+        """
+        if self._handle is None:
+            return
+        if cancel:
+            self._cancel()
+        if wait:
+            try:
+                self._settle()
+            except KeyboardInterrupt:
+                self._cancel()
+                self._release_children()
+                raise
+            self._release_children()
+            self._courier.thread.drain()  # the memory listeners
+        elif cancel:
+            self._release_children()
+        else:
+            self._handle = None
+            closer = Workers("jocl-release", linger=0)
+            closer.submit(self._settle)
+            closer.submit(self._release_children)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        # A driver's kernel cannot be stopped, and may be the very thing that Ctrl-C was aimed at.
+        can_stop = all(scheduler.native.can_cancel for scheduler in list(self._schedulers))
+        self.release(cancel=kind is not None, wait=kind is not KeyboardInterrupt or can_stop)
+
+    def _cancel(self) -> None:
+        for build in list(self._builds):
+            build.cancel()
+        for scheduler in list(self._schedulers):
+            scheduler.cancel()
+
+    def _settle(self) -> None:
+        """Callbacks may start more work, so this goes round until a round has posted none."""
+        thread = self._courier.thread
+        while True:
+            posted = thread.submitted
+            for build in list(self._builds):
+                build.wait()
+            thread.drain()
+            self._fail_user_events()
+            for scheduler in list(self._schedulers):
+                scheduler.settle()
+            thread.drain()
+            if thread.is_current or (posted == thread.submitted and not self._builds):
+                return
+
+    def _fail_user_events(self) -> None:
+        for event in self._living(CLUserEvent):
+            event._abandon()
+
+    def _release_children(self) -> None:
+        self._handle = None
+        for child in reversed(self._living(CLResource)):
+            child._release_with_context()
+        self._courier.handlers.clear()
+        self._courier.thread.retire()
+
+    def _adopt(self, child: _Resource) -> _Resource:
+        self._children[weakref.ref(child, self._children.pop)] = None
+        if self._handle is None:  # another thread released the context meanwhile
+            child._release_with_context()
+        return child
+
+    def _living(self, kind: type[_Resource]) -> list[_Resource]:
+        children = [reference() for reference in self._children.copy()]
+        return [child for child in children if isinstance(child, kind) and not child.is_released]
+
+    def _own(self, device: CLDevice) -> CLDevice:
+        if not isinstance(device, CLDevice) or device not in self.devices:
+            what = repr(device) if isinstance(device, CLDevice) else describe(device)
+            raise CLInvalidDeviceException(f"{what} is not a device of {self!r}")
+        return device
+
+    def _image_formats(self, kind: int, flags: CLMemory.Mem) -> list[CLImageFormat]:
+        pairs = self._use().image_formats(kind, flags & _ACCESS)
+        known = (CLImageFormat._known(*pair) for pair in dict.fromkeys(pairs))
+        return [format for format in known if format is not None]
+
+    def _forget_launches(self) -> None:
+        """Makes kernels let go of the memory handles in their cached launches."""
+        while self._bound_kernels:
+            try:
+                kernel = self._bound_kernels.pop()()
+            except KeyError:  # another thread took the last one
+                return
+            if kernel is not None:
+                kernel._last = None
+
+    def _summary(self) -> str:
+        return "on " + ", ".join(repr(device.name) for device in self._devices)
+
+
+_ACCESS = CLMemory.Mem.READ_WRITE | CLMemory.Mem.READ_ONLY | CLMemory.Mem.WRITE_ONLY
+
+
+def _check_devices(
+    devices: Sequence[CLDevice], device_type: CLDevice.Type | None, platform: CLPlatform | None
+) -> tuple[CLDevice, ...]:
+    for device in devices:
+        if not isinstance(device, CLDevice):
+            raise CLInvalidDeviceException(
+                f"expected a CLDevice, got {describe(device)}; pass several as create(*devices), "
+                "and a type or a platform as device_type= or platform="
+            )
+        if device.platform is not (platform or devices[0].platform):
+            raise CLInvalidDeviceException(
+                f"{device!r} is not of {platform or devices[0].platform!r}; a context has one "
+                "platform, and a CLMultiContext several"
+            )
+        if device_type is not None and not filter_devices([device], [device_type]):
+            raise CLInvalidDeviceException(f"{device!r} is not of the type {device_type!r}")
+        if not device.available:
+            raise CLDeviceNotAvailableException(f"{device!r} is not available")
+        if device.platform._is_orphaned:
+            raise CLInvalidOperationException(f"cannot use {device!r}: {FORK_ADVICE}")
+    return tuple(dict.fromkeys(devices))

@@ -1,0 +1,225 @@
+"""Devices and their properties."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from .backend import constants as cl
+from .backend import interface
+from .version import CLVersion
+
+if TYPE_CHECKING:
+    from .platforms import CLPlatform
+
+_T = TypeVar("_T")
+
+
+class QueueMode(enum.IntFlag):
+    """The ways in which a queue can differ from a plain one."""
+
+    OUT_OF_ORDER_MODE = cl.CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+    PROFILING_MODE = cl.CL_QUEUE_PROFILING_ENABLE
+
+
+class _Property(Generic[_T]):
+    """A read-only view of one attribute of the backend's device."""
+
+    def __init__(self, convert: Callable[[Any], _T], doc: str, source: str = "") -> None:
+        self._convert = convert
+        self.__doc__ = doc
+        self.source = source
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.source = self.source or name
+
+    def __get__(self, device: CLDevice | None, owner: type | None = None) -> _T:
+        if device is None:
+            return self  # type: ignore[return-value]
+        return self._convert(getattr(device._handle, self.source))
+
+    def __set__(self, device: CLDevice, value: object) -> None:
+        raise AttributeError("a device's properties cannot be changed")
+
+
+def _type(bits: int) -> CLDevice.Type:
+    return CLDevice.Type(bits & ~cl.CL_DEVICE_TYPE_DEFAULT)
+
+
+_names: Callable[[Any], frozenset[str]] = frozenset
+_sizes: Callable[[Any], tuple[int, ...]] = tuple
+
+
+class CLDevice:
+    """Something that runs kernels. It is immutable, and belongs to no context.
+
+    It pickles by name, and so stands for the same device in another process.
+    """
+
+    class Type(enum.IntFlag):
+        """Kinds of device, and the two wild cards for choosing one."""
+
+        DEFAULT = cl.CL_DEVICE_TYPE_DEFAULT
+        CPU = cl.CL_DEVICE_TYPE_CPU
+        GPU = cl.CL_DEVICE_TYPE_GPU
+        ACCELERATOR = cl.CL_DEVICE_TYPE_ACCELERATOR
+        CUSTOM = cl.CL_DEVICE_TYPE_CUSTOM
+        ALL = DEFAULT | CPU | GPU | ACCELERATOR | CUSTOM
+
+    class Capabilities(enum.IntFlag):
+        """What a device can execute."""
+
+        EXEC_KERNEL = cl.CL_EXEC_KERNEL
+        EXEC_NATIVE_KERNEL = cl.CL_EXEC_NATIVE_KERNEL
+
+    class FPConfig(enum.IntFlag):
+        """What a floating-point type can do."""
+
+        DENORM = cl.CL_FP_DENORM
+        INF_NAN = cl.CL_FP_INF_NAN
+        ROUND_TO_NEAREST = cl.CL_FP_ROUND_TO_NEAREST
+        ROUND_TO_ZERO = cl.CL_FP_ROUND_TO_ZERO
+        ROUND_TO_INF = cl.CL_FP_ROUND_TO_INF
+        FMA = cl.CL_FP_FMA
+        SOFT_FLOAT = cl.CL_FP_SOFT_FLOAT
+        CORRECTLY_ROUNDED_DIVIDE_SQRT = cl.CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+
+    class GlobalMemCacheType(enum.IntEnum):
+        """Kinds of cache for global memory."""
+
+        NONE = cl.CL_NONE
+        READ_ONLY = cl.CL_READ_ONLY_CACHE
+        READ_WRITE = cl.CL_READ_WRITE_CACHE
+
+    class LocalMemType(enum.IntEnum):
+        """Where local memory lies."""
+
+        NONE = cl.CL_NONE
+        LOCAL = cl.CL_LOCAL
+        GLOBAL = cl.CL_GLOBAL
+
+    name = _Property(str, "The device's name.")
+    vendor = _Property(str, "The maker's name.")
+    vendor_id = _Property(int, "The maker's number, such as its PCI id.")
+    type = _Property(_type, "CPU, GPU, ACCELERATOR or CUSTOM.")
+    profile = _Property(str, "FULL_PROFILE or EMBEDDED_PROFILE.")
+    version = _Property(CLVersion, "The OpenCL version.")
+    c_version = _Property(CLVersion, "The OpenCL C version.", "opencl_c_version")
+    driver_version = _Property(str, "The driver's own version.")
+    extensions = _Property(_names, "The names of the extensions.")
+    built_in_kernels = _Property(str, "The names of a custom device's kernels, between semicolons.")
+    available = _Property(bool, "Whether a context can use it.")
+    compiler_available = _Property(bool, "Whether it can build from source.")
+    linker_available = _Property(bool, "Whether it can link programs.")
+    execution_capabilities = _Property(Capabilities, "What kinds of kernel it runs.")
+    little_endian = _Property(bool, "Its byte order.", "endian_little")
+    address_bits = _Property(int, "The width of its pointers.")
+    max_compute_units = _Property(int, "Cores or multiprocessors.")
+    max_clock_frequency = _Property(int, "In MHz.")
+    max_work_item_dimensions = _Property(int, "The most dimensions in a launch.")
+    max_work_item_sizes = _Property(_sizes, "The largest local size along each dimension.")
+    max_work_group_size = _Property(int, "The most work-items in a group.")
+    max_parameter_size = _Property(int, "The most bytes of arguments to a kernel.")
+    global_mem_size = _Property(int, "In bytes.")
+    max_mem_alloc_size = _Property(int, "The largest buffer, in bytes.")
+    global_mem_cache_type = _Property(GlobalMemCacheType, "What the cache holds.")
+    global_mem_cache_size = _Property(int, "In bytes.")
+    global_mem_cacheline_size = _Property(int, "In bytes.")
+    max_constant_buffer_size = _Property(int, "The largest `constant` argument, in bytes.")
+    max_constant_args = _Property(int, "The most `constant` arguments to a kernel.")
+    local_mem_type = _Property(LocalMemType, "Whether local memory is dedicated.")
+    local_mem_size = _Property(int, "Bytes a work-group.")
+    mem_base_addr_align = _Property(int, "The alignment of buffers and sub-buffers, in bits.")
+    min_data_type_align_size = _Property(int, "An alignment that suits any type, in bytes.")
+    host_unified_memory = _Property(bool, "Whether it shares the host's memory.")
+    error_correction_support = _Property(bool, "Whether its memory corrects errors.")
+    preferred_interop_user_sync = _Property(bool, "Whether graphics sharing is left to the user.")
+    printf_buffer_size = _Property(int, "The most bytes that one launch can print.")
+    profiling_timer_resolution = _Property(int, "In nanoseconds.")
+    image_support = _Property(bool, "Whether it has images and samplers.")
+    max_read_image_args = _Property(int, "The most images that a kernel reads.")
+    max_write_image_args = _Property(int, "The most images that a kernel writes.")
+    max_samplers = _Property(int, "The most samplers in a kernel.")
+    max_image_2d_width = _Property(int, "In pixels.", "image2d_max_width")
+    max_image_2d_height = _Property(int, "In pixels.", "image2d_max_height")
+    max_image_3d_width = _Property(int, "In pixels.", "image3d_max_width")
+    max_image_3d_height = _Property(int, "In pixels.", "image3d_max_height")
+    max_image_3d_depth = _Property(int, "In pixels.", "image3d_max_depth")
+    max_image_buffer_size = _Property(int, "In pixels.", "image_max_buffer_size")
+    max_image_array_size = _Property(int, "The most layers.", "image_max_array_size")
+    half_fp_config = _Property(FPConfig, "What `half` arithmetic can do; empty without it.")
+    single_fp_config = _Property(FPConfig, "What `float` arithmetic can do.")
+    double_fp_config = _Property(FPConfig, "What `double` arithmetic can do; empty without it.")
+    preferred_vector_width_char = _Property(int, "The best vector length for `char`.")
+    preferred_vector_width_short = _Property(int, "The best vector length for `short`.")
+    preferred_vector_width_int = _Property(int, "The best vector length for `int`.")
+    preferred_vector_width_long = _Property(int, "The best vector length for `long`.")
+    preferred_vector_width_half = _Property(int, "The best vector length for `half`.")
+    preferred_vector_width_float = _Property(int, "The best vector length for `float`.")
+    preferred_vector_width_double = _Property(int, "The best vector length for `double`.")
+    native_vector_width_char = _Property(int, "`char`s in a register.")
+    native_vector_width_short = _Property(int, "`short`s in a register.")
+    native_vector_width_int = _Property(int, "`int`s in a register.")
+    native_vector_width_long = _Property(int, "`long`s in a register.")
+    native_vector_width_half = _Property(int, "`half`s in a register.")
+    native_vector_width_float = _Property(int, "`float`s in a register.")
+    native_vector_width_double = _Property(int, "`double`s in a register.")
+
+    def __init__(self, platform: CLPlatform, handle: interface.Device) -> None:
+        self._platform = platform
+        self._handle = handle
+
+    @property
+    def platform(self) -> CLPlatform:
+        """The platform that lists it."""
+        return self._platform
+
+    @property
+    def queue_properties(self) -> QueueMode:
+        """The modes that its queues can have. jocl provides both on every device."""
+        return QueueMode.OUT_OF_ORDER_MODE | QueueMode.PROFILING_MODE
+
+    @property
+    def double_fp_available(self) -> bool:
+        """Whether kernels can use `double`."""
+        return bool(self.double_fp_config) or "cl_khr_fp64" in self.extensions
+
+    @property
+    def half_fp_available(self) -> bool:
+        """Whether kernels can compute with `half`."""
+        return "cl_khr_fp16" in self.extensions
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """Every property, under its name in OpenCL, such as "CL_DEVICE_NAME"."""
+        values = {"CL_DEVICE_QUEUE_PROPERTIES": self.queue_properties}
+        for name, member in vars(CLDevice).items():
+            if isinstance(member, _Property):
+                prefix = "CL_" if name == "driver_version" else "CL_DEVICE_"
+                values[prefix + member.source.upper()] = getattr(self, name)
+        return values
+
+    def is_extension_available(self, extension: str) -> bool:
+        """Whether `extensions` has this name."""
+        return extension in self.extensions
+
+    def __repr__(self) -> str:
+        return f"<CLDevice {self.name!r} ({self.type.name}) of {self.platform.name!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        namesakes = [device for device in self.platform.list_devices() if device.name == self.name]
+        return self.platform._device_named, (self.name, namesakes.index(self))
+
+
+def fastest(devices: Iterable[CLDevice]) -> CLDevice | None:
+    """The greatest product of compute units and clock, and the first on a tie.
+
+    A GPU's compute unit does far more a cycle than a CPU's core, so any GPU comes before any CPU.
+    """
+
+    def speed(device: CLDevice) -> tuple[bool, int]:
+        cycles = device.max_compute_units * device.max_clock_frequency
+        return CLDevice.Type.CPU not in device.type, cycles
+
+    return max(devices, key=speed, default=None)

@@ -1,0 +1,55 @@
+"""NumPy dtypes with the layout of OpenCL C types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .backend.builtin_types import SCALAR_CODES, built_in_type
+from .backend.errors import CLInvalidValueException
+from .backend.signature import DataType
+
+
+def dtype_of(name: str) -> np.dtype[Any]:
+    """The dtype of a built-in type such as "uint" or "float3".
+
+    A vector is a record of `x`, `y`, `z`, `w`, or of `s0` to `sf` past four. For structs and
+    typedefs see `CLProgram.dtype_of`.
+    """
+    found = built_in_type(name)
+    if found is None:
+        raise CLInvalidValueException(f"{name!r} is not a scalar or vector type of OpenCL C")
+    return to_dtype(found)
+
+
+def to_dtype(layout: DataType) -> np.dtype[Any]:
+    if layout.kind == "scalar" and layout.name in SCALAR_CODES:
+        return np.dtype(SCALAR_CODES[layout.name])
+    if layout.kind in ("scalar", "pointer"):
+        return np.dtype(f"u{layout.size}")
+    if layout.kind in ("struct", "union"):
+        fields = [(f.name, _member_dtype(f.type), f.offset) for f in layout.fields]
+    elif layout.element is None:
+        raise CLInvalidValueException(f"{layout.name} has no layout")
+    elif layout.kind == "array":
+        return np.dtype((to_dtype(layout.element), (layout.count,)))
+    else:
+        element = to_dtype(layout.element)
+        names = "xyzw" if layout.count <= 4 else [f"s{index:x}" for index in range(16)]
+        fields = [(names[i], element, i * element.itemsize) for i in range(layout.count)]
+    return np.dtype(
+        {
+            "names": [name or f"f{index}" for index, (name, _, _) in enumerate(fields)],
+            "formats": [dtype for _, dtype, _ in fields],
+            "offsets": [offset for _, _, offset in fields],
+            "itemsize": layout.size,
+        }
+    )
+
+
+def _member_dtype(layout: DataType) -> np.dtype[Any]:
+    """In a struct a vector is a small array, so that `particles["position"]` is (n, 3)."""
+    if layout.kind == "vector" and layout.element is not None:
+        return np.dtype((to_dtype(layout.element), (layout.count,)))
+    return to_dtype(layout)

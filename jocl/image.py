@@ -1,0 +1,293 @@
+"""Images. Shapes are in NumPy's order, (height, width); origins and regions in OpenCL's, (x, y)."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from .backend import constants as cl
+from .backend import errors, interface
+from .backend.interface import Place, Triple
+from .device import CLDevice
+from .image_format import CLImageFormat
+from .memory import (
+    Array,
+    ArrayOrShape,
+    CLMemory,
+    aligned_zeros,
+    as_array,
+    as_shape,
+    backend_flags,
+    check_flags,
+    check_shareable,
+)
+from .resource import describe
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from .context import CLContext
+
+
+class CLImage(CLMemory):
+    """Pixels that kernels read through samplers. Its host side has the channels as a last axis."""
+
+    _kind: ClassVar[int]
+    _type_name: ClassVar[str]
+    _axes: ClassVar[tuple[int, ...]]
+    """Which of the backend's x, y and z each of its coordinates is."""
+    _limits: ClassVar[tuple[str, ...]]
+    """The device property that limits each coordinate."""
+
+    _format: CLImageFormat
+    _size: Triple
+
+    @classmethod
+    def _create(
+        cls,
+        context: CLContext,
+        array_or_shape: ArrayOrShape,
+        format: CLImageFormat,
+        given_flags: Iterable[CLMemory.Mem],
+    ) -> Self:
+        backend = context._use()
+        flags = check_flags(given_flags)
+        devices = [device for device in context.devices if device.image_support]
+        if not devices:
+            raise errors.CLInvalidOperationException(f"no device of {context!r} has images")
+        if not isinstance(format, CLImageFormat):
+            raise errors.CLInvalidImageFormatDescriptorException(
+                f"expected a CLImageFormat, got {describe(format)}"
+            )
+        if format not in context._image_formats(cls._kind, flags):
+            raise errors.CLImageFormatNotSupportedException(
+                f"{context!r} has no {cls._type_name} of {format!r}; "
+                "get_supported_image_2d_formats() lists those that it has"
+            )
+        shape, array = as_shape(array_or_shape), None
+        if shape is None:
+            array = as_array(array_or_shape, "an image's data")
+            shape = array.shape
+        elif len(shape) == len(cls._axes):
+            shape += (format.channels,)
+        dtype = format.dtype if array is None else array.dtype
+        cls._check_shape(format, shape, dtype)
+        size = cls._triple(shape[: len(cls._axes)][::-1], 1)
+        cls._check_size(devices, size, format, context._max_allocation)
+
+        host = None
+        row_pitch = size[0] * format.pixel_size
+        slice_pitch = row_pitch * size[1]
+        if CLMemory.Mem.USE_BUFFER in flags:
+            if array is None:
+                array = aligned_zeros(slice_pitch * size[2]).view(dtype).reshape(shape)
+            place = pitched(array, size, format.pixel_size)
+            check_shareable(array, place is not None, flags)
+            assert place is not None and isinstance(place.memory, np.ndarray)
+            host, row_pitch, slice_pitch = place.memory, place.row_pitch, place.slice_pitch
+        elif array is not None:
+            host = np.ascontiguousarray(array)
+        layout = interface.ImageLayout(
+            cls._kind,
+            int(format.order),
+            int(format.type),
+            format.pixel_size,
+            size,
+            row_pitch,
+            slice_pitch,
+        )
+        handle = backend.create_image(layout, backend_flags(flags), host)
+        image = cls(context, handle, flags, shape, dtype, array)
+        image._format, image._size = format, size
+        return image
+
+    @classmethod
+    def _check_shape(
+        cls, format: CLImageFormat, shape: tuple[int, ...], dtype: np.dtype[np.generic]
+    ) -> None:
+        rank = len(cls._axes)
+        # A whole pixel may also be one element, such as the uint32 of a window system.
+        is_whole = shape[rank:] in ((), (1,)) and dtype.itemsize == format.pixel_size
+        if len(shape) < rank or not (
+            (dtype == format.dtype and shape[rank:] == (format.channels,))
+            or (is_whole and (format.channels > 1 or dtype == format.dtype))
+        ):
+            axes = ("width", "height", "depth")
+            names = ", ".join(axes[axis] for axis in reversed(cls._axes))
+            raise errors.CLInvalidValueException(
+                f"an {cls._type_name} of {format!r} is {format.dtype} with shape "
+                f"({names}, {format.channels}), not {dtype} with shape {shape}"
+            )
+
+    @classmethod
+    def _check_size(
+        cls, devices: Sequence[CLDevice], size: Triple, format: CLImageFormat, most_bytes: int
+    ) -> None:
+        used = tuple(size[axis] for axis in cls._axes)
+        limits = tuple(max(getattr(device, name) for device in devices) for name in cls._limits)
+        if math.prod(size) * format.pixel_size > most_bytes or not all(
+            1 <= length <= limit for length, limit in zip(used, limits, strict=True)
+        ):
+            raise errors.CLInvalidImageSizeException(
+                f"an {cls._type_name} cannot be {' x '.join(map(str, used))} pixels; the limits "
+                f"are {' x '.join(map(str, limits))} and {most_bytes} bytes"
+            )
+
+    @classmethod
+    def _triple(cls, coordinates: Sequence[int], unused: int) -> Triple:
+        values = dict(zip(cls._axes, coordinates, strict=False))
+        return values.get(0, unused), values.get(1, unused), values.get(2, unused)
+
+    @property
+    def format(self) -> CLImageFormat:
+        """Its channel order and type."""
+        return self._format
+
+    @property
+    def width(self) -> int:
+        """In pixels."""
+        return self._size[0]
+
+    @property
+    def height(self) -> int:
+        """In pixels; 1 for a 1D image."""
+        return self._size[1]
+
+    @property
+    def depth(self) -> int:
+        """In pixels, or the layers of an image array; otherwise 1."""
+        return self._size[2]
+
+    @property
+    def element_size(self) -> int:
+        """The bytes in a pixel."""
+        return self._format.pixel_size
+
+    @property
+    def row_pitch(self) -> int:
+        """The bytes from one row of the host side to the next."""
+        return self._host_pitches()[0]
+
+    @property
+    def slice_pitch(self) -> int:
+        """The bytes from one slice or layer of the host side to the next."""
+        return self._host_pitches()[1]
+
+    def _host_pitches(self) -> tuple[int, int]:
+        place = None if self._array is None else pitched(self._array, self._size, self.element_size)
+        row = self.width * self.element_size
+        return (row, row * self.height) if place is None else (place.row_pitch, place.slice_pitch)
+
+    def _box(
+        self, origin: Sequence[int] | int | None, region: Sequence[int] | int | None
+    ) -> tuple[Triple, Triple]:
+        """Checks an origin and a region; by default all from the origin on."""
+        start = self._coordinates(origin, "origin", 0) if origin is not None else (0, 0, 0)
+        x, y, z = (length - first for length, first in zip(self._size, start, strict=True))
+        size = self._coordinates(region, "region", 1) if region is not None else (x, y, z)
+        if min(start) < 0 or min(size) < 1 or size[0] > x or size[1] > y or size[2] > z:
+            raise errors.CLInvalidValueException(
+                f"the region {region or size} at {origin or start} is not within {self!r}"
+            )
+        return start, size
+
+    def _coordinates(self, given: Sequence[int] | int, role: str, unused: int) -> Triple:
+        values, rank = as_shape(given), len(self._axes)
+        if values is None or not rank <= len(values) <= 3 or set(values[rank:]) - {unused}:
+            raise errors.CLInvalidValueException(
+                f"the {role} in {self!r} is {rank} ints, x first, not {describe(given)}"
+            )
+        return self._triple(values, unused)
+
+    def _shape_of(self, size: Triple) -> tuple[int, ...]:
+        """The shape of the part of the host side that a box covers."""
+        return *(size[axis] for axis in reversed(self._axes)), *self._shape[len(self._axes) :]
+
+    def _host_part(self, start: Triple, size: Triple) -> Array:
+        slices = (slice(start[axis], start[axis] + size[axis]) for axis in reversed(self._axes))
+        return self.array[tuple(slices)]
+
+    def _check_host_side(self, array: object) -> Array:
+        return self._check_host(array, self._size)
+
+    def _check_host(self, array: object, size: Triple) -> Array:
+        host = as_array(array, "an image's data")
+        self._check_shape(self._format, host.shape, host.dtype)
+        rank = len(self._axes)
+        if host.shape[:rank] != self._shape_of(size)[:rank]:
+            raise errors.CLInvalidValueException(
+                f"{self!r} needs an array of shape {self._shape_of(size)} here, not {host.shape}"
+            )
+        return host
+
+    def _summary(self) -> str:
+        size = " x ".join(str(self._size[axis]) for axis in self._axes)
+        return f"{size} {self._format.order.name} {self._format.type.name}"
+
+
+class CLImage1d(CLImage):
+    """An `image1d_t`."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE1D, "image1d_t"
+    _axes = (0,)
+    _limits = ("max_image_2d_width",)
+
+
+class CLImage1dArray(CLImage):
+    """An `image1d_array_t`, whose `depth` is its layers."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE1D_ARRAY, "image1d_array_t"
+    _axes = 0, 2
+    _limits = "max_image_2d_width", "max_image_array_size"
+
+
+class CLImage2d(CLImage):
+    """An `image2d_t`."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE2D, "image2d_t"
+    _axes = 0, 1
+    _limits = "max_image_2d_width", "max_image_2d_height"
+
+
+class CLImage2dArray(CLImage):
+    """An `image2d_array_t`, whose `depth` is its layers."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE2D_ARRAY, "image2d_array_t"
+    _axes = 0, 1, 2
+    _limits = "max_image_2d_width", "max_image_2d_height", "max_image_array_size"
+
+
+class CLImage3d(CLImage):
+    """An `image3d_t`."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE3D, "image3d_t"
+    _axes = 0, 1, 2
+    _limits = "max_image_3d_width", "max_image_3d_height", "max_image_3d_depth"
+
+
+def pitched(array: Array, size: Triple, pixel_size: int) -> Place | None:
+    """An array of `size` pixels as bytes with pitches, or None if it is not made of whole rows."""
+    width, height, depth = size
+    row = width * pixel_size
+    if array.flags.c_contiguous:
+        return Place(array, 0, row, row * height)
+    # Leaving out the axes of length 1 leaves the slices and the rows first, if there are several.
+    squeezed = np.asarray(array).squeeze()
+    outer = (depth > 1) + (height > 1)
+    first_row = squeezed[(0,) * outer + (...,)]
+    row_pitch = squeezed.strides[outer - 1] if height > 1 else row
+    slice_pitch = squeezed.strides[0] if depth > 1 else row_pitch * height
+    if (
+        not first_row.flags.c_contiguous
+        or row_pitch < row
+        or slice_pitch < row_pitch * height
+        or row_pitch % pixel_size
+        or slice_pitch % row_pitch
+    ):
+        return None
+    span = (depth - 1) * slice_pitch + (height - 1) * row_pitch + row
+    start = first_row.reshape(-1).view(np.uint8)
+    return Place(np.lib.stride_tricks.as_strided(start, (span,), (1,)), 0, row_pitch, slice_pitch)

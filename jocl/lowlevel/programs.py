@@ -1,0 +1,234 @@
+"""The low-level calls on programs and kernels."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..arguments import CLLocalMemory
+from ..backend import constants as cl
+from ..backend import errors
+from ..context import CLContext
+from ..device import CLDevice
+from ..kernel import CLKernel
+from ..program import CLProgram
+from .calls import answer, gives_status, gives_value, handle, release, retain
+
+if TYPE_CHECKING:
+    from ..program import BuildListener
+
+Devices = Sequence[CLDevice] | None
+Headers = Mapping[str, str | CLProgram] | Sequence[tuple[str, str | CLProgram]] | None
+
+
+def _without_kernels(program: CLProgram) -> CLProgram:
+    attached = [k.name for k in list(handle(program, CLProgram)._kernels) if not k.is_released]
+    if attached:
+        raise errors.CLInvalidOperationException(
+            f"{program!r} cannot be built while it has kernels; release {', '.join(attached)}"
+        )
+    return program
+
+
+def _header_texts(context: CLContext, headers: Headers) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for entry in headers.items() if isinstance(headers, Mapping) else headers or ():
+        if not isinstance(entry, tuple | list) or len(entry) != 2:
+            raise errors.CLInvalidValueException(f"a header is a (name, source) pair: {entry!r}")
+        name, header = entry
+        if isinstance(header, CLProgram) and header.context is not context:
+            raise errors.CLInvalidContextException(f"the header {name!r} is of another context")
+        texts.setdefault(name, header.source if isinstance(header, CLProgram) else header)
+    return texts
+
+
+class ProgramCalls:
+    @gives_value
+    def clCreateProgramWithSource(self, context: CLContext, strings: Sequence[str]) -> CLProgram:
+        """The strings are concatenated."""
+        return handle(context, CLContext).create_program(strings)
+
+    @gives_value
+    def clCreateProgramWithBinary(
+        self, context: CLContext, devices: Sequence[CLDevice], binaries: Sequence[bytes]
+    ) -> CLProgram:
+        """One binary for each device. An executable still needs clBuildProgram."""
+        handle(context, CLContext)
+        if not devices or not binaries or len(devices) != len(binaries):
+            raise errors.CLInvalidValueException("there must be devices, and a binary for each")
+        return context.create_program(dict(zip(devices, binaries, strict=True)))
+
+    @gives_status
+    def clBuildProgram(
+        self,
+        program: CLProgram,
+        devices: Devices = None,
+        options: str | None = None,
+        callback: BuildListener | None = None,
+    ) -> None:
+        """With `callback` it returns at once, and that runs on the context's callback thread."""
+        _without_kernels(program).build(options, devices=devices, callback=callback)
+
+    @gives_status
+    def clCompileProgram(
+        self,
+        program: CLProgram,
+        devices: Devices = None,
+        options: str | None = None,
+        headers: Headers = None,
+        callback: BuildListener | None = None,
+    ) -> None:
+        """`headers` has names with their text or programs. Otherwise as clBuildProgram."""
+        texts = _header_texts(_without_kernels(program).context, headers)
+        program.compile(options, headers=texts, devices=devices, callback=callback)
+
+    @gives_value
+    def clLinkProgram(
+        self,
+        context: CLContext,
+        devices: Devices,
+        options: str | None,
+        programs: Sequence[CLProgram],
+        callback: BuildListener | None = None,
+    ) -> CLProgram:
+        """A link that fails still gives a program, with the log. Otherwise as clBuildProgram."""
+        return handle(context, CLContext).link_programs(
+            programs, options, devices=devices, callback=callback
+        )
+
+    @gives_value
+    def clGetProgramInfo(self, program: CLProgram, parameter: int) -> Any:
+        """A CL_PROGRAM_ property. Binaries are in the order of CL_PROGRAM_DEVICES."""
+        devices = handle(program, CLProgram).devices
+
+        def binaries() -> list[bytes]:
+            by_device = program.binaries
+            return [by_device.get(device, b"") for device in devices]
+
+        return answer(
+            parameter,
+            {
+                cl.CL_PROGRAM_CONTEXT: lambda: program.context,
+                cl.CL_PROGRAM_NUM_DEVICES: lambda: len(devices),
+                cl.CL_PROGRAM_DEVICES: lambda: devices,
+                cl.CL_PROGRAM_SOURCE: lambda: program.source,
+                cl.CL_PROGRAM_BINARY_SIZES: lambda: list(map(len, binaries())),
+                cl.CL_PROGRAM_BINARIES: binaries,
+                cl.CL_PROGRAM_NUM_KERNELS: lambda: len(program.kernel_names),
+                cl.CL_PROGRAM_KERNEL_NAMES: lambda: ";".join(program.kernel_names),
+            },
+        )
+
+    @gives_value
+    def clGetProgramBuildInfo(self, program: CLProgram, device: CLDevice, parameter: int) -> Any:
+        """The status, options, log or binary type on one device. Never blocks."""
+        if not isinstance(program, CLProgram):  # a released one still answers its callback
+            handle(program, CLProgram)
+        program.get_build_status()
+        program._check_device(device)
+        return answer(
+            parameter,
+            {
+                cl.CL_PROGRAM_BUILD_STATUS: lambda: program.get_build_status(device),
+                cl.CL_PROGRAM_BUILD_OPTIONS: lambda: program.get_build_options(device),
+                cl.CL_PROGRAM_BUILD_LOG: lambda: program.get_build_log(device),
+                cl.CL_PROGRAM_BINARY_TYPE: lambda: program.get_binary_type(device),
+            },
+        )
+
+    @gives_status
+    def clRetainProgram(self, program: CLProgram) -> None:
+        """Makes it take one more release."""
+        retain(program, CLProgram)
+
+    @gives_status
+    def clReleaseProgram(self, program: CLProgram) -> None:
+        """Its kernels keep working."""
+        release(program, CLProgram)
+
+    @gives_value
+    def clCreateKernel(self, program: CLProgram, name: str) -> CLKernel:
+        """One kernel of a built program."""
+        return handle(program, CLProgram).create_kernel(name)
+
+    @gives_value
+    def clCreateKernelsInProgram(
+        self, program: CLProgram, num_kernels: int, kernels: list[Any] | None
+    ) -> int:
+        """Counts the kernels, and unless `kernels` is None puts them at the start of that list."""
+        codes = handle(program, CLProgram)._require_executables()
+        count = len(program._usable_names(codes))
+        if kernels is not None:
+            if not isinstance(kernels, list) or num_kernels < count:
+                raise errors.CLInvalidValueException(
+                    f"{program!r} has {count} kernels, so it needs a list with room for as many"
+                )
+            kernels[:count] = program.create_kernels().values()
+        return count
+
+    @gives_status
+    def clSetKernelArg(self, kernel: CLKernel, index: int, *size_and_value: Any) -> None:
+        """Takes a value as `CLKernel.set_arg` does, or as in C a size in bytes and a value.
+
+        A size and None is `local` memory.
+        """
+        handle(kernel, CLKernel)
+        if len(size_and_value) == 1:
+            kernel.set_arg(index, size_and_value[0])
+            return
+        size, value = size_and_value
+        parameter = kernel.arg_info[kernel._index_of(index)]
+        if parameter.kind == "local":
+            value = CLLocalMemory(size) if value is None else value
+        else:
+            value_size = parameter.type.size if parameter.type else size
+            expected = value_size if parameter.kind == "value" else struct.calcsize("P")
+            if size != expected:
+                raise errors.CLInvalidArgSizeException(
+                    f"argument {index} of {kernel!r} has {expected} bytes, not {size}"
+                )
+        kernel.set_arg(index, value)
+
+    @gives_value
+    def clGetKernelInfo(self, kernel: CLKernel, parameter: int) -> Any:
+        """A CL_KERNEL_ property."""
+        handle(kernel, CLKernel)
+        return answer(
+            parameter,
+            {
+                cl.CL_KERNEL_FUNCTION_NAME: lambda: kernel.name,
+                cl.CL_KERNEL_NUM_ARGS: lambda: kernel.num_args,
+                cl.CL_KERNEL_CONTEXT: lambda: kernel.context,
+                cl.CL_KERNEL_PROGRAM: lambda: kernel.program,
+                cl.CL_KERNEL_ATTRIBUTES: lambda: kernel.attributes,
+            },
+        )
+
+    @gives_value
+    def clGetKernelWorkGroupInfo(
+        self, kernel: CLKernel, device: CLDevice | None, parameter: int
+    ) -> Any:
+        """A CL_KERNEL_ property that depends on the device."""
+        handle(kernel, CLKernel)
+        getters = {
+            cl.CL_KERNEL_WORK_GROUP_SIZE: kernel.get_work_group_size,
+            cl.CL_KERNEL_COMPILE_WORK_GROUP_SIZE: kernel.get_compile_work_group_size,
+            cl.CL_KERNEL_LOCAL_MEM_SIZE: kernel.get_local_memory_size,
+            cl.CL_KERNEL_PRIVATE_MEM_SIZE: kernel.get_private_mem_size,
+            cl.CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: (
+                kernel.get_preferred_work_group_size_multiple
+            ),
+        }
+        return answer(parameter, {name: partial(get, device) for name, get in getters.items()})
+
+    @gives_status
+    def clRetainKernel(self, kernel: CLKernel) -> None:
+        """Makes it take one more release."""
+        retain(kernel, CLKernel)
+
+    @gives_status
+    def clReleaseKernel(self, kernel: CLKernel) -> None:
+        """Once all its kernels are released, a program can be built again."""
+        release(kernel, CLKernel)

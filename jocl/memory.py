@@ -1,0 +1,283 @@
+"""What buffers and images share: flags, the host side, and listeners for their end."""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .backend import constants as cl
+from .backend import errors
+from .callbacks.delivery import Callback
+from .callbacks.interfaces import CLMemObjectListener
+from .resource import CLResource, as_callback, describe, reported
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from numpy.typing import DTypeLike
+    from typing_extensions import Buffer, Self
+
+    from .backend.interface import Place, Triple
+    from .context import CLContext
+
+Array: TypeAlias = "np.ndarray[Any, Any]"
+ArrayOrShape: TypeAlias = "Array | np.generic | Buffer | int | Sequence[int]"
+
+_ACCESS = cl.CL_MEM_READ_WRITE | cl.CL_MEM_WRITE_ONLY | cl.CL_MEM_READ_ONLY
+
+
+class Mapped(NamedTuple):
+    """An array that `put_map_*` gave out, and the copy that unmapping it must make, if any."""
+
+    array: Array
+    write_back: tuple[Place, Place, Triple] | None
+
+
+class CLMemory(CLResource[Any]):
+    """Device memory paired with a NumPy array, its host side. Only commands move data between."""
+
+    _invalid = errors.CLInvalidMemObjectException
+
+    class Mem(enum.IntFlag):
+        """How kernels may use a memory object, and where it lies."""
+
+        READ_WRITE = cl.CL_MEM_READ_WRITE
+        WRITE_ONLY = cl.CL_MEM_WRITE_ONLY
+        READ_ONLY = cl.CL_MEM_READ_ONLY
+        USE_BUFFER = cl.CL_MEM_USE_HOST_PTR
+        """The host side is the device's memory too, where the device can do that."""
+        ALLOCATE_BUFFER = cl.CL_MEM_ALLOC_HOST_PTR
+        """The device's memory is such as the host can reach."""
+        COPY_BUFFER = cl.CL_MEM_COPY_HOST_PTR
+        """The array is uploaded, as it is without this flag."""
+
+    class Map(enum.IntFlag):
+        """What the host will do with mapped memory."""
+
+        READ = cl.CL_MAP_READ
+        WRITE = cl.CL_MAP_WRITE
+        READ_WRITE = READ | WRITE
+
+    def __init__(
+        self,
+        context: CLContext,
+        handle: Any,
+        flags: CLMemory.Mem,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        array: Array | None,
+    ) -> None:
+        super().__init__(context, handle)
+        self._flags = flags
+        self._shape = shape
+        self._dtype = dtype
+        self._nbytes = math.prod(shape) * dtype.itemsize
+        self._array = array
+        self._listeners: list[Callback] = []
+        self._mapped: list[Mapped] = []
+
+    @property
+    def array(self) -> Array:
+        """The host side. It outlives the release of its memory object and context."""
+        array = self._array
+        if array is None:
+            made = self._make_host_side()
+            with self.context._changed:
+                array = self._array = made if self._array is None else self._array
+        return array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape that it was created with."""
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The dtype that it was created with."""
+        return self._dtype
+
+    @property
+    def cl_size(self) -> int:
+        """The bytes on the device."""
+        self._use()
+        return self._nbytes
+
+    @property
+    def cl_capacity(self) -> int:
+        """The elements on the device."""
+        return self.cl_size // self.element_size
+
+    @property
+    def element_size(self) -> int:
+        """The bytes in an element of a buffer, or a pixel of an image."""
+        return self._dtype.itemsize
+
+    @property
+    def config(self) -> CLMemory.Mem:
+        """Its flags."""
+        self._use()
+        return self._flags
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether kernels only read it."""
+        return CLMemory.Mem.READ_ONLY in self.config
+
+    @property
+    def is_write_only(self) -> bool:
+        """Whether kernels only write it."""
+        return CLMemory.Mem.WRITE_ONLY in self.config
+
+    @property
+    def is_read_write(self) -> bool:
+        """Whether kernels may both read and write it."""
+        return CLMemory.Mem.READ_WRITE in self.config
+
+    @property
+    def map_count(self) -> int:
+        """How many of its mappings have not been unmapped."""
+        self._use()
+        return len(self._mapped)
+
+    @reported
+    def use(self, array: Array) -> Self:
+        """Makes `array` the host side, and moves no data. A buffer's may be shorter than it."""
+        if CLMemory.Mem.USE_BUFFER in self.config:
+            raise errors.CLInvalidOperationException(
+                f"{self!r} was created with USE_BUFFER, so its host side is its memory"
+            )
+        self._array = self._check_host_side(array)
+        return self
+
+    @reported
+    def register_destructor_callback(
+        self,
+        listener: CLMemObjectListener | Callable[[CLMemory], object],
+        *,
+        dispatcher: Executor | None = None,
+    ) -> Self:
+        """Has `listener` told, on the context's callback thread, when the memory is freed."""
+        self._use()
+        self._listeners.append(as_callback(listener, CLMemObjectListener, dispatcher))
+        return self
+
+    def release(self) -> None:
+        """Frees the device memory once no command uses it. Releasing twice is harmless."""
+        handle, self._handle = self._handle, None
+        if handle is None:
+            return
+        while self._listeners:
+            post = self._courier.post_from_finaliser
+            weakref.finalize(handle, post, self._listeners.pop(), self).atexit = False
+        self._mapped.clear()
+        self.context._forget_launches()
+
+    def __del__(self) -> None:
+        if getattr(self, "_listeners", None) and not sys.is_finalizing():
+            self.release()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        """The host side, as it stands: read the buffer first to see what kernels wrote."""
+        return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
+
+    def _make_host_side(self) -> Array:
+        return self._allocate_host(self._nbytes).view(self._dtype).reshape(self._shape)
+
+    def _allocate_host(self, nbytes: int) -> Array:
+        self._use()
+        fast = self.context._use().allocate_host(nbytes)
+        return np.zeros(nbytes, np.uint8) if fast is None else fast
+
+    def _check_host_side(self, array: object) -> Array:
+        raise NotImplementedError
+
+    def _summary(self) -> str:
+        return f"{self._dtype.name}[{', '.join(map(str, self._shape))}]"
+
+
+def check_flags(flags: Iterable[CLMemory.Mem]) -> CLMemory.Mem:
+    """The flags as one, with READ_WRITE if they name no access."""
+    bits = 0
+    for flag in flags:
+        if not isinstance(flag, int) or flag < 0 or int(flag) & ~0x3F:
+            raise errors.CLInvalidValueException(
+                f"expected a CLMemory.Mem flag, got {describe(flag)}; a dtype is passed as dtype="
+            )
+        bits |= int(flag)
+    access = bits & _ACCESS
+    placement = bits & ~_ACCESS
+    if access & (access - 1) or (placement & cl.CL_MEM_USE_HOST_PTR and placement.bit_count() > 1):
+        raise errors.CLInvalidValueException(f"the flags {CLMemory.Mem(bits)!r} exclude each other")
+    return CLMemory.Mem(bits if access else bits | cl.CL_MEM_READ_WRITE)
+
+
+def backend_flags(flags: CLMemory.Mem) -> int:
+    """A backend is told to copy by being given an array."""
+    return int(flags) & ~cl.CL_MEM_COPY_HOST_PTR
+
+
+def as_array(value: object, role: str) -> Array:
+    """`value` without a copy, if it is a NumPy array or scalar or has the buffer protocol."""
+    if isinstance(value, np.ndarray):
+        array = value
+    elif isinstance(value, np.generic):
+        array = np.array(value)
+    else:
+        try:
+            array = np.asarray(memoryview(value))  # type: ignore[arg-type]
+        except TypeError:
+            raise errors.CLInvalidValueException(
+                f"{role} must be a NumPy array, not {describe(value)}; "
+                "make one with np.array(values, dtype)"
+            ) from None
+    check_dtype(array.dtype, role)
+    return array
+
+
+def check_dtype(dtype: np.dtype[Any], role: str) -> None:
+    if dtype.hasobject:
+        raise errors.CLInvalidValueException(
+            f"{role} holds Python objects, which no device can use"
+        )
+    if not dtype.isnative:
+        raise errors.CLInvalidValueException(
+            f"{role} has the foreign byte order {dtype.str}; "
+            "convert it with astype(dtype.newbyteorder('='))"
+        )
+
+
+def as_shape(value: Any) -> tuple[int, ...] | None:
+    """An int, or a tuple or list of ints, as a tuple."""
+    try:
+        if isinstance(value, tuple | list):
+            return tuple(map(operator.index, value))
+        return None if isinstance(value, np.ndarray) else (operator.index(value),)
+    except TypeError:
+        return None
+
+
+def check_shareable(array: Array, is_usable_in_place: bool, flags: CLMemory.Mem) -> None:
+    """For USE_BUFFER, where a copy would defeat the purpose."""
+    if not is_usable_in_place:
+        raise errors.CLInvalidHostPtrException(
+            "USE_BUFFER needs a C-contiguous array; drop the flag, or use np.ascontiguousarray"
+        )
+    if not array.flags.writeable and CLMemory.Mem.READ_ONLY not in flags:
+        raise errors.CLInvalidHostPtrException(
+            "USE_BUFFER needs a writeable array, unless READ_ONLY is given too"
+        )
+
+
+def aligned_zeros(nbytes: int) -> Array:
+    """Zeroed uint8s on a page boundary, which any device can use in place."""
+    page = 4096
+    block = np.zeros(nbytes + page, np.uint8)
+    start = -block.ctypes.data % page
+    return block[start : start + nbytes]

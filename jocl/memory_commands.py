@@ -1,0 +1,365 @@
+"""The half of CLCommandQueue that moves data: reads, writes, copies, fills and mappings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from . import transfers
+from .backend import constants as cl
+from .backend import errors
+from .buffer import CLBuffer
+from .event import CLEvent, CLEventList, WaitFor, check_wait_list
+from .image import CLImage
+from .memory import Array, CLMemory, Mapped
+from .resource import CLResource, describe, reported
+from .scheduler import Scheduler, Submit
+from .transfers import Coordinates, Copy, check_memory
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Events = CLEventList | list[CLEvent] | None
+
+
+class MemoryCommands(CLResource[Scheduler]):
+    """Offsets, sizes, origins and pitches count elements of a buffer, and pixels of an image."""
+
+    def _enqueue(self, kind: int, submit: Submit, wait_for: WaitFor, events: Events) -> CLEvent:
+        scheduler = self._use()
+        wait_list = check_wait_list(self.context, wait_for)
+        if isinstance(events, CLEventList):
+            events._check_room()
+        elif not isinstance(events, list | None):
+            raise errors.CLInvalidValueException(
+                f"events is a CLEventList to append to, not {describe(events)}"
+            )
+        event = CLEvent(self.context, scheduler, kind)
+        scheduler.enqueue(event, submit, wait_list)
+        if events is not None:
+            events.append(event)
+        return event
+
+    def _copy(
+        self, kind: int, copy: Copy | None, blocking: bool, wait_for: WaitFor, events: Events
+    ) -> Self:
+        scheduler = self._use()
+        if not isinstance(blocking, int) and getattr(blocking, "shape", None) != ():
+            raise errors.CLInvalidValueException(
+                f"blocking is True or False, not {describe(blocking)}; "
+                "an array is passed as source= or out="
+            )
+        submit: Submit = scheduler.native.marker
+        if copy is not None and copy.size[0]:
+            submit = partial(scheduler.native.copy, copy.source, copy.target, copy.size, True)
+        event = self._enqueue(kind, submit, wait_for, events)
+        if blocking:
+            event._wait()
+            if copy is not None and copy.scatter is not None and event._error is None:
+                copy.scatter[...] = copy.target.memory
+            scheduler.raise_unseen()
+            event._raise_outcome()
+        return self
+
+    def _buffer(self, buffer: CLBuffer) -> CLBuffer:
+        self._use()
+        return check_memory(self.context, buffer, CLBuffer)
+
+    def _image(self, image: CLImage) -> CLImage:
+        self._use()
+        return check_memory(self.context, image, CLImage)
+
+    @reported
+    def put_write_buffer(
+        self,
+        buffer: CLBuffer,
+        blocking: bool = True,
+        *,
+        source: Any = None,
+        offset: int = 0,
+        size: int | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Uploads the host side, or its elements from `offset` on, or `source` to that offset."""
+        copy = transfers.write_buffer(self._buffer(buffer), source, offset, size)
+        return self._copy(cl.CL_COMMAND_WRITE_BUFFER, copy, blocking, wait_for, events)
+
+    @reported
+    def put_read_buffer(
+        self,
+        buffer: CLBuffer,
+        blocking: bool = True,
+        *,
+        out: Any = None,
+        offset: int = 0,
+        size: int | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Downloads the elements from `offset` on, to their place in the host side or to `out`."""
+        copy = transfers.read_buffer(self._buffer(buffer), out, offset, size, blocking)
+        return self._copy(cl.CL_COMMAND_READ_BUFFER, copy, blocking, wait_for, events)
+
+    @reported
+    def put_copy_buffer(
+        self,
+        source: CLBuffer,
+        target: CLBuffer,
+        source_offset: int = 0,
+        target_offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Copies `size` elements of `source`, by default all from its offset on, on the device."""
+        buffers = self._buffer(source), self._buffer(target)
+        copy = transfers.copy_buffer(*buffers, source_offset, target_offset, size)
+        return self._copy(cl.CL_COMMAND_COPY_BUFFER, copy, False, wait_for, events)
+
+    @reported
+    def put_fill_buffer(
+        self,
+        buffer: CLBuffer,
+        value: Any,
+        offset: int = 0,
+        size: int | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Repeats a value, or several, converted to the buffer's dtype; or `bytes` as they are."""
+        place, box, pattern = transfers.fill_buffer(self._buffer(buffer), value, offset, size)
+        write = transfers.as_write(place, box, pattern)
+        if write is not None or not box[0]:
+            return self._copy(cl.CL_COMMAND_FILL_BUFFER, write, False, wait_for, events)
+        submit = partial(self._use().native.fill, place, box, pattern, True)
+        self._enqueue(cl.CL_COMMAND_FILL_BUFFER, submit, wait_for, events)
+        return self
+
+    @reported
+    def put_write_buffer_rect(
+        self,
+        buffer: CLBuffer,
+        origin: Coordinates,
+        region: Coordinates,
+        blocking: bool = True,
+        *,
+        source: Any = None,
+        host_origin: Coordinates | None = None,
+        pitches: Coordinates | None = None,
+        host_pitches: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Uploads a (width, height, depth) box to (x, y, z), from there in the host side.
+
+        With `source` it comes from that array's start, or `host_origin`. Pitches are (row, slice),
+        and by default follow from the last two axes of the buffer's and the array's shape.
+        """
+        places = (origin, host_origin), (pitches, host_pitches)
+        copy = transfers.host_rect(self._buffer(buffer), source, False, region, *places)
+        return self._copy(cl.CL_COMMAND_WRITE_BUFFER_RECT, copy, blocking, wait_for, events)
+
+    @reported
+    def put_read_buffer_rect(
+        self,
+        buffer: CLBuffer,
+        origin: Coordinates,
+        region: Coordinates,
+        blocking: bool = True,
+        *,
+        out: Any = None,
+        host_origin: Coordinates | None = None,
+        pitches: Coordinates | None = None,
+        host_pitches: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """The reverse of `put_write_buffer_rect`."""
+        places = (origin, host_origin), (pitches, host_pitches)
+        copy = transfers.host_rect(self._buffer(buffer), out, True, region, *places)
+        return self._copy(cl.CL_COMMAND_READ_BUFFER_RECT, copy, blocking, wait_for, events)
+
+    @reported
+    def put_copy_buffer_rect(
+        self,
+        source: CLBuffer,
+        target: CLBuffer,
+        source_origin: Coordinates,
+        target_origin: Coordinates,
+        region: Coordinates,
+        *,
+        source_pitches: Coordinates | None = None,
+        target_pitches: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Copies a box on the device. Pitches are as in `put_write_buffer_rect`."""
+        places = (source_origin, target_origin), (source_pitches, target_pitches)
+        copy = transfers.copy_rect(self._buffer(source), self._buffer(target), region, *places)
+        return self._copy(cl.CL_COMMAND_COPY_BUFFER_RECT, copy, False, wait_for, events)
+
+    @reported
+    def put_write_image(
+        self,
+        image: CLImage,
+        blocking: bool = True,
+        *,
+        source: Any = None,
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Uploads all, or (width, height) at (x, y), from the host side or from `source`."""
+        copy = transfers.host_image(self._image(image), source, False, origin, region, blocking)
+        return self._copy(cl.CL_COMMAND_WRITE_IMAGE, copy, blocking, wait_for, events)
+
+    @reported
+    def put_read_image(
+        self,
+        image: CLImage,
+        blocking: bool = True,
+        *,
+        out: Any = None,
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """The reverse of `put_write_image`."""
+        copy = transfers.host_image(self._image(image), out, True, origin, region, blocking)
+        return self._copy(cl.CL_COMMAND_READ_IMAGE, copy, blocking, wait_for, events)
+
+    @reported
+    def put_copy_image(
+        self,
+        source: CLImage,
+        target: CLImage,
+        source_origin: Coordinates | None = None,
+        target_origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Copies pixels between images of one format."""
+        images = self._image(source), self._image(target)
+        copy = transfers.copy_image(*images, source_origin, target_origin, region)
+        return self._copy(cl.CL_COMMAND_COPY_IMAGE, copy, False, wait_for, events)
+
+    @reported
+    def put_copy_image_to_buffer(
+        self,
+        image: CLImage,
+        buffer: CLBuffer,
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        offset: int = 0,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Copies pixels, with no padding between rows, to the buffer's element `offset`."""
+        pair = self._image(image), self._buffer(buffer)
+        copy = transfers.image_to_buffer(*pair, origin, region, offset)
+        return self._copy(cl.CL_COMMAND_COPY_IMAGE_TO_BUFFER, copy, False, wait_for, events)
+
+    @reported
+    def put_copy_buffer_to_image(
+        self,
+        buffer: CLBuffer,
+        image: CLImage,
+        offset: int = 0,
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """The reverse of `put_copy_image_to_buffer`."""
+        pair = self._image(image), self._buffer(buffer)
+        target, source, size, _ = transfers.image_to_buffer(*pair, origin, region, offset)
+        copy = Copy(source, target, size)
+        return self._copy(cl.CL_COMMAND_COPY_BUFFER_TO_IMAGE, copy, False, wait_for, events)
+
+    @reported
+    def put_fill_image(
+        self,
+        image: CLImage,
+        color: Sequence[float],
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Sets pixels to (r, g, b, a), converted as a kernel's `write_image` would."""
+        place, size = transfers.image_box(self._image(image), origin, region)
+        submit = partial(self._use().native.fill, place, size, image.format._encode(color), True)
+        self._enqueue(cl.CL_COMMAND_FILL_IMAGE, submit, wait_for, events)
+        return self
+
+    @reported
+    def put_map_buffer(
+        self,
+        buffer: CLBuffer,
+        mode: CLMemory.Map = CLMemory.Map.READ_WRITE,
+        blocking: bool = True,
+        *,
+        offset: int = 0,
+        size: int | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Array:
+        """Returns an array of the device's data, valid when the command ends.
+
+        Changes to it count once `put_unmap_memory` has run. Using it later is safe, but pointless.
+        """
+        mapped, copy = transfers.map_buffer(self._buffer(buffer), mode, offset, size)
+        self._copy(cl.CL_COMMAND_MAP_BUFFER, copy, blocking, wait_for, events)
+        buffer._mapped.append(mapped)
+        return mapped.array
+
+    @reported
+    def put_map_image(
+        self,
+        image: CLImage,
+        mode: CLMemory.Map = CLMemory.Map.READ_WRITE,
+        blocking: bool = True,
+        *,
+        origin: Coordinates | None = None,
+        region: Coordinates | None = None,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Array:
+        """As `put_map_buffer`, for all of an image or a region."""
+        mapped, copy = transfers.map_image(self._image(image), mode, origin, region)
+        self._copy(cl.CL_COMMAND_MAP_IMAGE, copy, blocking, wait_for, events)
+        image._mapped.append(mapped)
+        return mapped.array
+
+    @reported
+    def put_unmap_memory(
+        self,
+        memory: CLMemory,
+        mapped: Array | None = None,
+        *,
+        wait_for: WaitFor = None,
+        events: Events = None,
+    ) -> Self:
+        """Ends the mapping that returned the array `mapped`, by default the latest."""
+        mappings: list[Mapped] = check_memory(self.context, memory, CLMemory)._mapped
+        found = [i for i, each in enumerate(mappings) if mapped is None or each.array is mapped]
+        if not found:
+            raise errors.CLInvalidValueException(
+                f"{memory!r} is not mapped{'' if mapped is None else ' to that array'}"
+            )
+        write_back = mappings[found[-1]].write_back
+        copy = None if write_back is None else Copy(*write_back)
+        self._copy(cl.CL_COMMAND_UNMAP_MEM_OBJECT, copy, False, wait_for, events)
+        del mappings[found[-1]]
+        return self

@@ -1,0 +1,256 @@
+"""Platforms, and the choice of devices when the application names none."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .backend import constants as cl
+from .backend import interface, registry
+from .backend.errors import (
+    CLDeviceNotAvailableException,
+    CLDeviceNotFoundException,
+    CLInvalidDeviceTypeException,
+    CLInvalidPlatformException,
+)
+from .device import CLDevice, fastest
+from .resource import describe
+from .version import CLVersion
+
+if TYPE_CHECKING:
+    from .lowlevel import CL
+
+DeviceFilter = Callable[[CLDevice], object] | CLDevice.Type
+PlatformFilter = Callable[["CLPlatform"], object]
+BUILT_IN_BACKEND = "llvmlite"
+
+_platforms: dict[str, list[CLPlatform]] = {}
+
+
+class CLPlatform:
+    """An OpenCL driver, the built-in device, or a plug-in's group of devices."""
+
+    def __init__(self, backend: str, handle: interface.Platform, survives_fork: bool) -> None:
+        self._backend = backend
+        self._handle = handle
+        self._only_process = None if survives_fork else os.getpid()
+        self._devices = tuple(CLDevice(self, device) for device in handle.devices)
+
+    @staticmethod
+    def list_platforms(*filters: PlatformFilter, backend: str | None = None) -> list[CLPlatform]:
+        """The platforms of every backend, or of one, that pass all the filters."""
+        names = registry.backend_names() if backend is None else [backend]
+        found = [platform for name in names for platform in _platforms_of(name)]
+        return [platform for platform in found if all(accepts(platform) for accepts in filters)]
+
+    @staticmethod
+    def list_problems(backend: str | None = None) -> list[str]:
+        """Why drivers or plug-ins are missing from `list_platforms`, a sentence each."""
+        names = registry.backend_names() if backend is None else [backend]
+        return [problem for name in names for problem in registry.load(name).problems]
+
+    @staticmethod
+    def get_default(*filters: PlatformFilter) -> CLPlatform | None:
+        """The platform of the default device, among those that pass the filters, or None."""
+        devices = [
+            device
+            for device in _steered_devices()
+            if device.available and all(accepts(device.platform) for accepts in filters)
+        ]
+        return _best(devices).platform if devices else None
+
+    @staticmethod
+    def is_available() -> bool:
+        """Whether there is any platform. The built-in one makes it so on a sound installation."""
+        return bool(_platforms_of(BUILT_IN_BACKEND) or CLPlatform.list_platforms())
+
+    @staticmethod
+    def get_low_level_interface() -> CL:
+        """OpenCL's own functions and constants, with status codes instead of exceptions."""
+        from .lowlevel import CL
+
+        return CL()
+
+    @property
+    def backend(self) -> str:
+        """The name of its backend: "llvmlite", "pyopencl" or a plug-in's."""
+        return self._backend
+
+    @property
+    def name(self) -> str:
+        """The platform's name."""
+        return self._handle.name
+
+    @property
+    def vendor(self) -> str:
+        """The maker's name."""
+        return self._handle.vendor
+
+    @property
+    def version(self) -> CLVersion:
+        """The OpenCL version, followed by the vendor's own."""
+        return CLVersion(self._handle.version)
+
+    @property
+    def spec_version(self) -> str:
+        """Such as "OpenCL 1.2"."""
+        return self.version.spec_version
+
+    @property
+    def profile(self) -> str:
+        """FULL_PROFILE or EMBEDDED_PROFILE."""
+        return self._handle.profile
+
+    @property
+    def icd_suffix(self) -> str:
+        """The suffix of the driver's extension functions."""
+        return self._handle.icd_suffix
+
+    @property
+    def extensions(self) -> frozenset[str]:
+        """The extensions that all its devices have."""
+        return frozenset(self._handle.extensions)
+
+    @property
+    def is_vendor_amd(self) -> bool:
+        """Whether AMD made it."""
+        return "Advanced Micro Devices" in self.vendor
+
+    @property
+    def is_vendor_intel(self) -> bool:
+        """Whether Intel made it."""
+        return "Intel" in self.vendor
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        """Every property, under its name in OpenCL, such as "CL_PLATFORM_NAME"."""
+        names = "name", "vendor", "version", "profile", "extensions"
+        values = {f"CL_PLATFORM_{name.upper()}": getattr(self, name) for name in names}
+        return values | {"CL_PLATFORM_ICD_SUFFIX_KHR": self.icd_suffix}
+
+    @property
+    def max_flops_device(self) -> CLDevice | None:
+        """Its fastest device, or None if it has none."""
+        return fastest(self._devices)
+
+    def get_max_flops_device(self, *filters: DeviceFilter) -> CLDevice | None:
+        """The fastest of `list_devices(*filters)`, or None."""
+        return fastest(self.list_devices(*filters))
+
+    def list_devices(self, *filters: DeviceFilter) -> list[CLDevice]:
+        """Its devices that have any of the types given, and pass all the predicates given."""
+        return filter_devices(self._devices, filters)
+
+    def is_at_least(self, version: str | int, minor: int = 0) -> bool:
+        """Takes a CLVersion, or a major and a minor number."""
+        return self.version.is_at_least(version, minor)
+
+    def is_extension_available(self, extension: str) -> bool:
+        """Whether `extensions` has this name."""
+        return extension in self.extensions
+
+    @property
+    def _is_orphaned(self) -> bool:
+        return self._only_process not in (None, os.getpid())
+
+    def _device_named(self, name: str, index: int) -> CLDevice:
+        namesakes = [device for device in self._devices if device.name == name]
+        if index >= len(namesakes):
+            raise CLDeviceNotFoundException(f"{self!r} has no device {name!r} in this process")
+        return namesakes[index]
+
+    def __repr__(self) -> str:
+        return f"<CLPlatform {self.name!r} ({self.spec_version}, {self.backend})>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        namesakes = [other for other in _platforms_of(self.backend) if other.name == self.name]
+        return _platform_named, (self.backend, self.name, namesakes.index(self))
+
+
+def _platforms_of(name: str) -> list[CLPlatform]:
+    if name not in _platforms:
+        backend, handles, _ = registry.load(name)
+        survives_fork = backend is not None and backend.survives_fork
+        # Of two threads that get here, both use the first one's objects.
+        _platforms.setdefault(name, [CLPlatform(name, handle, survives_fork) for handle in handles])
+    return _platforms[name]
+
+
+def _platform_named(backend: str, name: str, index: int) -> CLPlatform:
+    namesakes = [platform for platform in _platforms_of(backend) if platform.name == name]
+    if index >= len(namesakes):
+        raise CLInvalidPlatformException(f"this process has no platform {name!r}")
+    return namesakes[index]
+
+
+def filter_devices(devices: Sequence[CLDevice], filters: Sequence[DeviceFilter]) -> list[CLDevice]:
+    """Types are alternatives, of which DEFAULT is the fastest device; predicates must all hold."""
+    types = 0
+    found = list(devices)
+    for item in filters:
+        if callable(item):
+            found = [device for device in found if item(device)]
+        elif isinstance(item, int) and (
+            0 < item <= CLDevice.Type.ALL or item == cl.CL_DEVICE_TYPE_ALL
+        ):
+            types |= item
+        else:
+            raise CLInvalidDeviceTypeException(
+                f"expected a CLDevice.Type or a predicate, got {describe(item)}"
+            )
+    default = fastest(found) if types & CLDevice.Type.DEFAULT else None
+    return [device for device in found if not types or device.type & types or device is default]
+
+
+def _steered_devices() -> list[CLDevice]:
+    """The devices that JOCL_BACKEND and JOCL_DEVICE leave to choose from."""
+    platforms = CLPlatform.list_platforms(backend=os.environ.get("JOCL_BACKEND") or None)
+    part = os.environ.get("JOCL_DEVICE", "").casefold()
+    devices = [device for platform in platforms for device in platform.list_devices()]
+    by_name = [device for device in devices if part in device.name.casefold()]
+    return by_name or [
+        device
+        for device in devices
+        if part in f"{device.platform.name} {device.platform.version}".casefold()
+    ]
+
+
+def _best(devices: Sequence[CLDevice]) -> CLDevice:
+    """The best GPU, else the built-in device, else the fastest of the rest."""
+    gpus = [device for device in devices if CLDevice.Type.GPU in device.type]
+    discrete = [device for device in gpus if not device.host_unified_memory]
+    built_in = [device for device in devices if device.platform.backend == BUILT_IN_BACKEND]
+    best = fastest(discrete or gpus or built_in or devices)
+    assert best is not None
+    return best
+
+
+def choose_devices(
+    device_type: CLDevice.Type | None, platform: CLPlatform | None
+) -> list[CLDevice]:
+    """The default device, or all of a type and a platform if either is given."""
+    if platform is not None and not isinstance(platform, CLPlatform):
+        raise CLInvalidPlatformException(f"expected a CLPlatform, got {describe(platform)}")
+    candidates = _steered_devices() if platform is None else platform.list_devices()
+    wants_one = device_type == CLDevice.Type.DEFAULT or (device_type is None and platform is None)
+    if device_type is not None and not wants_one:
+        candidates = filter_devices(candidates, [device_type])
+    if not candidates:
+        raise CLDeviceNotFoundException(_why_none(device_type, platform))
+    usable = [device for device in candidates if device.available]
+    if not usable:
+        raise CLDeviceNotAvailableException(f"none of {candidates} is available")
+    best = _best(usable)
+    return [best] if wants_one else [d for d in usable if d.platform is best.platform]
+
+
+def _why_none(device_type: CLDevice.Type | None, platform: CLPlatform | None) -> str:
+    wanted = f"{CLDevice.Type(device_type).name} device" if device_type else "device"
+    if platform is not None:
+        return f"{platform!r} has no {wanted}"
+    names = [name for name in ("JOCL_BACKEND", "JOCL_DEVICE") if os.environ.get(name)]
+    steering = " and ".join(f"{name}={os.environ[name]!r}" for name in names)
+    known = [repr(d.name) for p in CLPlatform.list_platforms() for d in p.list_devices()]
+    headline = f"found no {wanted}{steering and ' with '}{steering}; there are: {', '.join(known)}"
+    return "\n".join([headline, *CLPlatform.list_problems()])

@@ -1,0 +1,490 @@
+"""Programs: source or binaries, and the state of their latest build on each device."""
+
+from __future__ import annotations
+
+import enum
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .backend import constants as cl
+from .backend import errors
+from .backend.builtin_types import built_in_type
+from .backend.diagnostic import Diagnostic
+from .backend.interface import BuildRequest, Code
+from .building import Build, DeviceState, join_logs
+from .callbacks.interfaces import BuildProgramCallback
+from .device import CLDevice
+from .dtypes import to_dtype
+from .kernel import CLKernel
+from .resource import CLResource, as_callback, check_dispatcher, describe, reported, suggest
+from .sources import Options, Source, Sources, Text, join_options, quote, read_headers, read_sources
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    import numpy as np
+
+    from .context import CLContext
+    from .futures import CLFuture
+    from .util.builder import CLProgramBuilder
+
+    BuildListener = BuildProgramCallback | Callable[["CLProgram"], object]
+    Devices = Iterable[CLDevice] | CLDevice | None
+
+_LEAST_ADVANCED_FIRST = (
+    cl.CL_BUILD_ERROR,
+    cl.CL_BUILD_NONE,
+    cl.CL_BUILD_IN_PROGRESS,
+    cl.CL_BUILD_SUCCESS,
+)
+_LINKABLE = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, cl.CL_PROGRAM_BINARY_TYPE_LIBRARY
+
+
+class CompilerOptions:
+    """OpenCL's standard build options, as strings for `CLProgram.build`."""
+
+    SINGLE_PRECISION_CONSTANTS = "-cl-single-precision-constant"
+    DENORMS_ARE_ZERO = "-cl-denorms-are-zero"
+    DISABLE_OPT = "-cl-opt-disable"
+    STRICT_ALIASING = "-cl-strict-aliasing"
+    ENABLE_MAD = "-cl-mad-enable"
+    NO_SIGNED_ZEROS = "-cl-no-signed-zeros"
+    UNSAFE_MATH = "-cl-unsafe-math-optimizations"
+    FINITE_MATH_ONLY = "-cl-finite-math-only"
+    FAST_RELAXED_MATH = "-cl-fast-relaxed-math"
+    DISABLE_WARNINGS = "-w"
+    WARNINGS_ARE_ERRORS = "-Werror"
+    CREATE_LIBRARY = "-create-library"
+    UNCHECKED = "-jocl-unchecked"
+
+
+class CLProgram(CLResource[Mapping[CLDevice, Code]]):
+    """OpenCL C source, or binaries, for some of a context's devices. Any thread may use it.
+
+    Its handle is the binaries that it was loaded from, if any. The context's lock guards its state.
+    """
+
+    _invalid = errors.CLInvalidProgramException
+
+    CompilerOptions = CompilerOptions
+
+    class Status(enum.IntEnum):
+        """How the latest build, compile or link stands on a device."""
+
+        BUILD_SUCCESS = cl.CL_BUILD_SUCCESS
+        BUILD_NONE = cl.CL_BUILD_NONE
+        BUILD_ERROR = cl.CL_BUILD_ERROR
+        BUILD_IN_PROGRESS = cl.CL_BUILD_IN_PROGRESS
+
+    class BinaryType(enum.IntEnum):
+        """What a program holds for a device."""
+
+        NONE = cl.CL_PROGRAM_BINARY_TYPE_NONE
+        COMPILED_OBJECT = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT
+        LIBRARY = cl.CL_PROGRAM_BINARY_TYPE_LIBRARY
+        EXECUTABLE = cl.CL_PROGRAM_BINARY_TYPE_EXECUTABLE
+
+    def __init__(
+        self,
+        context: CLContext,
+        devices: Sequence[CLDevice],
+        sources: Sources,
+        loaded: Mapping[CLDevice, Code],
+    ) -> None:
+        super().__init__(context, loaded)
+        self._sources = sources
+        self._states = dict.fromkeys(devices, DeviceState())
+        self._latest_options = ""
+        self._builds: set[Build] = set()
+        self._undelivered: set[object] = set()
+        """A token for each build whose callback has yet to run."""
+        self._kernels: weakref.WeakSet[CLKernel] = weakref.WeakSet()
+
+    @staticmethod
+    def _from_source(context: CLContext, source: Source) -> CLProgram:
+        return CLProgram(context, context.devices, read_sources(source), {})
+
+    @staticmethod
+    def _from_binaries(context: CLContext, binaries: Mapping[CLDevice, bytes]) -> CLProgram:
+        if not binaries:
+            raise errors.CLInvalidValueException(
+                "the dict of binaries is empty; a program has binaries only once it is built"
+            )
+        loaded = {}
+        for device, binary in binaries.items():
+            context._own(device)
+            if not isinstance(binary, bytes | bytearray | memoryview) or not binary:
+                raise errors.CLInvalidValueException(
+                    f"the binary for {device!r} must be non-empty bytes, not {describe(binary)}"
+                )
+            loaded[device] = context._use().load(device._handle, bytes(binary))
+        return CLProgram(context, list(loaded), Sources((), ()), loaded)
+
+    @staticmethod
+    def define(name: str, value: object = None) -> str:
+        """The option that defines a macro, quoted as needed. True and False become 1 and 0."""
+        if not name.partition("(")[0].isidentifier():
+            raise errors.CLInvalidValueException(f"{name!r} is not the name of a macro")
+        value = int(value) if isinstance(value, bool) else value
+        return "-D " + quote(name if value is None else f"{name}={value}")
+
+    @staticmethod
+    def options_of(*options: Options) -> str:
+        """Several options as one string."""
+        return join_options(options)
+
+    def prepare(self) -> CLProgramBuilder:
+        """A builder of options for this program."""
+        from .util.builder import CLProgramBuilder
+
+        self._use()
+        return CLProgramBuilder(self)
+
+    @reported
+    def build(
+        self,
+        *options: Options,
+        headers: Mapping[str, Text] | None = None,
+        devices: Devices = None,
+        callback: BuildListener | None = None,
+        dispatcher: Executor | None = None,
+        supersede: bool = False,
+    ) -> CLProgram:
+        """Builds an executable, and returns the program. Earlier kernels keep their code.
+
+        Without a callback it blocks, and raises CLBuildException on failure. With one it returns
+        at once, and the callback runs on the context's callback thread, or `dispatcher`'s.
+        `headers` maps include names to text. `supersede` first cancels a build in progress.
+        """
+        requests = self._requests("build", headers, devices)
+        return self._run(requests, options, callback, dispatcher, supersede)
+
+    @reported
+    def build_async(
+        self,
+        *options: Options,
+        headers: Mapping[str, Text] | None = None,
+        devices: Devices = None,
+        callback: BuildListener | None = None,
+        dispatcher: Executor | None = None,
+        supersede: bool = False,
+    ) -> CLFuture[CLProgram]:
+        """Starts `build`, and returns an awaitable future of the program, which can cancel it."""
+        from .futures import CLFuture
+
+        future: CLFuture[CLProgram] = CLFuture()
+        requests = self._requests("build", headers, devices)
+        self._start(requests, options, callback, dispatcher, supersede, future)
+        return future
+
+    @reported
+    def compile(
+        self,
+        *options: Options,
+        headers: Mapping[str, Text] | None = None,
+        devices: Devices = None,
+        callback: BuildListener | None = None,
+        dispatcher: Executor | None = None,
+        supersede: bool = False,
+    ) -> CLProgram:
+        """As `build`, but makes an object for `CLContext.link_programs`."""
+        requests = self._requests("compile", headers, devices)
+        return self._run(requests, options, callback, dispatcher, supersede)
+
+    @reported
+    def get_build_status(self, device: CLDevice | None = None) -> CLProgram.Status:
+        """On `device`, or else the least advanced of all, an error first. Never blocks."""
+        statuses = [state.status for state in self._states_of(device).values()]
+        return CLProgram.Status(min(statuses, key=_LEAST_ADVANCED_FIRST.index))
+
+    @reported
+    def get_build_log(self, device: CLDevice | None = None) -> str:
+        """What the compiler said in the latest build on `device`, or on all. Never blocks."""
+        return join_logs({each: state.log for each, state in self._states_of(device).items()})
+
+    @reported
+    def get_build_options(self, device: CLDevice | None = None) -> str:
+        """The options of the latest build on `device`, or on any. Never blocks."""
+        states = self._states_of(device)
+        return self._latest_options if device is None else states[device].options
+
+    @reported
+    def get_binary_type(self, device: CLDevice) -> CLProgram.BinaryType:
+        """What it holds for one device."""
+        self._states_of(device)
+        code = self._codes().get(device)
+        return CLProgram.BinaryType(code.binary_type if code else 0)
+
+    @property
+    def binary_type(self) -> CLProgram.BinaryType:
+        """What it holds, on the device where it has got furthest."""
+        types = [code.binary_type for code in self._codes().values()]
+        return CLProgram.BinaryType(max(types, default=0))
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The messages of the latest build, each with file, line, column and severity."""
+        states = self._states_of(None).values()
+        return list(dict.fromkeys(each for state in states for each in state.diagnostics))
+
+    @property
+    def build_cancelled(self) -> bool:
+        """Whether the latest build ended as BUILD_ERROR because it was cancelled."""
+        return any(state.cancelled for state in self._states_of(None).values())
+
+    @property
+    def is_executable(self) -> bool:
+        """Whether the latest build gave an executable for some device."""
+        return bool(self._executables())
+
+    @property
+    def devices(self) -> list[CLDevice]:
+        """The devices that it can be built for."""
+        return list(self._states_of(None))
+
+    @property
+    def source(self) -> str:
+        """Its text, which is empty for a program from binaries or a link."""
+        self._use()
+        return self._sources.text
+
+    @property
+    @reported
+    def binaries(self) -> dict[CLDevice, bytes]:
+        """For `CLContext.create_program`: a binary for each device that has one."""
+        return {device: code.to_bytes() for device, code in self._codes().items()}
+
+    @property
+    @reported
+    def kernel_names(self) -> list[str]:
+        """The names of its kernels. It must be executable."""
+        codes = self._require_executables().values()
+        return list(dict.fromkeys(name for code in codes for name in code.signatures))
+
+    @reported
+    def create_kernel(self, name: str) -> CLKernel:
+        """A kernel with no arguments set, which keeps the code of the latest build."""
+        codes = self._require_executables()
+        if not isinstance(name, str):
+            raise errors.CLInvalidValueException(f"a kernel's name is a str, not {describe(name)}")
+        if not any(name in code.signatures for code in codes.values()):
+            raise errors.CLInvalidKernelNameException(
+                f"the program has no kernel {name!r}{suggest(name, self.kernel_names)}"
+            )
+        if not _agree(codes.values(), name):
+            raise errors.CLInvalidKernelDefinitionException(
+                f"the kernel {name!r} does not have the same parameters on all of {list(codes)}"
+            )
+        return CLKernel._create(self, name, codes)
+
+    @reported
+    def create_kernels(self) -> dict[str, CLKernel]:
+        """All its kernels by name, but for any whose parameters differ between devices."""
+        codes = self._require_executables()
+        return {name: CLKernel._create(self, name, codes) for name in self._usable_names(codes)}
+
+    @reported
+    def dtype_of(self, name: str) -> np.dtype[Any]:
+        """The NumPy dtype of a type in the built program: "Particle", "struct Node", "float4".
+
+        A vector inside a struct is a small array, so `particles["position"]` has a last axis.
+        """
+        types = next(iter(self._require_executables().values())).types
+        for spelling in name, f"struct {name}", f"union {name}", f"enum {name}":
+            if spelling in types:
+                return to_dtype(types[spelling])
+        found = built_in_type(name)
+        if found is None:
+            raise errors.CLInvalidValueException(
+                f"the program has no type {name!r}{suggest(name, list(types))}"
+            )
+        return to_dtype(found)
+
+    def release(self) -> None:
+        """Cancels a build in progress. Its kernels keep working. Releasing twice is harmless."""
+        if self._handle is not None:
+            self._handle = None
+            for build in list(self._builds):
+                build.cancel()
+            with self.context._changed:
+                self._states = {d: state._replace(code=None) for d, state in self._states.items()}
+
+    @staticmethod
+    def _link(
+        context: CLContext,
+        programs: Iterable[CLProgram],
+        options: Iterable[Options],
+        devices: Devices,
+        callback: BuildListener | None,
+        dispatcher: Executor | None,
+    ) -> CLProgram:
+        inputs = list(programs) if isinstance(programs, Iterable) else [programs]
+        if programs is None or not inputs:
+            raise errors.CLInvalidValueException("there are no programs to link")
+        for program in inputs:
+            if not isinstance(program, CLProgram):
+                raise errors.CLInvalidProgramException(f"cannot link {describe(program)}")
+            program._use()
+            if program.context is not context:
+                raise errors.CLInvalidContextException(f"{program!r} is of another context")
+            if program._builds:
+                raise errors.CLInvalidOperationException(f"{program!r} is still being compiled")
+        linked = CLProgram(context, context.devices, Sources((), ()), {})
+        chosen = linked._choose(devices)
+        linked._states = dict.fromkeys(chosen, DeviceState())
+        requests = {}
+        for device in chosen:
+            if not device.linker_available:
+                raise errors.CLLinkerNotAvailableException(f"{device!r} has no linker")
+            codes = [program._codes().get(device) for program in inputs]
+            usable = tuple(code for code in codes if code and code.binary_type in _LINKABLE)
+            if len(usable) == len(inputs):
+                requests[device] = BuildRequest("link", (), (), {}, usable)
+            elif usable:
+                requests.clear()
+                break
+        if not requests:
+            raise errors.CLInvalidOperationException(
+                "every program to link must be a compiled object or a library for the same "
+                f"devices, so use compile() and not build(); got {inputs}"
+            )
+        return context._adopt(linked)._run(requests, options, callback, dispatcher, False)
+
+    def _requests(
+        self, step: str, headers: Mapping[str, Text] | None, devices: Devices
+    ) -> dict[CLDevice, BuildRequest]:
+        loaded = self._use()
+        texts = read_headers(headers)
+        chosen = self._choose(devices)
+        if self._sources.pieces:
+            for device in chosen:
+                if not device.compiler_available:
+                    raise errors.CLCompilerNotAvailableException(f"{device!r} has no compiler")
+            return dict.fromkeys(chosen, BuildRequest(step, self._sources.pieces, (), texts))
+        if step == "compile" or not loaded:
+            origin = "binaries" if loaded else "a link"
+            raise errors.CLInvalidOperationException(
+                f"cannot {step} {self!r}: it came from {origin} and has no source"
+            )
+        for device in chosen:
+            if loaded[device].binary_type in _LINKABLE:
+                raise errors.CLInvalidBinaryException(
+                    f"the binary for {device!r} is not an executable; pass it to link_programs()"
+                )
+        return {device: BuildRequest(step, (), (), {}, (loaded[device],)) for device in chosen}
+
+    def _run(
+        self,
+        requests: Mapping[CLDevice, BuildRequest],
+        options: Iterable[Options],
+        callback: BuildListener | None,
+        dispatcher: Executor | None,
+        supersede: bool,
+    ) -> CLProgram:
+        build = self._start(requests, options, callback, dispatcher, supersede, None)
+        if callback is None:
+            try:
+                build.wait()
+            except BaseException:
+                build.cancel()
+                raise
+            if build.error is not None:
+                raise build.error
+        return self
+
+    def _start(
+        self,
+        requests: Mapping[CLDevice, BuildRequest],
+        options: Iterable[Options],
+        callback: BuildListener | None,
+        dispatcher: Executor | None,
+        supersede: bool,
+        future: CLFuture[CLProgram] | None,
+    ) -> Build:
+        check_dispatcher(dispatcher)
+        call = None if callback is None else as_callback(callback, BuildProgramCallback, dispatcher)
+        build = Build(self, requests, join_options(options), call, future)
+        if future is not None:
+            future._stop = build.cancel
+        while True:
+            with self.context._changed:
+                self._use()
+                rivals = [other for other in self._builds if requests.keys() & other.requests]
+                if not rivals:
+                    build.start()
+                    return build
+            if not supersede:
+                raise errors.CLInvalidOperationException(
+                    f"{self!r} is already being built; wait for that, or pass supersede=True"
+                )
+            for rival in rivals:
+                rival.cancel()
+
+    def _choose(self, devices: Devices) -> list[CLDevice]:
+        if devices is None:
+            return list(self._states)
+        chosen = list(devices) if isinstance(devices, Iterable) else [devices]
+        if not chosen:
+            raise errors.CLInvalidValueException("the list of devices is empty; None means all")
+        for device in chosen:
+            self._check_device(device)
+        return list(dict.fromkeys(chosen))
+
+    def _check_device(self, device: CLDevice) -> None:
+        if not isinstance(device, CLDevice) or device not in self._states:
+            raise errors.CLInvalidDeviceException(f"{device!r} is not a device of {self!r}")
+
+    def _states_of(self, device: CLDevice | None) -> Mapping[CLDevice, DeviceState]:
+        # A callback must be able to learn how its build ended, even if the release came first.
+        if not self._undelivered:
+            self._use()
+        states = self._states.copy()
+        if device is None:
+            return states
+        self._check_device(device)
+        return {device: states[device]}
+
+    def _codes(self) -> dict[CLDevice, Code]:
+        built = {device: s.code for device, s in self._states_of(None).items() if s.code}
+        return {**(self._handle or {}), **built}
+
+    def _executables(self) -> dict[CLDevice, Code]:
+        states = self._states_of(None).items()
+        return {d: s.code for d, s in states if s.code and s.code.binary_type not in _LINKABLE}
+
+    def _require_executables(self) -> dict[CLDevice, Code]:
+        self._use()
+        codes = self._executables()
+        if not codes:
+            advice = {
+                cl.CL_BUILD_NONE: "call build() first",
+                cl.CL_BUILD_IN_PROGRESS: "its build is still in progress",
+                cl.CL_BUILD_ERROR: "its build failed, and get_build_log() says why",
+                cl.CL_BUILD_SUCCESS: "pass it to link_programs()",
+            }[self.get_build_status()]
+            raise errors.CLInvalidProgramExecutableException(
+                f"{self!r} is not executable: {advice}"
+            )
+        return codes
+
+    @staticmethod
+    def _usable_names(codes: Mapping[CLDevice, Code]) -> list[str]:
+        first = next(iter(codes.values()))
+        return [name for name in first.signatures if _agree(codes.values(), name)]
+
+    def _summary(self) -> str:
+        statuses = dict.fromkeys(state.status for state in self._states.values())
+        names = [repr(name) for name, _ in self._sources.pieces[:3] if not name.startswith("<")]
+        return " ".join([*names, "/".join(CLProgram.Status(status).name for status in statuses)])
+
+
+def _agree(codes: Iterable[Code], name: str) -> bool:
+    """Whether the kernel is in all, and one set of arguments suits them all."""
+    shapes = set()
+    for code in codes:
+        if name not in code.signatures:
+            return False
+        parameters = code.signatures[name].parameters
+        shapes.add(tuple((each.kind, each.type or each.type_name) for each in parameters))
+    return len(shapes) == 1

@@ -1,0 +1,116 @@
+"""Turns what users give as source, headers and options into what a backend takes."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from .backend.errors import CLInvalidValueException
+from .resource import describe
+
+Text: TypeAlias = str | bytes | os.PathLike[str]
+Source: TypeAlias = Text | Sequence[Text | tuple[str, Text]]
+Options: TypeAlias = str | Iterable[str] | None
+
+UNNAMED = "<source>"
+
+
+class Sources(NamedTuple):
+    """The (name, text) pieces of a program, and the folders of those that were files."""
+
+    pieces: tuple[tuple[str, str], ...]
+    folders: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        """The pieces as one translation unit."""
+        texts = [text for _, text in self.pieces]
+        return "".join(text if text.endswith("\n") else text + "\n" for text in texts[:-1]) + (
+            texts[-1] if texts else ""
+        )
+
+
+def read_sources(source: Source) -> Sources:
+    items = source if isinstance(source, list | tuple) else [source]
+    if not items:
+        raise CLInvalidValueException("a program needs a source, and the list is empty")
+    pieces: list[tuple[str, str]] = []
+    folders = []
+    for item in items:
+        name = os.fspath(item) if isinstance(item, os.PathLike) else UNNAMED
+        if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[0], str):
+            name, item = item
+        text = _read_text(item, "a source")
+        if isinstance(item, os.PathLike):
+            folders.append(os.path.dirname(os.path.abspath(item)))
+        if name == UNNAMED and pieces and pieces[-1][0] == UNNAMED:
+            text = pieces.pop()[1] + text  # as in OpenCL, plain strings are simply concatenated
+        pieces.append((name, text))
+    return Sources(tuple(pieces), tuple(dict.fromkeys(folders)))
+
+
+def read_headers(headers: Mapping[str, Text] | None) -> dict[str, str]:
+    if headers is None:
+        return {}
+    if not isinstance(headers, Mapping) or not all(isinstance(n, str) and n for n in headers):
+        raise CLInvalidValueException(
+            f"headers is a dict of include names to text, not {describe(headers)}"
+        )
+    return {name: _read_text(text, f"the header {name!r}") for name, text in headers.items()}
+
+
+def _read_text(item: object, role: str) -> str:
+    if isinstance(item, os.PathLike):
+        role = os.fspath(item)
+        with open(item, "rb") as file:
+            item = file.read()
+    if isinstance(item, bytes | bytearray):
+        if item.startswith((b"\xff\xfe", b"\xfe\xff")):
+            raise CLInvalidValueException(f"{role} is saved as UTF-16; save it as UTF-8")
+        item = item.decode("utf-8", "replace")
+    if not isinstance(item, str):
+        raise CLInvalidValueException(f"{role} is a str or a Path, not {describe(item)}")
+    return item.removeprefix("\ufeff")
+
+
+def join_options(options: Iterable[Options]) -> str:
+    """The options as one command line."""
+    words: list[str] = []
+    for option in options:
+        for word in option if isinstance(option, list | tuple) else [option]:
+            if not isinstance(word, str | None):
+                raise CLInvalidValueException(
+                    f"a build option is a str, not {describe(word)}; a callback is passed as "
+                    "callback=, and devices as devices="
+                )
+            if word and word.strip():
+                words.append(word.strip())
+    return " ".join(words)
+
+
+def split_options(line: str, folders: Sequence[str]) -> tuple[str, ...]:
+    """The words of a command line, as `BuildRequest.options` has them. Raises ValueError."""
+    if "\0" in line:
+        raise ValueError("it holds a NUL character")
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if os.sep == "\\":
+        lexer.escape = ""
+    words = [word for folder in folders for word in ("-I", folder)]
+    for word in lexer:
+        if word.startswith("-I"):
+            folder = word[2:] or next(lexer, "")
+            if not folder:
+                raise ValueError("-I lacks a folder")
+            words += "-I", os.path.abspath(folder)
+        else:
+            words.append(word)
+    return tuple(words)
+
+
+def quote(word: str) -> str:
+    """A word as it must be written for `split_options` to give it back."""
+    return shlex.quote(word)

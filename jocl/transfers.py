@@ -1,0 +1,403 @@
+"""Checks the arguments of memory commands, and turns each into one copy or fill for a backend."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from .backend import errors
+from .backend.interface import Place, Triple
+from .buffer import CLBuffer, flat_view
+from .image import CLImage, pitched
+from .memory import Array, CLMemory, Mapped, as_array, as_shape
+from .resource import describe, warn
+
+if TYPE_CHECKING:
+    from .context import CLContext
+
+Coordinates: TypeAlias = Sequence[int] | int
+_Memory = TypeVar("_Memory", bound=CLMemory)
+
+_PATTERN_SIZES = 1, 2, 4, 8, 16, 32, 64, 128
+
+
+class Copy(NamedTuple):
+    """A copy for the backend. With `scatter`, the target must then be copied into that array."""
+
+    source: Place
+    target: Place
+    size: Triple
+    scatter: Array | None = None
+
+
+def check_memory(context: CLContext, memory: object, kind: type[_Memory]) -> _Memory:
+    if not isinstance(memory, kind):
+        raise errors.CLInvalidMemObjectException(
+            f"expected a {kind.__name__}, got {describe(memory)}"
+        )
+    memory._use()
+    if memory.context is not context:
+        raise errors.CLInvalidContextException(f"{memory!r} and the queue differ in context")
+    return memory
+
+
+def _as_source(value: object, memory: CLMemory) -> Array:
+    if isinstance(value, list | tuple):
+        try:
+            return np.array(value, memory.dtype)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise errors.CLInvalidValueException(f"cannot write to {memory!r}: {error}") from None
+    return _warn_of_default_dtype(as_array(value, "the source"), memory)
+
+
+def _as_target(value: object, memory: CLMemory) -> Array:
+    if isinstance(value, np.generic):
+        raise errors.CLInvalidValueException(f"cannot read into {describe(value)}; give an array")
+    return _warn_of_default_dtype(as_array(value, "the array to read into"), memory)
+
+
+def _warn_of_default_dtype(array: Array, memory: CLMemory) -> Array:
+    ours, theirs = memory.dtype, array.dtype
+    if theirs.itemsize == 8 and ours.itemsize < 8 and theirs.kind in "fi" and ours.kind in "fiu":
+        warn(
+            errors.CLWarning(
+                f"the array holds {theirs} and {memory!r} {ours}; bytes are moved, not converted"
+            )
+        )
+    return array
+
+
+def _check_writeable(host: Array, memory: CLMemory) -> None:
+    if not host.flags.writeable:
+        raise errors.CLInvalidValueException(
+            f"cannot read {memory!r} into a read-only array; pass a writeable one as out="
+        )
+
+
+def _staging(host: Array, memory: CLMemory, blocking: bool) -> Array:
+    if not blocking:
+        raise errors.CLInvalidValueException(
+            f"cannot read {memory!r} into a non-contiguous array without blocking; "
+            "pass blocking=True, or a contiguous array as out="
+        )
+    return np.empty(host.shape, host.dtype)
+
+
+def _host_range(
+    buffer: CLBuffer, given: Array | None, offset: int, size: int | None
+) -> tuple[Array, int]:
+    """The host memory of a read or write, and where it starts in the buffer."""
+    if given is None and size is None and type(offset) is int and not offset:
+        return buffer.array, 0
+    start, nbytes = buffer._byte_range(offset, size)
+    itemsize = buffer.dtype.itemsize
+    if given is None:
+        given = flat_view(buffer)[start // itemsize : (start + nbytes) // itemsize]
+    elif size is not None and given.nbytes > nbytes and given.flags.c_contiguous:
+        given = given.reshape(-1).view(np.uint8)[:nbytes]
+    if given.nbytes > nbytes or (size is not None and given.nbytes < nbytes):
+        raise errors.CLInvalidValueException(
+            f"{describe(given)} is {given.nbytes} bytes, but the range of {buffer!r} "
+            f"from element {offset} is {nbytes}"
+        )
+    return given, start
+
+
+def write_buffer(buffer: CLBuffer, source: object, offset: int, size: int | None) -> Copy:
+    given = None if source is None else _as_source(source, buffer)
+    host, start = _host_range(buffer, given, offset, size)
+    return Copy(Place(np.ascontiguousarray(host)), Place(buffer._use(), start), (host.nbytes, 1, 1))
+
+
+def read_buffer(
+    buffer: CLBuffer, out: object, offset: int, size: int | None, blocking: bool
+) -> Copy:
+    given = None if out is None else _as_target(out, buffer)
+    host, start = _host_range(buffer, given, offset, size)
+    _check_writeable(host, buffer)
+    place, box = Place(buffer._use(), start), (host.nbytes, 1, 1)
+    if host.flags.c_contiguous:
+        return Copy(place, Place(host), box)
+    return Copy(place, Place(_staging(host, buffer, blocking)), box, host)
+
+
+def copy_buffer(
+    source: CLBuffer, target: CLBuffer, source_offset: int, target_offset: int, size: int | None
+) -> Copy:
+    start, nbytes = source._byte_range(source_offset, size)
+    target_start, room = target._byte_range(target_offset, None)
+    if nbytes > room:
+        raise errors.CLInvalidValueException(
+            f"cannot copy {nbytes} bytes of {source!r} into the {room} that {target!r} has "
+            f"from element {target_offset}; size= limits the copy"
+        )
+    copy = Copy(Place(source._use(), start), Place(target._use(), target_start), (nbytes, 1, 1))
+    _check_apart(source, target, copy)
+    return copy
+
+
+def fill_buffer(
+    buffer: CLBuffer, value: Any, offset: int, size: int | None
+) -> tuple[Place, Triple, bytes]:
+    start, nbytes = buffer._byte_range(offset, size)
+    if isinstance(value, bytes):
+        pattern = value
+    else:
+        try:
+            converted = np.array(value, buffer.dtype)
+            if buffer.dtype.kind in "iu" and not np.array_equal(converted, value):
+                raise ValueError(f"it is not exactly an {buffer.dtype}")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise errors.CLInvalidValueException(
+                f"cannot fill {buffer!r} with {describe(value)}: {error}"
+            ) from None
+        # Member by member into zeros, so that a record's padding is not left to chance.
+        padded = np.zeros(converted.shape, buffer.dtype)
+        padded[...] = converted
+        pattern = padded.tobytes()
+    if not pattern or nbytes % len(pattern):
+        raise errors.CLInvalidValueException(
+            f"a pattern of {len(pattern)} bytes does not divide the {nbytes} to fill in {buffer!r}"
+        )
+    for period in _PATTERN_SIZES:
+        if pattern == pattern[:period] * (len(pattern) // period):
+            pattern = pattern[:period]
+            break
+    return Place(buffer._use(), start), (nbytes, 1, 1), pattern
+
+
+def as_write(place: Place, size: Triple, pattern: bytes) -> Copy | None:
+    """The write that does a buffer's fill, if the pattern is one that devices cannot repeat."""
+    if len(pattern) in _PATTERN_SIZES and not place.offset % len(pattern):
+        return None
+    data = np.tile(np.frombuffer(pattern, np.uint8), size[0] // len(pattern))
+    return Copy(Place(data), place, size)
+
+
+def _triple(given: Coordinates | None, unused: int, role: str) -> Triple:
+    values = () if given is None else as_shape(given)
+    if values is None or len(values) > 3 or min(values, default=unused) < unused:
+        raise errors.CLInvalidValueException(
+            f"the {role} is up to 3 ints of at least {unused}, x first, not {describe(given)}"
+        )
+    x, y, z = (*values, unused, unused, unused)[:3]
+    return x, y, z
+
+
+def _rect_place(
+    memory: CLBuffer | Array,
+    origin: Coordinates | None,
+    pitches: Coordinates | None,
+    size: Triple,
+) -> Place:
+    """A box of `size` bytes, rows and slices in a buffer or an array, counted in its elements."""
+    itemsize, shape = memory.dtype.itemsize, memory.shape
+    row, plane, _ = (pitch * itemsize for pitch in _triple(pitches, 0, "list of pitches"))
+    if not row and len(shape) > 1:
+        row, plane = shape[-1] * itemsize, plane or shape[-1] * shape[-2] * itemsize
+    row = row or size[0]
+    plane = plane or row * size[1]
+    x, y, z = _triple(origin, 0, "origin")
+    start = x * itemsize + y * row + z * plane
+    end = start + (size[2] - 1) * plane + (size[1] - 1) * row + size[0]
+    total = math.prod(shape) * itemsize
+    spills = pitches is None and len(shape) > 1 and x * itemsize + size[0] > row
+    if row < size[0] or plane < row * size[1] or plane % row or end > total or spills:
+        region = size[0] // itemsize, *size[1:]
+        raise errors.CLInvalidValueException(
+            f"the region {region} at the origin {(x, y, z)}, with a row pitch of {row // itemsize} "
+            f"and a slice pitch of {plane // itemsize} elements, does not fit {describe(memory)}"
+        )
+    return Place(memory._use() if isinstance(memory, CLBuffer) else memory, start, row, plane)
+
+
+def _rect_size(buffer: CLBuffer, region: Coordinates) -> Triple:
+    width, height, depth = _triple(region, 1, "region")
+    return width * buffer.dtype.itemsize, height, depth
+
+
+def host_rect(
+    buffer: CLBuffer,
+    given: object,
+    is_read: bool,
+    region: Coordinates,
+    origins: tuple[Coordinates | None, Coordinates | None],
+    pitches: tuple[Coordinates | None, Coordinates | None],
+) -> Copy:
+    """`origins` and `pitches` are the buffer's, then the host's."""
+    size = _rect_size(buffer, region)
+    (origin, host_origin), (buffer_pitches, host_pitches) = origins, pitches
+    if given is None:
+        host = buffer.array
+        host_origin = origin if host_origin is None else host_origin
+        host_pitches = buffer_pitches if host_pitches is None else host_pitches
+    else:
+        host = _as_target(given, buffer) if is_read else _as_source(given, buffer)
+    if is_read:
+        _check_writeable(host, buffer)
+        if not host.flags.c_contiguous:
+            raise errors.CLInvalidValueException(
+                f"a rectangular read of {buffer!r} needs a C-contiguous array; "
+                "pass the whole array, and say where with host_origin="
+            )
+    on_device = _rect_place(buffer, origin, buffer_pitches, size)
+    on_host = _rect_place(np.ascontiguousarray(host), host_origin, host_pitches, size)
+    return Copy(on_device, on_host, size) if is_read else Copy(on_host, on_device, size)
+
+
+def copy_rect(
+    source: CLBuffer,
+    target: CLBuffer,
+    region: Coordinates,
+    origins: tuple[Coordinates | None, Coordinates | None],
+    pitches: tuple[Coordinates | None, Coordinates | None],
+) -> Copy:
+    size = _rect_size(source, region)
+    first = _rect_place(source, origins[0], pitches[0], size)
+    copy = Copy(first, _rect_place(target, origins[1], pitches[1], size), size)
+    _check_apart(source, target, copy)
+    return copy
+
+
+def _check_apart(source: CLBuffer, target: CLBuffer, copy: Copy) -> None:
+    if source._root is not target._root:
+        return
+    width, height, depth = copy.size
+
+    def row_starts(buffer: CLBuffer, place: Place) -> Array:
+        slices = buffer._start + place.offset + np.arange(depth)[:, None] * place.slice_pitch
+        return (slices + np.arange(height) * place.row_pitch).ravel()
+
+    # The rows of one box never overlap each other, so any two that do are of different boxes.
+    starts = np.concatenate([row_starts(source, copy.source), row_starts(target, copy.target)])
+    if (np.diff(np.sort(starts)) < width).any():
+        raise errors.CLMemCopyOverlapException(
+            f"the source and the target of a copy overlap in {source!r}"
+        )
+
+
+def image_box(
+    image: CLImage, origin: Coordinates | None, region: Coordinates | None
+) -> tuple[Place, Triple]:
+    start, (width, height, depth) = image._box(origin, region)
+    return Place(image._use(), origin=start), (width * image.element_size, height, depth)
+
+
+def host_image(
+    image: CLImage,
+    given: object,
+    is_read: bool,
+    origin: Coordinates | None,
+    region: Coordinates | None,
+    blocking: bool,
+) -> Copy:
+    start, pixels = image._box(origin, region)
+    place, size = image_box(image, origin, region)
+    host = image._host_part(start, pixels) if given is None else image._check_host(given, pixels)
+    on_host = pitched(host, pixels, image.element_size)
+    row, plane = size[0], size[0] * size[1]
+    if not is_read:
+        return Copy(on_host or Place(np.ascontiguousarray(host), 0, row, plane), place, size)
+    _check_writeable(host, image)
+    if on_host is not None:
+        return Copy(place, on_host, size)
+    return Copy(place, Place(_staging(host, image, blocking), 0, row, plane), size, host)
+
+
+def copy_image(
+    source: CLImage,
+    target: CLImage,
+    source_origin: Coordinates | None,
+    target_origin: Coordinates | None,
+    region: Coordinates | None,
+) -> Copy:
+    if source.format != target.format:
+        raise errors.CLImageFormatMismatchException(f"{source!r} and {target!r} differ in format")
+    first, pixels = source._box(source_origin, region)
+    second, room = target._box(target_origin, None)
+    if any(length > limit for length, limit in zip(pixels, room, strict=True)):
+        raise errors.CLInvalidValueException(
+            f"a region of {pixels} pixels does not fit {target!r} at the origin {second}"
+        )
+    if source is target and all(
+        abs(a - b) < n for a, b, n in zip(first, second, pixels, strict=True)
+    ):
+        raise errors.CLMemCopyOverlapException(
+            f"the source and the target of a copy overlap in {source!r}"
+        )
+    place, size = image_box(source, source_origin, region)
+    return Copy(place, Place(target._use(), origin=second), size)
+
+
+def image_to_buffer(
+    image: CLImage,
+    buffer: CLBuffer,
+    origin: Coordinates | None,
+    region: Coordinates | None,
+    offset: int,
+) -> Copy:
+    place, size = image_box(image, origin, region)
+    start, room = buffer._byte_range(offset, None)
+    if math.prod(size) > room:
+        raise errors.CLInvalidValueException(
+            f"that part of {image!r} is {math.prod(size)} bytes, "
+            f"and {buffer!r} has {room} from element {offset}"
+        )
+    return Copy(place, Place(buffer._use(), start, size[0], size[0] * size[1]), size)
+
+
+def _check_map_mode(mode: CLMemory.Map, array: Array, memory: CLMemory) -> bool:
+    """Whether the mapping is for writing. One that is not is made read-only."""
+    if (
+        not isinstance(mode, int)
+        or isinstance(mode, bool)
+        or not 0 < mode <= CLMemory.Map.READ_WRITE
+    ):
+        raise errors.CLInvalidValueException(f"expected a CLMemory.Map, got {describe(mode)}")
+    if not mode & CLMemory.Map.WRITE:
+        array.flags.writeable = False
+        return False
+    if not array.flags.writeable:
+        raise errors.CLInvalidOperationException(f"{memory!r} lies in a read-only array")
+    return True
+
+
+def map_buffer(
+    buffer: CLBuffer, mode: CLMemory.Map, offset: int, size: int | None
+) -> tuple[Mapped, Copy | None]:
+    """The mapping, and the copy that fills it unless it is the device's own memory."""
+    handle = buffer._use()
+    start, nbytes = buffer._byte_range(offset, size)
+    whole = handle.view()
+    is_direct = whole is not None
+    if whole is None and CLMemory.Mem.USE_BUFFER in buffer.config:
+        whole = flat_view(buffer).view(np.uint8)
+    elif whole is None:
+        if buffer._staging is None:
+            buffer._staging = buffer._allocate_host(buffer.cl_size)
+        whole = buffer._staging
+    part = whole[start : start + nbytes]
+    array = part.view(buffer.dtype).reshape(buffer.shape if nbytes == buffer.cl_size else -1)
+    is_writing = _check_map_mode(mode, array, buffer)
+    if is_direct or not part.flags.writeable:
+        return Mapped(array, None), None
+    on_device, box = Place(handle, start), (nbytes, 1, 1)
+    write_back = (Place(part), on_device, box) if is_writing else None
+    return Mapped(array, write_back), Copy(on_device, Place(part), box)
+
+
+def map_image(
+    image: CLImage, mode: CLMemory.Map, origin: Coordinates | None, region: Coordinates | None
+) -> tuple[Mapped, Copy]:
+    start, pixels = image._box(origin, region)
+    if CLMemory.Mem.USE_BUFFER in image.config:
+        host = image._host_part(start, pixels)
+    else:
+        host = np.empty(image._shape_of(pixels), image.dtype)
+    read = host_image(image, host, True, origin, region, blocking=False)
+    array = host.view()
+    is_writing = _check_map_mode(mode, array, image)
+    return Mapped(array, (read.target, read.source, read.size) if is_writing else None), read

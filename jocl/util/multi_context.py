@@ -1,0 +1,93 @@
+"""Contexts on many devices, of any platforms and backends, held as one resource."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from types import TracebackType
+
+from ..backend import errors
+from ..context import CLContext
+from ..device import CLDevice
+from ..platforms import CLPlatform, DeviceFilter
+from ..resource import Releasable
+
+
+class CLMultiContext(Releasable):
+    """Several contexts, which it releases with itself."""
+
+    def __init__(self, contexts: Iterable[CLContext]) -> None:
+        self._contexts = list(contexts)
+        self._is_released = False
+
+    @staticmethod
+    def create(
+        *chosen: CLPlatform | CLDevice | Iterable[CLPlatform | CLDevice] | DeviceFilter,
+    ) -> CLMultiContext:
+        """One context for each device given, and for each device of each platform given.
+
+        With neither it takes every platform. Types and predicates narrow the platforms' devices.
+        A device whose name an earlier platform has offered is the same hardware, and is left out.
+        """
+        filters = [item for item in chosen if callable(item) or isinstance(item, int)]
+        given: list[CLPlatform | CLDevice] = []
+        for item in chosen:
+            if isinstance(item, CLPlatform | CLDevice):
+                given.append(item)
+            elif not isinstance(item, int) and not callable(item):
+                given += item
+        offered_by: dict[str, CLPlatform] = {}
+        devices: list[CLDevice] = []
+        for entry in given if len(filters) < len(chosen) else CLPlatform.list_platforms():
+            if isinstance(entry, CLPlatform):
+                found = [device for device in entry.list_devices(*filters) if device.available]
+                devices += [d for d in found if offered_by.setdefault(d.name, entry) is entry]
+            else:
+                devices.append(entry)
+        if not devices:
+            raise errors.CLDeviceNotFoundException("no device is left for a CLMultiContext")
+        return CLMultiContext(CLContext.create(device) for device in dict.fromkeys(devices))
+
+    @staticmethod
+    def wrap(*contexts: CLContext | Iterable[CLContext]) -> CLMultiContext:
+        """Takes over contexts that exist already."""
+        groups = [item if isinstance(item, Iterable) else [item] for item in contexts]
+        return CLMultiContext(context for group in groups for context in group)
+
+    @property
+    def contexts(self) -> list[CLContext]:
+        """Its contexts."""
+        if self._is_released:
+            raise errors.CLInvalidContextException(f"{self!r} was used after its release")
+        return list(self._contexts)
+
+    @property
+    def devices(self) -> list[CLDevice]:
+        """The devices of all its contexts."""
+        return [device for context in self.contexts for device in context.devices]
+
+    @property
+    def is_released(self) -> bool:
+        """Whether it has been released."""
+        return self._is_released
+
+    def release(self, *, cancel: bool = False, wait: bool = True) -> None:
+        """Releases every context, as `CLContext.release` does. Releasing twice is harmless."""
+        self._is_released = True
+        with ExitStack() as stack:
+            for context in self._contexts:
+                stack.callback(context.release, cancel=cancel, wait=wait)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._is_released = True
+        with ExitStack() as stack:
+            for context in self._contexts:
+                stack.callback(context.__exit__, kind, error, traceback)
+
+    def __repr__(self) -> str:
+        return f"<CLMultiContext of {self._contexts}>"

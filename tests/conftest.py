@@ -1,0 +1,114 @@
+"""Fixtures that run a test on the built-in device and on every OpenCL platform.
+
+JOCL_TEST_PLATFORMS=jocl,intel keeps the platforms whose name, vendor or version has one of these
+words. JOCL_REQUIRE_DRIVER=1 makes it a failure, not a skip, if that leaves no driver.
+"""
+
+import atexit
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+
+import pytest
+
+# Before anything loads a driver or starts a compiler; parallel workers inherit the same folder.
+if "JOCL_TEST_CACHE" not in os.environ:
+    os.environ["JOCL_TEST_CACHE"] = tempfile.mkdtemp(prefix="jocl-tests-")
+    atexit.register(shutil.rmtree, os.environ["JOCL_TEST_CACHE"], ignore_errors=True)
+os.environ["XDG_CACHE_HOME"] = os.environ["JOCL_TEST_CACHE"]
+for _steering in "JOCL_BACKEND", "JOCL_DEVICE":
+    os.environ.pop(_steering, None)
+
+
+@functools.cache
+def _platforms(backend):
+    from jocl import CLPlatform
+
+    words = os.environ.get("JOCL_TEST_PLATFORMS", "").lower().split(",")
+    if backend == "pyopencl" and words == ["jocl"]:
+        return []
+    return [
+        platform
+        for platform in CLPlatform.list_platforms(backend=backend)
+        if platform.list_devices()
+        and any(w in f"{platform.name} {platform.vendor} {platform.version}".lower() for w in words)
+    ]
+
+
+def _label(platform):
+    if platform is None:
+        return "driver"
+    return "pocl" if "PoCL" in platform.version else re.match(r"\w*", platform.name)[0].lower()
+
+
+def pytest_generate_tests(metafunc):
+    if "platform" in metafunc.fixturenames:
+        platforms = [*_platforms("llvmlite"), *(_platforms("pyopencl") or [None])]
+        if metafunc.definition.get_closest_marker("built_in_only"):
+            platforms = _platforms("llvmlite")
+        elif metafunc.definition.get_closest_marker("driver_only"):
+            platforms = _platforms("pyopencl") or [None]
+        metafunc.parametrize("platform", platforms, ids=_label, indirect=True)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "built_in_only: `platform` is only the built-in one")
+    config.addinivalue_line("markers", "driver_only: `platform` is only each OpenCL driver")
+
+
+@pytest.fixture
+def platform(request):
+    if request.param is None:
+        stop = pytest.fail if os.environ.get("JOCL_REQUIRE_DRIVER") == "1" else pytest.skip
+        stop("no OpenCL driver is installed or chosen")
+    return request.param
+
+
+@pytest.fixture
+def device(platform):
+    return platform.list_devices()[0]
+
+
+@pytest.fixture
+def context(device):
+    from jocl import CLContext
+
+    context = CLContext.create(device)
+    yield context
+    context.release(cancel=True)
+
+
+@pytest.fixture
+def queue(context):
+    return context.create_command_queue()
+
+
+@pytest.fixture
+def run_script(device, tmp_path):
+    """Runs code in a new interpreter, where `np`, jocl's names, `device` and `context` are ready.
+
+    It returns the output, and fails on a crash, a hang, or a traceback in any thread.
+    """
+
+    def run(code, *, status=0, timeout=120):
+        platforms = type(device.platform).list_platforms(backend=device.platform.backend)
+        script = tmp_path / "script.py"
+        script.write_text(
+            "import numpy as np\nfrom jocl import *\n"
+            f"platforms = CLPlatform.list_platforms(backend={device.platform.backend!r})\n"
+            f"device = platforms[{platforms.index(device.platform)}].list_devices()[0]\n"
+            f"context = CLContext.create(device)\n{textwrap.dedent(code)}"
+        )
+        done = subprocess.run(
+            [sys.executable, script], capture_output=True, text=True, timeout=timeout
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        assert status or "Traceback" not in done.stderr, done.stderr
+        return done.stdout
+
+    return run
