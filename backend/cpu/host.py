@@ -36,6 +36,14 @@ def thread_count() -> int:
     return int(setting)
 
 
+def vector_level() -> str:
+    """The newest x86 vector extension that code may use; "" for whatever the CPU has."""
+    level = os.environ.get("JOCL_ISA", "")
+    if level not in ("", "avx2", "sse2"):
+        raise CLInvalidValueException(f"JOCL_ISA is {level!r}, but must be avx2, sse2 or empty")
+    return level
+
+
 @functools.cache
 def processor() -> dict[str, str]:
     """Facts about the first processor, under the names of Linux's /proc/cpuinfo."""
@@ -75,7 +83,7 @@ def memory_size() -> int:
 @functools.cache
 def stamp() -> str:
     """Machine code is good wherever this is the same: the CPU, LLVM and the device's source."""
-    facts = [*map(processor().get, _IDENTIFYING_FIELDS), os.environ.get("JOCL_ISA", "")]
+    facts = [*map(processor().get, _IDENTIFYING_FIELDS), vector_level()]
     digest = hashlib.sha256(repr((sys.platform, llvmlite.__version__, facts)).encode())
     for folder, subfolders, names in os.walk(os.path.dirname(__file__)):
         subfolders[:] = sorted(set(subfolders) - {"__pycache__"})

@@ -91,6 +91,10 @@ class Body:
             ]
         elif name == "count":
             values.scalars[op] = [values.count(op.args[0])]
+        elif name == "room":
+            region, size, writes = (arg.attr for arg in op.args)
+            limit = f"i64 {self.frame.bounds(region, writes).size}, i64 {size - 1}"
+            values.scalars[op] = [self.code.value(f"call i64 @llvm.usub.sat({limit})")]
         elif name not in IMPURE:
             values.define(op)
             if self.shapes.replays(op) and (confirmed := values.confirm(op)):
@@ -278,13 +282,15 @@ class Body:
         self._passes = 1 if polls or passes is None else passes
         if remaining is not None:
             remaining.write(values.mask)
+        if polls and loop.brief:
+            self.frame.poll()
         code.enter(head)
         if remaining is not None:
             values.mask = remaining.read()
         if self.sequence(loop.body):
             if remaining is not None:
                 remaining.write(values.mask)
-            if polls:
+            if polls and not loop.brief:
                 self.frame.poll()
             code.jump(head)
         self._passes = outer_passes

@@ -11,8 +11,10 @@ from ..abi import KernelCode, MachineCode, RegionInfo, Settings, Specialisation
 from ..middle.dead_code import remove_dead_code
 from ..middle.expand import expand
 from ..middle.gang import Gang
+from ..middle.hoisting import hoist_checks
 from ..middle.inventory import take_inventory
 from ..middle.ir import CompileError, Function, Kernel, Program
+from ..middle.loops import move_invariants
 from ..middle.merging import merge_accesses
 from ..middle.optimise import Budget, optimise
 from ..middle.stripping import strip_row_walks
@@ -87,6 +89,7 @@ class _Source:
 
     def tuned_versions(self, launch: Specialisation, target: Target) -> Iterator[Version]:
         function, rolled = self.optimised(_TUNED), None
+        move_invariants(function)
         required = self._required_gang(function, target)
         replays = required is None and not has_barriers(function)
         stripped = _copy(function)
@@ -101,7 +104,9 @@ class _Source:
             if replays:
                 rolled = rolled or self.optimised(_NARROW)
                 fallback = Version(rolled, replace(gang, columns=1, rows=1), self.local_size)
-            body = _merged(stripped if replays else function, replays)
+            body = _merged(stripped if replays and gang.size > 1 else function, replays)
+            if gang.size == 1 and hoist_checks(body):
+                body = _copy(body)
             yield Version(body, gang, self.local_size, fallback)
 
     def define(self, module: Module, version: Version, symbol: str) -> KernelCode:

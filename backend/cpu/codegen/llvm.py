@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 
 import llvmlite.binding as binding
 
-from ..middle.ir import CompileError
+from ..host import vector_level
 
 _LATER_FEATURES = {
     "": (),
@@ -48,12 +47,10 @@ class Target:
         if architecture in ("arm64", "aarch64"):
             features += ",+reserve-x18"  # macOS and Windows overwrite it
         target = Target(triple, binding.get_host_cpu_name(), features)
-        return target.limited_to(os.environ.get("JOCL_ISA", ""))
+        return target.limited_to(vector_level())
 
     def limited_to(self, level: str) -> Target:
         """Without the x86 vector extensions that came after `level`; "" keeps them all."""
-        if level not in _LATER_FEATURES:
-            raise CompileError(f"JOCL_ISA is {level!r}, but must be avx2, sse2 or empty", None)
         later = _LATER_FEATURES[level]
         names = self.features.split(",")
         kept = [f"-{name[1:]}" if name[1:].startswith(later) else name for name in names]
@@ -119,9 +116,9 @@ def _optimised(text: str, target: Target, effort: int) -> Iterator[tuple[Any, An
 
 def _run_passes(module: Any, machine: Any, effort: int) -> None:
     with binding.create_pipeline_tuning_options(speed_level=2) as options:
-        # The code is vector code already, and unrolled where that pays.
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_interleaving = options.loop_unrolling = False
+        # Only the inner loops of code that runs one item at a time are left to vectorise.
+        options.loop_vectorization = options.loop_interleaving = True
+        options.slp_vectorization = options.loop_unrolling = False
         with binding.create_pass_builder(machine, options) as builder:
             if effort == Effort.FULL:
                 passes = builder.getModulePassManager()

@@ -149,6 +149,8 @@ class MemoryAccess:
     def is_proved(self, slack: int = 0) -> bool:
         """Whether every lane, active or not, is sure to be in bounds by `slack` bytes."""
         region = self.region
+        if self.access.proved:
+            return True
         if region is None or (self.writes and region.space == "constant"):
             return False
         low, high = self.shapes.ranges[self.offset]

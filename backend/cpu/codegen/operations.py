@@ -74,10 +74,16 @@ def _divide(code: Code, op: Op, lanes: int, a: str, b: str) -> str:
     b = code.select(type, lanes, traps, literal(type, 1, lanes), b)
     if lanes == 1 or type == I64:
         return code.value(f"{op.op} {vector} {a}, {b}")
-    # No vector unit divides integers, but a double holds the quotient of two ints closely enough.
+    # No vector unit divides integers. Half a unit away from zero, the quotient in double is too far
+    # from a whole number for rounding to matter; and a uniform divisor is inverted only once.
     sign, real = op.op[0], vector_type(F64, lanes)
     x, y = (code.value(f"{sign}itofp {vector} {each} to {real}") for each in (a, b))
-    ratio = code.value(f"fdiv {real} {x}, {y}")
+    half = literal(F64, 0.5, lanes)
+    x = code.value(
+        f"fadd {real} {x}, {_call(code, 'copysign', real, half, x) if sign == 's' else half}"
+    )
+    inverse = code.value(f"fdiv {real} {literal(F64, 1, lanes)}, {y}")
+    ratio = code.value(f"fmul {real} {x}, {inverse}")
     quotient = code.value(f"fpto{sign}i {real} {ratio} to {vector}")
     if op.op.endswith("div"):
         return quotient

@@ -170,12 +170,14 @@ def tuned_gangs(
     replays = not has_barriers(function)
     lanes = min(target.lanes, max(4, 1 << (along - 1).bit_length())) if along > 1 else 1
     if lanes == 1:
-        yield Gang(1, axes=axes), False
+        yield Gang(1, axes=axes), replays
         return
 
+    def fits(size: int) -> int:
+        """Within a group, only gangs that divide it are full."""
+        return size & -size if launch.local_size else _power_of_two_below(size)
+
     def shaped(parts: int) -> Gang:
-        # Within a group only gangs that divide it are full.
-        fits = (lambda size: size & -size) if launch.local_size else _power_of_two_below
         most_columns = max(1, min(_MAX_ROW, fits(along)) // lanes)
         most_rows = min(fits(across), 16)
         columns = min(parts, most_columns)
@@ -191,7 +193,11 @@ def tuned_gangs(
     parts = min(parts, affordable)
     candidates = [shaped(parts), shaped(parts // 2 or 2), shaped(1 if parts > 2 else 4)]
     choices = [(gang, replays) for gang in candidates if gang.parts <= 2 * affordable]
-    if found.scattered:
+    choices = list(dict.fromkeys(choices))
+    if found.scattered and (rows := min(fits(across), affordable, 8)) > 1:
+        # What is scattered along a row often shares its cache lines with the next rows.
+        choices.insert(1, (Gang(lanes, 1, rows, axes), replays))
+    if found.scattered or found.divergent_loops > 0.02 * found.work:
         scalar = Gang(1, axes=axes), replays
         mostly = found.scattered > 0.15 * found.work and found.divergent_loops
         choices.insert(0 if mostly else 2, scalar)

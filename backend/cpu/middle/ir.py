@@ -27,6 +27,8 @@ No operation traps or is undefined. Operands have the result's type unless noted
     region                          attr: the Region; gives its number
     pack_pointer                    (region, offset) to the I64 that is stored, cast or compared
     pointer_region pointer_offset   that I64 back to its halves
+    room                            (region, I64 size, I1 to write) to I64: how many offsets
+                                    an access of that size may have
     work_item                       (I32 dimension) to I64; attr: one of WORK_ITEM_QUERIES
     image_field                     (region) to I32; attr: one of abi.IMAGE_FIELDS
     load                            (region, offset); attr: Access; `part` picks the results
@@ -145,6 +147,8 @@ class Loop:
     site: Site | None = None
     unroll: int | None = None
     """From `#pragma unroll`: 0 asks for all iterations, 1 for none."""
+    brief: bool = False
+    """It is known to end within milliseconds."""
 
 
 @dataclass(eq=False, slots=True)
@@ -191,6 +195,8 @@ class Access(NamedTuple):
     """For an atomic, one of ATOMIC_OPERATIONS."""
     merged: bool = False
     """It stands for several accesses of the source."""
+    proved: bool = False
+    """Its bounds have been checked beforehand."""
 
 
 class Call(NamedTuple):
@@ -255,6 +261,11 @@ def walk(body: list[Statement]) -> Iterator[Statement]:
                 break
         else:
             stack.pop()
+
+
+def all_bodies(body: list[Statement]) -> list[list[Statement]]:
+    """It and every statement list within it, outer ones first."""
+    return [body, *(inner for statement in walk(body) for inner in bodies(statement))]
 
 
 def operations(body: list[Statement]) -> list[Op]:

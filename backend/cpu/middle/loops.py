@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from .arithmetic import FLOATS, IMPURE, LEAVES, evaluate, signed
-from .ir import Function, If, Jump, Loop, Op, Statement, Var, bodies, operations, walk
+from .arithmetic import EFFECTS, FLOATS, IMPURE, LEAVES, evaluate, signed
+from .ir import Function, If, Jump, Loop, Op, Statement, Var, all_bodies, bodies, operations, walk
 
 MAX_TRIPS = 300
 _MAX_COUNTER_OPERATIONS = 16
@@ -124,6 +124,28 @@ def choose_unrolled(function: Function, budget: int, array_budget: int) -> dict[
     if counted:
         size_of(function.body)
     return chosen
+
+
+def move_invariants(function: Function) -> None:
+    """Takes out of each loop what is the same in every pass, which lays its induction bare."""
+    for body in reversed(all_bodies(function.body)):
+        if not body or not isinstance(loop := body[-1], Loop):
+            continue
+        inside = set(operations(loop.body))
+        effects = {op.op for op in inside} & EFFECTS
+        if "barrier" in effects:
+            continue
+        may_load, kept, moved = not effects, [], []
+        for op in loop.body:
+            may_load &= isinstance(op, Op)  # past an exit, a load might not have happened at all
+            if isinstance(op, Op) and inside.isdisjoint(op.args):
+                loads = op.op == "load" and may_load and not op.attr.volatile
+                if loads or op.op == "part" or op.op not in IMPURE:
+                    inside.remove(op)
+                    moved.append(op)
+                    continue
+            kept.append(op)
+        loop.body[:], body[-1:-1] = kept, moved
 
 
 def _gains_registers(loop: Loop) -> bool:

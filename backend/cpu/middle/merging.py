@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .arithmetic import EFFECTS, signed, signed_constant
-from .ir import BITS, I64, VOID, Function, Op, Statement, bodies, constant, walk
+from .ir import BITS, I64, VOID, Function, Op, Statement, all_bodies, constant
 from .speculation import replayable_operations
 
 _MAX_WIDTH = 16
@@ -55,7 +55,7 @@ def merge_accesses(function: Function, replays: bool) -> bool:
     """Returns whether any were; `expand` then tidies up."""
     changed = False
     replayable = replayable_operations(function) if replays else set()
-    for body in [function.body, *(inner for each in walk(function.body) for inner in bodies(each))]:
+    for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         stores: list[tuple[Hashable, list[_Member]]] = [(None, [])]
         for op in body:

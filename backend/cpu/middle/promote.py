@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .ir import BITS, VOID, Function, Op, Region, Statement, Var, bodies, operations, walk
+from .ir import (
+    BITS,
+    VOID,
+    Function,
+    Op,
+    Region,
+    Statement,
+    Var,
+    all_bodies,
+    operations,
+)
 
 ACCESSES = ("load", "store", "atomic")
 _MAX_VARIABLES = 512
@@ -14,7 +24,7 @@ def escaping_regions(ops: list[Op]) -> set[Region]:
     """Those whose number is used as a value, so that any pointer might lead to them."""
     found = set()
     for op in ops:
-        for arg in op.args[op.op in ACCESSES or op.op == "image_fault" :]:
+        for arg in op.args[op.op in ACCESSES or op.op in ("image_fault", "room") :]:
             if arg.op == "region":
                 found.add(arg.attr)
     return found
@@ -38,7 +48,7 @@ def promote_privates(function: Function) -> bool:
     if not cells:
         return False
     promoted = {op: cells[region] for region in cells for op in accesses[region]}
-    for body in [function.body, *(body for each in walk(function.body) for body in bodies(each))]:
+    for body in all_bodies(function.body):
         body[:] = [new for statement in body for new in _rewrite(statement, promoted)]
     function.body[:0] = [
         Op("set", VOID, (Op("const", variable.type, (), 0),), variable)

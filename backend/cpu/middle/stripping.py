@@ -7,7 +7,21 @@ merged into one short vector load for each item.
 from __future__ import annotations
 
 from .arithmetic import EFFECTS
-from .ir import BITS, I1, Block, Function, If, Jump, Loop, Op, Statement, bodies, constant, walk
+from .hoisting import counting
+from .ir import (
+    BITS,
+    I1,
+    Block,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Op,
+    Statement,
+    all_bodies,
+    constant,
+    walk,
+)
 from .merging import linear_form
 
 _STEPS = 4
@@ -23,7 +37,7 @@ def strip_row_walks(function: Function) -> bool:
             if is_id or not per_item.isdisjoint(op.args):
                 per_item.add(op)
     changed = False
-    for body in [function.body, *(inner for each in walk(function.body) for inner in bodies(each))]:
+    for body in all_bodies(function.body):
         if (
             body
             and isinstance(loop := body[-1], Loop)
@@ -36,25 +50,22 @@ def strip_row_walks(function: Function) -> bool:
 
 def _strips(loop: Loop, around: list[Statement], per_item: set[Op]) -> Block | None:
     """A loop that takes whole strips, to go before `loop`, which is left with the remainder."""
-    tests = [each for each in loop.body if not isinstance(each, Op)]
+    found = counting(loop, around)
+    if found is None:
+        return None
+    test, counter, bound, starts, _ = found
     ops = [each for each in loop.body if isinstance(each, Op)]
-    if len(tests) != 1 or len(ops) > _MAX_BODY or any(op.op in EFFECTS for op in ops):
+    if (
+        len(ops) + 1 != len(loop.body)
+        or len(ops) > _MAX_BODY
+        or any(op.op in EFFECTS for op in ops)
+    ):
         return None
-    (test,) = tests
-    if not isinstance(test, If) or not test.then or not isinstance(test.then[-1], Jump):
-        return None
-    if test.condition.op not in ("sle", "ule"):
-        return None
-    bound, counter = test.condition.args
-    updates = {op.attr: op.args[0] for op in ops if op.op == "set"}
-    if counter.op != "get" or counter.attr not in updates or bound in ops or bound in per_item:
-        return None
-    starts = [op.args[0] for op in around if isinstance(op, Op) and op.attr is counter.attr]
-    if not per_item.isdisjoint(starts) or linear_form(updates[counter.attr]) != ({counter: 1}, 1):
+    if bound in per_item or starts[counter.attr] in per_item:
         return None
     if not any(_walks_row(op, counter, per_item) for op in ops):
         return None
-    for variable in updates:
+    for variable in starts:
         variable.owner = None
     left = Op("sub", counter.type, (bound, counter))
     few = Op("ult", I1, (left, constant(counter.type, _STEPS)))
