@@ -2,7 +2,7 @@
 
     python benchmarks/build_scaling.py [--lines 2000 20000] [--shapes kernels straight ...]
 
-Each build is cold and has a process of its own. Memory is the compiler's peak resident size.
+Each build is cold, in its own process. Seconds are CPU time; memory is the peak resident size.
 """
 
 from __future__ import annotations
@@ -76,11 +76,11 @@ SHAPES: dict[str, Callable[[int], list[str]]] = {
 def measure(shape: str, lines: int) -> tuple[float, float, bool]:
     """Seconds, peak megabytes, and whether it built."""
     source = "\n".join(SHAPES[shape](lines))
-    start = time.perf_counter()
+    start = time.process_time()
     outcome = compiler.build(
         Recipe("executable", (Unit((("scaling.cl", source),), (), {}),)), "", ""
     )
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), outcome.result is not None
 
