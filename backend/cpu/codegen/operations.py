@@ -148,7 +148,11 @@ def _pointer_part(code: Code, name: str, lanes: int, args: Sequence[str]) -> str
     shift = literal(I64, POINTER_OFFSET_BITS, lanes)
     if name == "pack_pointer":
         region = code.value(f"zext {number} {args[0]} to {word}")
-        return code.value(f"add {word} {code.value(f'shl {word} {region}, {shift}')}, {args[1]}")
+        # However far a pointer has strayed, it must not turn into one to another region.
+        reach = 1 << POINTER_OFFSET_BITS - 1
+        offset = _call(code, "smax", word, args[1], literal(I64, -reach, lanes))
+        offset = _call(code, "smin", word, offset, literal(I64, reach - 1, lanes))
+        return code.value(f"add {word} {code.value(f'shl {word} {region}, {shift}')}, {offset}")
     # Rounding to the nearest region keeps a pointer just before its object in that object's region.
     nearest = code.value(
         f"add {word} {args[0]}, {literal(I64, 1 << POINTER_OFFSET_BITS - 1, lanes)}"

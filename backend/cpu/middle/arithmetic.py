@@ -113,6 +113,8 @@ def _unrounded(op: str, type: str, operand_type: str, values: Sequence[Any]) -> 
         if op == "shl":
             return value << count
         return (signed(value, type) if op == "ashr" else value) >> count
+    if op == "ctlz":
+        return BITS[type] - value.bit_length()
     if op in ("sitofp", "uitofp"):
         value = signed(value, operand_type) if op == "sitofp" else value
         return float(value) if abs(value) < 2**53 else None
