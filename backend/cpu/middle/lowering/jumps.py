@@ -36,12 +36,22 @@ class Interval:
 
 
 @dataclass(slots=True)
+class Cycle:
+    """A guarded compound's items from `start` up to `end`, repeated while `labels` are sought."""
+
+    start: int
+    end: int
+    labels: Span
+
+
+@dataclass(slots=True)
 class Guards:
     token: Token
     """Of a label that is sought, or of the `switch`."""
     entries: dict[int, Span] = field(default_factory=dict)
     """By index, the items in which a label may be sought."""
-    repeats: bool = False
+    cycles: list[Cycle] = field(default_factory=list)
+    """By start, outer ones first."""
 
 
 class JumpPlan:
@@ -103,7 +113,9 @@ class JumpPlan:
             else:
                 self.targets[goto] = home
                 self._guard(home, target, goto.label)
-                self.guards[home].repeats |= source >= target
+        if not intervals:
+            backward = [(self.numbers[goto.label], i, path[0][1]) for goto, i, path in jumps]
+            self.guards[home].cycles = _cycles([jump for jump in backward if jump[1] >= jump[2]])
 
 
 def _widened(span: Span | None, number: int) -> Span:
@@ -136,6 +148,30 @@ def _nest(jumps: list[tuple[tree.Label, int, int]]) -> list[Interval] | None:
         else:
             return None
     return sorted(intervals, key=lambda interval: (interval.start, -interval.end))
+
+
+def _cycles(jumps: list[tuple[int, int, int]]) -> list[Cycle]:
+    """Nested cycles for backward jumps given as (label's number, from item, to item).
+
+    Each is as short as it can be, so that work-items which repeat it different numbers of times
+    are together again at a barrier after it.
+    """
+    by_label: dict[int, Cycle] = {}
+    for number, source, target in jumps:
+        cycle = by_label.setdefault(number, Cycle(target, target, (number, number)))
+        cycle.end = max(cycle.end, source + 1)
+    cycles: list[Cycle] = []
+    around: list[Cycle] = []
+    for cycle in sorted(by_label.values(), key=lambda cycle: (cycle.start, -cycle.end)):
+        around = [outer for outer in around if outer.end > cycle.start]
+        for outer in around:
+            outer.end = max(outer.end, cycle.end)
+        if len(around) < _MAX_STRUCTURED_LABELS:
+            around.append(cycle)
+            cycles.append(cycle)
+        else:
+            around[-1].labels = _widened(around[-1].labels, cycle.labels[0])
+    return cycles
 
 
 class _Survey:

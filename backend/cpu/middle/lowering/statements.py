@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...frontend import tree
 from ..ir import I1, I32, I64, Block, Function, Jump, Loop, Op, Statement, Var, constant
 from .expressions import ExpressionEmitter
-from .jumps import Guards, Interval, JumpPlan, Span
+from .jumps import Cycle, Guards, Interval, JumpPlan, Span
 from .places import Memory
 from .storage import Symbols
 
@@ -251,22 +251,28 @@ class FunctionEmitter(ExpressionEmitter):
         self._allocate_ahead(compound)
         outer = segments = self.body
         site = self.site(guards.token)
-        if guards.repeats:
-            exit, loop = self.add_block(), Loop([], site)
-            exit.body.append(loop)
-            segments = loop.body
+        waiting = guards.cycles[::-1]
+        opened: list[tuple[Cycle, Block, list[Statement]]] = []
+        breaks = {0, *guards.entries, *(cycle.end for cycle in guards.cycles)}
         for index, item in enumerate(compound.items):
-            if index == 0 or index in guards.entries:
+            while waiting and waiting[-1].start == index:
+                self.body = segments
+                exit, loop = self.add_block(), Loop([], site)
+                exit.body.append(loop)
+                opened.append((waiting.pop(), exit, segments))
+                segments = loop.body
+            if index in breaks:
                 self.body = segments
                 self.body = self.add_if(self._may_run(guards.entries.get(index)), site).then
                 segment = self._goto_targets[compound] = self.add_block()
                 self.body = segment.body
-                if isinstance(item, tree.Label):
+                if isinstance(item, tree.Label) and index in guards.entries:
                     self.set(self._sought, constant(I32, 0))
             self._statement(item)
-        if guards.repeats:
-            self.body = segments
-            self.add_if(self._may_run(None), site).then.append(Jump(exit))
+            while opened and opened[-1][0].end == index + 1:
+                self.body = segments
+                cycle, exit, segments = opened.pop()
+                self.jump_unless(self.is_within(self.get(self._sought), *cycle.labels), exit, site)
         self.body = outer
 
     def _may_run(self, span: Span | None) -> Op:
