@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from device_support import Device, run_script
 
+from jocl import CLKernelFault
 from jocl.backend.cpu import builder
 
 WARP_SUM = """
@@ -113,3 +114,19 @@ def test_an_unknown_vector_unit_is_refused():
     assert "JOCL_ISA is 'mmx', but must be avx2, sse2 or empty" in run_script(
         script, JOCL_ISA="mmx"
     )
+
+
+@pytest.mark.parametrize("tuning", ["off", "now:0", "now:1", "now:2"])
+def test_of_neighbouring_stores_only_the_one_out_of_bounds_is_blamed(device, tuning, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", tuning)
+    source = """kernel void pairs(global int *done, global int *v) {
+        int i = get_global_id(0);
+        done[i] = 1;
+        v[2 * i] = 1;
+        v[2 * i + 1] = 2;
+    }"""
+    values = device.ints(511)
+    with pytest.raises(CLKernelFault, match=r"work-item 255 wrote v\[511\]") as caught:
+        device.run(device.build(source), "pairs", 256, device.ints(256), values)
+    assert caught.value.line == 5
+    assert device.read(values).tolist() == [1, 2] * 255 + [1]

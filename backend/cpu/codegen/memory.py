@@ -116,12 +116,12 @@ class MemoryAccess:
 
         return run
 
-    def facts(self, part: int) -> int | None:
+    def facts(self, part: int, access: Access) -> int | None:
         if not self.frame.unit.checked:
             return None
         word = abi.WRITE_FAULT_WORD if self.writes else abi.READ_FAULT_WORD
-        site = self.frame.unit.site_number(self.access.site)
-        return fault_facts(word, site, self.size, self.gang, part)
+        site = self.frame.unit.site_number(access.site)
+        return fault_facts(word, site, access_size(access), self.gang, part)
 
     def bounds(self) -> Bounds:
         if self.region is not None:
@@ -200,8 +200,10 @@ class MemoryAccess:
             return code.either(active, "", self._scoped(store), list, likely=False)
 
         def slow() -> list[str]:
+            if self.access.merged:
+                return self._careful_row(bounds, row)
             for user in self._users(row):
-                if (facts := self.facts(user * self.gang.columns)) is not None:
+                if (facts := self.facts(user * self.gang.columns, self.access)) is not None:
                     report(code, facts, bounds.number, offset, bounds.size, values.row_bits(user))
             return [] if self.writes else ["zeroinitializer"] * self.access.width
 
@@ -236,10 +238,18 @@ class MemoryAccess:
 
     def _careful(self, bounds: Bounds, part: int) -> list[str]:
         offsets, mask = self.values.vector(self.offset, part), self.values.part_mask(part)
-        facts, stored = self.facts(part), self._stored(part)
-        return careful_transfer(
-            self.code, self.access, self.lanes, bounds, offsets, mask, facts, stored
-        )
+        code, lanes, stored = self.code, self.lanes, self._stored(part)
+        if stored is None:
+            facts = self.facts(part, self.access)
+            return careful_transfer(code, self.access, lanes, bounds, offsets, mask, facts, None)
+        # Merged stores are dropped and blamed one by one, as the source has them.
+        for width, site in self.access.merged or [(self.access.width, self.access.site)]:
+            access = self.access._replace(width=width, site=site)
+            facts = self.facts(part, access)
+            careful_transfer(code, access, lanes, bounds, offsets, mask, facts, stored[:width])
+            stored, step = stored[width:], literal(I64, access_size(access), lanes)
+            offsets = code.value(f"add {vector_type(I64, lanes)} {offsets}, {step}")
+        return []
 
     def _careful_row(self, bounds: Bounds, row: int) -> list[str]:
         code, values, results = self.code, self.values, []
@@ -415,7 +425,14 @@ class MemoryAccess:
         mask = values.part_mask(part)
         if self.checked and not self.is_proved():
             mask = check_lanes(
-                code, self.access, lanes, numbers, offsets, sizes, mask, self.facts(part)
+                code,
+                self.access,
+                lanes,
+                numbers,
+                offsets,
+                sizes,
+                mask,
+                self.facts(part, self.access),
             )
         return pointers, mask
 

@@ -184,6 +184,8 @@ def tuned_gangs(
         if found.shared_by_rows > 0.08 * found.work:
             rows = min(most_rows, _power_of_two_below((2 * parts) ** 0.5))
             columns = min(parts // rows, most_columns)
+        elif found.divergent_loops:  # items in a compact patch tend to do alike
+            columns = min(parts // min(parts, most_rows), most_columns)
         return Gang(lanes, columns, min(parts // columns, most_rows), axes)
 
     affordable = _power_of_two_below(_MAX_TUNED_OPERATIONS / found.size) if found.size else 1

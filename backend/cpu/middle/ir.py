@@ -193,8 +193,8 @@ class Access(NamedTuple):
     volatile: bool = False
     operation: str = ""
     """For an atomic, one of ATOMIC_OPERATIONS."""
-    merged: bool = False
-    """It stands for several accesses of the source."""
+    merged: tuple[tuple[int, Site | None], ...] = ()
+    """If it stands for several accesses of the source, the width and site of each."""
     proved: bool = False
     """Its bounds have been checked beforehand."""
 

@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from .arithmetic import EFFECTS, signed, signed_constant
-from .ir import BITS, I64, VOID, Function, Op, Statement, all_bodies, constant
+from .ir import BITS, I64, VOID, Function, Op, Site, Statement, all_bodies, constant
 from .speculation import replayable_operations
 
 _MAX_WIDTH = 16
@@ -86,7 +86,8 @@ def merge_accesses(function: Function, replays: bool) -> bool:
 
 
 def _may_merge(op: Op) -> bool:
-    return not op.attr.volatile and op.attr.space != "private"
+    region = op.args[0]
+    return region.op == "region" and region.attr.space != "private" and not op.attr.volatile
 
 
 def _end(member: _Member) -> int:
@@ -112,13 +113,19 @@ def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
     return [run for run in runs if len(run) > 1]
 
 
+def _origins(run: list[_Member]) -> tuple[tuple[int, Site | None], ...]:
+    return tuple((member.op.attr.width, member.op.attr.site) for member in run)
+
+
 def _merge_loads(
     run: list[_Member], in_order: list[_Member], changes: dict[Statement, list[Statement]]
 ) -> None:
     first, start = min(run, key=in_order.index), run[0].position
     size = BITS[first.op.attr.type] // 8
     offset = Op("add", I64, (first.op.args[1], constant(I64, start - first.position)))
-    access = first.op.attr._replace(width=(max(map(_end, run)) - start) // size, merged=True)
+    access = first.op.attr._replace(
+        width=(max(map(_end, run)) - start) // size, merged=_origins(run)
+    )
     wide = Op("load", VOID, (first.op.args[0], offset), access)
     parts = [Op("part", access.type, (wide,), index) for index in range(access.width)]
     for member in run:
@@ -132,7 +139,7 @@ def _merge_stores(
 ) -> None:
     lowest = run[0].op
     values = [Op("bitcast", lowest.attr.type, (v,)) for member in run for v in member.op.args[2:]]
-    access = lowest.attr._replace(width=len(values), merged=True)
+    access = lowest.attr._replace(width=len(values), merged=_origins(run))
     changes.update((member.op, []) for member in run)
     wide = Op("store", VOID, (*lowest.args[:2], *values), access)
     changes[max(run, key=in_order.index).op] = [*values, wide]

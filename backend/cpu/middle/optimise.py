@@ -9,9 +9,10 @@ from .arithmetic import EFFECTS
 from .dead_code import remove_dead_code
 from .expand import MAX_OPERATIONS, Known, expand
 from .inventory import Inventory
-from .ir import CompileError, Function, Jump, Loop, Op, Var, operations, walk
-from .loops import choose_unrolled
+from .ir import BITS, CompileError, Function, Jump, Loop, Op, Var, operations, walk
+from .loops import choose_unrolled, counted_loops
 from .promote import escaping_regions, promote_privates
+from .ranges import Ranges
 
 _MAX_ROUNDS = 8
 _MIN_SHARED_SIZE = 30
@@ -94,10 +95,19 @@ def _pure_form(
         alone = _simplify(function, {}, shared, budget)
     except CompileError:  # it queries an image, which is known only where it is inlined
         return None
-    ops = operations(alone.body)
+    ops, ranges = operations(alone.body), Ranges(alone, counted_loops(alone), {})
     for op in ops:
         if op.op in EFFECTS or op.op == "work_item":
             return None
-        if op.op == "load" and (op.args[0].op != "region" or op.args[0].attr.data is None):
+        if op.op == "load" and not _reads_constant(op, ranges):
             return None
     return alone if alone.results and not escaping_regions(ops) else None
+
+
+def _reads_constant(load: Op, ranges: Ranges) -> bool:
+    """And cannot fault, for a shared function does not know which work-item to blame."""
+    region, (low, high) = load.args[0], ranges[load.args[1]]
+    if region.op != "region" or region.attr.data is None:
+        return False
+    end = high + BITS[load.attr.type] // 8 * load.attr.width
+    return load.attr.site is None or (low >= 0 and end <= region.attr.size)
