@@ -6,6 +6,8 @@ list them. They load on first use, so that the compiler's process pays for neith
 
 import os as _os
 
+__version__ = "0.1.0"
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .core import *  # noqa: F403
@@ -20,8 +22,6 @@ else:
                 *import_module(".core", __name__).__all__,
                 *import_module(".util", __name__).__all__,
             ]
-        if name == "__version__":
-            return import_module("importlib.metadata").version(__name__)
         # `from . import module` asks here first, and must not set off the imports.
         if name[:1].isupper() or name in ("check_for_error", "dtype_of"):
             for module in (import_module(part, __name__) for part in (".core", ".util")):
