@@ -92,6 +92,7 @@ class CLKernelFault(CLException):
         kernel: str = "",
         file: str = "",
         line: int = 0,
+        column: int = 0,
         work_item: tuple[int, ...] = (),
         argument: str | None = None,
     ) -> None:
@@ -99,6 +100,7 @@ class CLKernelFault(CLException):
         self.kernel = kernel
         self.file = file
         self.line = line
+        self.column = column
         self.work_item = work_item
         self.argument = argument
 
@@ -108,7 +110,19 @@ class CLCancelledException(CLException):
 
 
 class CLWarning(UserWarning):
-    """The category of jocl's warnings: something ran, but is probably a mistake."""
+    """The category of jocl's warnings: something ran, but is probably a mistake.
+
+    One from inside a kernel says where; in any other `line` is 0.
+    """
+
+    def __init__(
+        self, message: str = "", *, kernel: str = "", file: str = "", line: int = 0, column: int = 0
+    ) -> None:
+        super().__init__(message)
+        self.kernel = kernel
+        self.file = file
+        self.line = line
+        self.column = column
 
 
 class CLDeviceNotFoundException(CLException, code=-1):

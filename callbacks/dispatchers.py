@@ -154,6 +154,7 @@ class TkDispatcher(_LoopDispatcher):
         _tk_interpreters.add(root.tk)
         dispatcher = weakref.ref(self)  # a job refers to its dispatcher, so none is lost
         name = str(root)
+        timer: str
 
         def poll() -> None:
             nonlocal timer

@@ -70,7 +70,7 @@ class CLContext(CLResource[interface.Context]):
         self._handle = handle
         self._courier = courier
         self._devices = devices
-        self._targets = {device: object() for device in devices}
+        self._targets: dict[CLDevice, object] = {device: object() for device in devices}
         """Stands for this context and a device together in kernels' caches."""
         self._is_orphaned = False
         self._max_allocation = min(device.max_mem_alloc_size for device in devices)
@@ -187,7 +187,8 @@ class CLContext(CLResource[interface.Context]):
     ) -> CLCommandQueue:
         """A queue on `device`, by default the fastest. `modes` are `CLCommandQueue.Mode`s."""
         if isinstance(device, QueueMode):
-            device, modes = None, (device, *modes)
+            modes = (device, *modes)
+            device = None
         chosen = self.max_flops_device if device is None else self._own(device)
         return self._adopt(CLCommandQueue(self, chosen, modes))
 

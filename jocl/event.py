@@ -303,10 +303,8 @@ class CLEventList(Releasable):
     """
 
     def __init__(self, events: Iterable[CLEvent] | int = (), capacity: int | None = None) -> None:
-        if isinstance(events, int):
-            events, capacity = (), events
-        self._events = list(events)
-        self.capacity = capacity
+        self._events = [] if isinstance(events, int) else list(events)
+        self.capacity = events if isinstance(events, int) else capacity
         """The most events that it takes, or None."""
 
     def append(self, event: CLEvent) -> None:

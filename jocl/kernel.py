@@ -373,7 +373,7 @@ _call = getattr(operator, "call", lambda function, value: function(value))  # ne
 
 def _as_tuple(size: Any, role: str, invalid: type[errors.CLException]) -> tuple[int, ...]:
     try:
-        if isinstance(size, tuple | list) or getattr(size, "ndim", 0):
+        if isinstance(size, tuple | list) or getattr(size, "ndim", False):
             return tuple(map(operator.index, size))
         return (operator.index(size),)
     except TypeError:

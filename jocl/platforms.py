@@ -61,6 +61,14 @@ class CLPlatform:
         return _best(devices).platform if devices else None
 
     @staticmethod
+    def find_device(part_of_name: str) -> CLDevice:
+        """The best device with this text in its own or its platform's name, as for JOCL_DEVICE."""
+        devices = [device for device in _steered_devices(part_of_name) if device.available]
+        if not devices:
+            raise CLDeviceNotFoundException(_why_none(f"device named {part_of_name!r}"))
+        return _best(devices)
+
+    @staticmethod
     def is_available() -> bool:
         """Whether there is any platform. The built-in one makes it so on a sound installation."""
         return bool(_platforms_of(BUILT_IN_BACKEND) or CLPlatform.list_platforms())
@@ -203,10 +211,10 @@ def filter_devices(devices: Sequence[CLDevice], filters: Sequence[DeviceFilter])
     return [device for device in found if not types or device.type & types or device is default]
 
 
-def _steered_devices() -> list[CLDevice]:
+def _steered_devices(part_of_name: str = "") -> list[CLDevice]:
     """The devices that JOCL_BACKEND and JOCL_DEVICE leave to choose from."""
     platforms = CLPlatform.list_platforms(backend=os.environ.get("JOCL_BACKEND") or None)
-    part = os.environ.get("JOCL_DEVICE", "").casefold()
+    part = (part_of_name or os.environ.get("JOCL_DEVICE", "")).casefold()
     devices = [device for platform in platforms for device in platform.list_devices()]
     by_name = [device for device in devices if part in device.name.casefold()]
     return by_name or [
@@ -237,7 +245,10 @@ def choose_devices(
     if device_type is not None and not wants_one:
         candidates = filter_devices(candidates, [device_type])
     if not candidates:
-        raise CLDeviceNotFoundException(_why_none(device_type, platform))
+        wanted = f"{CLDevice.Type(device_type).name} device" if device_type else "device"
+        raise CLDeviceNotFoundException(
+            _why_none(wanted) if platform is None else f"{platform!r} has no {wanted}"
+        )
     usable = [device for device in candidates if device.available]
     if not usable:
         raise CLDeviceNotAvailableException(f"none of {candidates} is available")
@@ -245,10 +256,7 @@ def choose_devices(
     return [best] if wants_one else [d for d in usable if d.platform is best.platform]
 
 
-def _why_none(device_type: CLDevice.Type | None, platform: CLPlatform | None) -> str:
-    wanted = f"{CLDevice.Type(device_type).name} device" if device_type else "device"
-    if platform is not None:
-        return f"{platform!r} has no {wanted}"
+def _why_none(wanted: str) -> str:
     names = [name for name in ("JOCL_BACKEND", "JOCL_DEVICE") if os.environ.get(name)]
     steering = " and ".join(f"{name}={os.environ[name]!r}" for name in names)
     known = [repr(d.name) for p in CLPlatform.list_platforms() for d in p.list_devices()]

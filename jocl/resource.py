@@ -133,7 +133,7 @@ class CLResource(Releasable, Generic[_Handle]):
 
     def __init__(self, context: CLContext, handle: _Handle) -> None:
         self.context = context
-        self._courier = context._courier
+        self._courier: Courier = context._courier
         self._handle: _Handle | None = handle
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .backend.errors import CLInvalidValueException
 from .resource import describe
@@ -33,7 +33,7 @@ class Sources(NamedTuple):
 
 
 def read_sources(source: Source) -> Sources:
-    items = source if isinstance(source, list | tuple) else [source]
+    items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not items:
         raise CLInvalidValueException("a program needs a source, and the list is empty")
     pieces: list[tuple[str, str]] = []

@@ -112,3 +112,16 @@ def run_script(device, tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def display(monkeypatch):
+    """A private X server for Tk."""
+    pytest.importorskip("tkinter")
+    if shutil.which("Xvfb") is None:
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()

@@ -59,7 +59,7 @@ class Code(interface.Code):
             native.query(native.get_program_info, pointer, cl.CL_PROGRAM_BINARY_SIZES)
         )
         devices = memoryview(native.query(native.get_program_info, pointer, cl.CL_PROGRAM_DEVICES))
-        buffers = [ctypes.create_string_buffer(size) for size in sizes.cast("N")]
+        buffers = [ctypes.create_string_buffer(size) for size in sizes.cast("P")]
         targets = native.pointers([ctypes.addressof(buffer) for buffer in buffers])
         status = native.get_program_info(
             pointer, cl.CL_PROGRAM_BINARIES, ctypes.sizeof(targets), targets, None
@@ -136,30 +136,29 @@ class Builder:
     ) -> BuildResult:
         is_compile = request.step == "compile"
         try:
-            with staging.stage(request, survey.fingerprint) as (source, options):
+            with staging.stage(request, survey.fingerprint) as staged:
                 program = self._create(
                     native.create_program_with_source,
                     1,
-                    ctypes.byref(ctypes.c_char_p(source)),
-                    native.sizes([len(source)]),
+                    ctypes.byref(ctypes.c_char_p(staged.source)),
+                    native.sizes([len(staged.source)]),
                 )
-                start = program.int_ptr, 1, native.pointers([device.int_ptr]), options
+                start = program.int_ptr, 1, native.pointers([device.int_ptr]), staged.options
                 if is_compile:
                     status = native.compile_program(*start, 0, None, None, None, None)
                 else:
                     status = native.build_program(*start, None, None)
         except (ValueError, OSError) as error:
             return _failure(0, f"error: cannot pass on the headers: {error}\n", request)
-        log = _log(program.int_ptr, device)
+        log = staged.restore_paths(_log(program.int_ptr, device))
         if status != cl.CL_SUCCESS:
             return _failure(status, log, request)
 
         needs_parsing = is_compile or survey.has_own_types
-        description = _parse(request, stop) if needs_parsing else Description({}, {})
-        if not is_compile:
-            description = _describe(program, device, description) or _describe(
-                program, device, _parse(request, stop)
-            )
+        parsed = _parse(request, stop) if needs_parsing else Description({}, {})
+        description = parsed if is_compile else _describe(program, device, parsed)
+        if description is None and not needs_parsing:
+            description = _describe(program, device, _parse(request, stop))
         headers = {**survey.files, **request.headers}
         recipe = Recipe(request.step, request.sources, request.options, headers, ())
         kind = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT if is_compile else _EXECUTABLE
@@ -182,7 +181,7 @@ class Builder:
             ended.set()
 
         ended = threading.Event()
-        notify, code = native.Notify(read_log), ctypes.c_int32()
+        notify, outcome = native.Notify(read_log), ctypes.c_int32()
         pointer = native.link_program(
             self._context.int_ptr,
             1,
@@ -192,9 +191,9 @@ class Builder:
             native.pointers([each.program.int_ptr for each in inputs]),
             notify,
             None,
-            ctypes.byref(code),
+            ctypes.byref(outcome),
         )
-        status = code.value
+        status = outcome.value
         if status == cl.CL_SUCCESS:
             ended.wait()  # given a callback, a driver may return before it has linked
             state = native.query(

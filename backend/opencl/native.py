@@ -25,7 +25,14 @@ else:
     _loader = ctypes.CDLL(pyopencl._cl.__file__)  # a look-up searches what it is linked to
     Notify = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
-_TYPES = {"p": c_void_p, "s": c_char_p, "u": c_uint32, "z": c_size_t, "i": c_int32, "q": c_uint64}
+_TYPES: dict[str, Any] = {
+    "p": c_void_p,
+    "s": c_char_p,
+    "u": c_uint32,
+    "z": c_size_t,
+    "i": c_int32,
+    "q": c_uint64,
+}
 _WAIT_LIST_AND_EVENT = "upp"
 
 

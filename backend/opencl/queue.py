@@ -203,7 +203,8 @@ class Queue(interface.Queue):
                 "a command failed in the driver, most likely a kernel that went out of bounds; "
                 "the built-in device (JOCL_BACKEND=llvmlite) names the line",
             )
-        pending, used = self._pending, []  # freed after the lock, as that tells listeners
+        pending = self._pending
+        used: list[tuple[Any, object]] = []  # freed after the lock, as that tells listeners
         with self._lock:
             if pending and (pending[-1][0] is event or any(e is event for e, _ in pending)):
                 while not used or used[-1][0] is not event:

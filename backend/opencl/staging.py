@@ -87,6 +87,13 @@ def _read(path: str) -> str | None:
 class Staged(NamedTuple):
     source: bytes
     options: bytes
+    aliases: Mapping[str, str]
+    """The real path of each include folder that the driver knows by another."""
+
+    def restore_paths(self, log: str) -> str:
+        for alias, folder in self.aliases.items():
+            log = log.replace(alias + os.sep, folder + os.sep)
+        return log
 
 
 def _named(name: str, text: str) -> str:
@@ -107,22 +114,31 @@ def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
     """Raises ValueError for a header name that cannot be a file in a folder of its own."""
     with ExitStack() as stack:
         words = ["-cl-kernel-arg-info"]
+        aliases = {}
+
+        def new_folder() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jocl-")))
+
         if request.headers:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="jocl-"))
-            words += "-I", _quoted(_write_headers(request.headers, Path(folder)))
+            words += "-I", _quoted(_write_headers(request.headers, new_folder()))
         prologue = f"// {fingerprint}\n"
         options = iter(driver_options(request.options))
         for word in options:
             definition = (word[2:] or next(options, "")) if word.startswith("-D") else None
-            if definition is None or not definition:
+            if words[-1] == "-I" and os.name == "posix" and not _PLAIN_WORD.fullmatch(word):
+                alias = new_folder() / "include"  # some drivers split at a space, quoted or not
+                alias.symlink_to(word)
+                aliases[str(alias)] = word
+                words.append(_quoted(str(alias)))
+            elif not definition:
                 words.append(_quoted(word))
             elif _PLAIN_WORD.fullmatch(definition):
                 words += "-D", definition
             else:
-                name, _, value = " ".join(definition.splitlines()).partition("=")
-                prologue += _named("<command line>", f"#define {name} {value if _ else 1}")
+                name, equals, value = " ".join(definition.splitlines()).partition("=")
+                prologue += _named("<command line>", f"#define {name} {value if equals else 1}")
         text = prologue + "".join(_named(name, text) for name, text in request.sources)
-        yield Staged(text.encode(errors="replace"), os.fsencode(" ".join(words)))
+        yield Staged(text.encode(errors="replace"), os.fsencode(" ".join(words)), aliases)
 
 
 def _quoted(word: str) -> str:

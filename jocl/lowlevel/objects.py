@@ -112,7 +112,7 @@ class ObjectCalls:
         """CL_CONTEXT_DEVICES or CL_CONTEXT_NUM_DEVICES."""
         devices = handle(context, CLContext).devices
         answers = {cl.CL_CONTEXT_DEVICES: devices.copy, cl.CL_CONTEXT_NUM_DEVICES: devices.__len__}
-        return answer(parameter, answers)  # type: ignore[arg-type]
+        return answer(parameter, answers)
 
     @gives_status
     def clRetainContext(self, context: CLContext) -> None:

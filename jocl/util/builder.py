@@ -227,10 +227,14 @@ class CLProgramBuilder:
             )
         if not isinstance(program, CLProgram):
             program = self._create_program(program)
-        elif target is None and self._sources.pieces and not program._sources.pieces:
-            if self._built_with != (self.options, self._headers):  # binaries would ignore them
-                program = self._program = self._create_program(program.context)
+        elif target is None and self._has_outgrown(program):
+            program = self._program = self._create_program(program.context)
         return program, {"headers": self._headers, "devices": self._devices_in(program.devices)}
+
+    def _has_outgrown(self, program: CLProgram) -> bool:
+        """Whether it is bound to saved binaries, which would ignore the options added since."""
+        is_loaded = bool(self._sources.pieces) and not program._sources.pieces
+        return is_loaded and self._built_with != (self.options, self._headers)
 
     def _devices_in(self, available: list[CLDevice]) -> list[CLDevice]:
         """Elsewhere than where it was made, it takes the namesakes, or else all that there are."""

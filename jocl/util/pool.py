@@ -56,8 +56,9 @@ class CLSimpleQueueContext(CLQueueContext):
 
     def release(self) -> None:
         """Releases the program and its kernels."""
-        for resource in (*self.kernels.values(), self.program):
-            resource.release()
+        for kernel in self.kernels.values():
+            kernel.release()
+        self.program.release()
 
 
 class CLQueueContextFactory(ABC):
@@ -167,7 +168,7 @@ class CLCommandQueuePool(futures.Executor):
         """Whether it has been released or shut down."""
         return self._is_released
 
-    def submit(  # type: ignore[override]
+    def submit(
         self, task: CLTask[_T] | Callable[..., _T], /, *args: Any, **kwargs: Any
     ) -> futures.Future[_T]:
         """Schedules a task, which runs on one of the pool's threads."""
