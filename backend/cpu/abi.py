@@ -23,6 +23,7 @@ from dataclasses import dataclass
 from ..signature import Parameter
 
 MAX_GROUP_SIZE = 1024
+MAX_GANG_SIZE = 256
 MAX_LOCAL_MEMORY = 256 << 10
 MAX_PRIVATE_MEMORY = 64 << 20
 MAX_TUNED_ID = 2**31 - 1024  # so that the unused lanes of a last gang also fit an int
@@ -156,6 +157,8 @@ class Specialisation:
     constants: tuple[tuple[int, int], ...] = ()
     """(Offset in `arguments`, int32 there) for each sampler, and each image's pixel size,
     channel order and channel type."""
+    largest_gang: int = MAX_GANG_SIZE
+    """A hint: a power of two, above which there are too few gangs to keep every thread busy."""
 
 
 @dataclass(frozen=True)

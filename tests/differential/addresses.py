@@ -114,7 +114,7 @@ def make_kernel(random):
     parameters = [f"global const {t} *{t}s" for t in _TYPES] + [
         f"global {t} *{t}_out" for t in _TYPES
     ]
-    group = random.choice(["", "", "h = get_local_id(0);", "barrier(CLK_LOCAL_MEM_FENCE);"])
+    group = random.choice(["", "", "h += get_local_id(0) / 1024;", "barrier(CLK_LOCAL_MEM_FENCE);"])
     return f"""kernel void test({", ".join(parameters)}, int n, int m, int count) {{
         int x = get_global_id(0), y = get_global_id(1), j = 2;
         int id = (get_global_id(2) * get_global_size(1) + y) * get_global_size(0) + x;

@@ -169,6 +169,7 @@ def tuned_gangs(
     along, across = extent[axes[0]], extent[axes[1]]
     replays = not has_barriers(function)
     lanes = min(target.lanes, max(4, 1 << (along - 1).bit_length())) if along > 1 else 1
+    lanes = min(lanes, launch.largest_gang) if launch.largest_gang >= 4 else 1
     if lanes == 1:
         yield Gang(1, axes=axes), replays
         return
@@ -178,6 +179,7 @@ def tuned_gangs(
         return size & -size if launch.local_size else _power_of_two_below(size)
 
     def shaped(parts: int) -> Gang:
+        parts = min(parts, launch.largest_gang // lanes)
         most_columns = max(1, min(_MAX_ROW, fits(along)) // lanes)
         most_rows = min(fits(across), 16)
         columns = min(parts, most_columns)
@@ -196,7 +198,10 @@ def tuned_gangs(
     candidates = [shaped(parts), shaped(parts // 2 or 2), shaped(1 if parts > 2 else 4)]
     choices = [(gang, replays) for gang in candidates if gang.parts <= 2 * affordable]
     choices = list(dict.fromkeys(choices))
-    if found.scattered and (rows := min(fits(across), affordable, 8)) > 1:
+    if (
+        found.scattered
+        and (rows := min(fits(across), affordable, launch.largest_gang // lanes, 8)) > 1
+    ):
         # What is scattered along a row often shares its cache lines with the next rows.
         choices.insert(1, (Gang(lanes, 1, rows, axes), replays))
     if found.scattered or found.divergent_loops > 0.02 * found.work:

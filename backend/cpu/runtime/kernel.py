@@ -101,7 +101,12 @@ class Plan(interface.Plan):
         if self._end > abi.MAX_TUNED_ID:
             return self.kernel.tunings.find(None)
         x, y, z = (min(1 << size.bit_length() - 1, _MAX_EXTENT) for size in self._size)
-        return self.kernel.tunings.find(abi.Specialisation(self._group, (x, y, z), constants))
+        largest = abi.MAX_GANG_SIZE
+        if self._group is None:
+            share = max(1, math.prod(self._size) // (2 * host.thread_count()))
+            largest = min(largest, 1 << share.bit_length() - 1)
+        launch = abi.Specialisation(self._group, (x, y, z), constants, largest)
+        return self.kernel.tunings.find(launch)
 
     def bind(self, arguments: tuple[Argument, ...]) -> Bound:
         tuning = self._tuning or self._find_tuning(self.kernel.constants(arguments))
