@@ -101,3 +101,10 @@ USER = "kernel void k(global int *p) { *p = f(1); }"
 )
 def test_linking(sources, expected):
     assert messages(*sources) == expected
+
+
+@pytest.mark.parametrize("slip", ["xeight_of_item", "weight_of_itme"])
+def test_a_near_name_is_found_among_very_many(slip):
+    names = ", ".join(f"weight_{number}" for number in range(5000))
+    (message,) = messages(f"enum {{ {names}, weight_of_item }}; constant int c = {slip};")
+    assert message.endswith("did you mean 'weight_of_item'?")

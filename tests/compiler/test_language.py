@@ -205,3 +205,17 @@ def test_functions_and_constants_link_across_programs(runner):
     ]
     program = runner.context.link_programs(parts)
     assert runner.run(program, "k", ints(3)).tolist() == [111, 212, 313]
+
+
+def test_a_printf_format_may_be_chosen_at_run_time(runner, capsys):
+    program = runner.build(r"""
+        constant char *constant FIXED = "%d;";
+        void say(constant char *format, short n) { printf(format, n, (float2)(n, 0.5f), "!"); }
+        kernel void k(global int *out) {
+            if (get_global_id(0) > 0) return;
+            printf(FIXED, 1);
+            printf("");
+            for (int i = 0; i < 2; i++) say(out[0] == i ? "%ld %v2hlg%s;" : "%d;", -2);
+        }""")
+    runner.run(program, "k", np.zeros(1, np.int32))
+    assert capsys.readouterr().out == "1;-2 -2,0.5!;-2;"

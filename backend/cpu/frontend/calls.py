@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ..builtins import catalogue
 from . import overloads
@@ -40,13 +41,23 @@ _GNU_CONSTANTS = {
     "nan": (DOUBLE, math.nan),
     "nanf": (FLOAT, math.nan),
 }
-_GNU_BIT_COUNTS = {
-    name + suffix: (name, ULONG if suffix else UINT)
-    for name in ("clz", "popcount")
-    for suffix in ("", "l", "ll")
+_GNU_IN_LIBRARY = f"{overloads.PRIVATE_PREFIX}builtin_"
+_GNU_BIT_COUNTS: dict[str, Callable[[int, int], int]] = {
+    "clz": lambda word, width: width - word.bit_length(),
+    "ctz": lambda word, width: (~word & (word - 1)).bit_length() if word else width,
+    "popcount": lambda word, _: word.bit_count(),
 }
-_GNU_HINTS = {"expect": 2, "constant_p": 1, "assume": 1, "unreachable": 0}
-"""With the number of arguments that each takes."""
+"""Of a constant they are constant, so that a macro can take a logarithm."""
+_GNU_HINTS = {
+    "assume": (1,),
+    "choose_expr": (3,),
+    "constant_p": (1,),
+    "expect": (2,),
+    "expect_with_probability": (3,),
+    "prefetch": (1, 2, 3),
+    "unreachable": (0,),
+}
+"""With the numbers of arguments that each takes."""
 _INTRINSIC_FAMILIES = ("op", "work_item", "atomic", "image", "sampler", "load", "store")
 
 
@@ -67,9 +78,7 @@ def call_own(
     return _call(context, token, function, arguments)
 
 
-def _call(
-    context: Context, token: Token, function: Function, arguments: list[Expression]
-) -> Expression:
+def _call(context: Context, token: Token, function: Function, arguments: list[Expression]) -> Call:
     pairs = zip(arguments, function.type.parameters, strict=True)
     values = [coerce(context, argument, type, PASSING) for argument, type in pairs]
     return Call(function.type.result, token, function, values)
@@ -85,8 +94,8 @@ def is_predefined(name: str, *, in_library: bool = False) -> bool:
         return NAMED_TYPES.get(name[3:], VOID).is_numeric and name != "as_bool"
     if name.startswith(_GNU):
         name = name.removeprefix(_GNU)
-        tables = (_GNU_CONSTANTS, _GNU_BIT_COUNTS, _GNU_HINTS)
-        return any(name in table for table in tables) or _gnu_math(name) is not None
+        is_special = name in _GNU_CONSTANTS or name in _GNU_HINTS
+        return is_special or _GNU_IN_LIBRARY + name in catalogue.names() or bool(_gnu_math(name))
     return in_library and name.startswith("__")
 
 
@@ -104,9 +113,7 @@ def call_predefined(context: Context, token: Token, arguments: list[Expression])
     return _intrinsic(token, list(map(value_of, arguments)))
 
 
-def _call_built_in(
-    context: Context, token: Token, name: str, arguments: list[Expression]
-) -> Expression:
+def _call_built_in(context: Context, token: Token, name: str, arguments: list[Expression]) -> Call:
     arguments = list(map(value_of, arguments))
     return _call(context, token, overloads.choose_built_in(token, name, arguments), arguments)
 
@@ -122,9 +129,9 @@ def convert_vector(token: Token, argument: Expression, type: Type) -> Expression
     raise Rejected(token, f"'{token.text}' cannot turn '{value.type}' into '{type}'")
 
 
-def _expect_count(token: Token, arguments: list[Expression], count: int) -> None:
-    if len(arguments) != count:
-        raise overloads.wrong_count(token, [count], len(arguments))
+def _expect_count(token: Token, arguments: list[Expression], *counts: int) -> None:
+    if len(arguments) not in counts:
+        raise overloads.wrong_count(token, counts, len(arguments))
 
 
 def _gnu_math(name: str) -> tuple[str, Type] | None:
@@ -138,15 +145,20 @@ def _gnu_math(name: str) -> tuple[str, Type] | None:
 def _call_gnu(context: Context, token: Token, name: str, arguments: list[Expression]) -> Expression:
     if name in _GNU_CONSTANTS:
         return Constant(_GNU_CONSTANTS[name][0], token, _GNU_CONSTANTS[name][1])
-    if name in _GNU_BIT_COUNTS:
-        _expect_count(token, arguments, 1)
-        stem, word = _GNU_BIT_COUNTS[name]
-        value = coerce(context, arguments[0], word, PASSING)
-        return convert(_call_built_in(context, token, stem, [value]), INT)
+    if _GNU_IN_LIBRARY + name in catalogue.names():
+        call = _call_built_in(context, token, _GNU_IN_LIBRARY + name, arguments)
+        count, word = _GNU_BIT_COUNTS.get(name.rstrip("l")), call.arguments[0]
+        if count and isinstance(word, Constant):
+            return Constant(INT, token, count(word.value, word.type.size * 8))
+        return call
     if name in _GNU_HINTS:
-        _expect_count(token, arguments, _GNU_HINTS[name])
-        if name == "expect":
+        _expect_count(token, arguments, *_GNU_HINTS[name])
+        if name.startswith("expect"):
             return value_of(arguments[0])
+        if name == "choose_expr":
+            return arguments[1 if integer_constant(arguments[0], "the condition") else 2]
+        if name == "prefetch":
+            return Convert(VOID, token, value_of(arguments[0]))
         if name == "constant_p":
             return Constant(INT, token, int(isinstance(value_of(arguments[0]), Constant)))
         return Convert(VOID, token, Constant(INT, token, 0))

@@ -55,6 +55,7 @@ class Tag:
     kind: str
     type: Type
     token: Token
+    is_defined: bool = False
 
 
 Symbol: TypeAlias = Object | Typedef | Enumerator | Overloads | Tag

@@ -136,6 +136,8 @@ def coerce(context: Context, expression: Expression, type: Type, action: str) ->
     source = value.type
     if source is type:
         return value
+    if is_half(type):
+        raise Rejected(value.token, f"a value of type '{type}' {NO_HALF}")
     if source is BOOL and isinstance(type, Vector):
         return _truth_in_lanes(value, type)
     if source.is_arithmetic and type.is_numeric:

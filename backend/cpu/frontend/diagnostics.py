@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
 from collections.abc import Iterable
 from typing import NoReturn, TypeAlias
@@ -19,6 +20,8 @@ BUILT_IN = "<built-in>"
 _LINE_WIDTH = 160
 _MESSAGE_WIDTH = 1000
 _CHAIN_LENGTH = 6
+_MAX_COMPARED_NAMES = 2000
+_NEIGHBOURS = 100
 # Control characters and undecodable bytes would garble a terminal or fail to encode.
 _UNPRINTABLE = dict.fromkeys([*range(9), *range(11, 32), 127, *range(0xD800, 0xE000)], "\ufffd")
 
@@ -157,8 +160,20 @@ def near_name(name: str, candidates: Iterable[str]) -> str | None:
     if len(name) > _LINE_WIDTH:
         return None
     by_lower_case = {candidate.lower(): candidate for candidate in candidates if candidate != name}
-    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.74)
+    wanted, known = name.lower(), list(by_lower_case)
+    if len(known) > _MAX_COMPARED_NAMES:
+        # One slip leaves a long start or a long end as it was.
+        backwards = _neighbours(wanted[::-1], [each[::-1] for each in known])
+        known = [*_neighbours(wanted, known), *(each[::-1] for each in backwards)]
+    matches = difflib.get_close_matches(wanted, known, n=1, cutoff=0.74)
     return by_lower_case[matches[0]] if matches else None
+
+
+def _neighbours(name: str, names: list[str]) -> list[str]:
+    """Those around `name` in alphabetical order."""
+    names = sorted(names)
+    place = bisect.bisect(names, name)
+    return names[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]
 
 
 def did_you_mean(name: str, candidates: Iterable[str]) -> str:

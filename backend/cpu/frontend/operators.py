@@ -328,14 +328,23 @@ def _select(
     return Select(type, token, mask, convert(left, type), convert(right, type))
 
 
-def comma(token: Token, left: Expression, right: Expression) -> Expression:
+def comma(context: Context, token: Token, left: Expression, right: Expression) -> Expression:
     right = value_of(right)
+    if isinstance(left, (Constant, Variable)) and not (token.expansion or left.token.expansion):
+        context.reporter.warning(left.token, "the left operand of ',' has no effect")
+    dropped = left.left if isinstance(left, Convert) else left
+    if isinstance(dropped, Constant) and isinstance(right, Constant):
+        return Constant(right.type, token, right.value)
     return Comma(right.type, token, left, right)
 
 
 def assign(context: Context, token: Token, target: Expression, value: Expression) -> Expression:
     """`=` or a compound assignment."""
     _check_assignable(token, target)
+    if token.text == "=" and is_half(target.type) and value.type is target.type:
+        return Convert(VOID, token, Assign(target.type, token, target, value))  # a plain copy
+    if is_half(target.type):
+        raise Rejected(token, f"writing a value of type '{target.type}' {NO_HALF}")
     if token.text == "=":
         return Assign(target.type, token, target, coerce(context, value, target.type, ASSIGNING))
     current = Evaluated(target.type, target.token)
@@ -363,7 +372,7 @@ def increment(context: Context, token: Token, target: Expression, *, postfix: bo
     """`++` or `--`."""
     type = target.type
     _check_assignable(token, target)
-    if not (type.is_scalar or type.is_numeric):
+    if is_half(type) or not (type.is_scalar or type.is_numeric):
         raise Rejected(token, f"invalid operand of type '{type}' to '{token.text}'")
     current = Evaluated(type, target.token)
     result = binary(context, token, token.text[0], current, Constant(INT, token, 1))
@@ -387,8 +396,6 @@ def _check_assignable(token: Token, target: Expression) -> None:
             raise Rejected(token, f"a value of type '{type}' is not assignable")
         if isinstance(type, Record) and type.holds_const:
             raise Rejected(token, f"cannot assign to '{type}', which has a const member")
-    elif is_half(type):
-        raise Rejected(token, f"writing a value of type '{type}' {NO_HALF}")
     while isinstance(target, Part):
         if isinstance(target, Swizzle) and len(set(target.lanes)) < len(target.lanes):
             raise Rejected(token, "cannot assign to a swizzle that repeats a component")

@@ -116,10 +116,14 @@ def choose(token: Token, candidates: Sequence[Function], arguments: list[Express
         ):
             return function
     # Clang calls `sqrt(2)` and `min(count, size)` ambiguous, but other compilers take them.
-    return min(
+    nearest = min(
         (function for function, _ in viable),
         key=lambda function: sum(map(_loss, arguments, function.type.parameters)),
     )
+    if arguments[0].type.is_float and nearest.type.parameters[0].is_integer:
+        hint = "; did you mean 'fabs'?" * (token.text == "abs")
+        raise Rejected(token, f"'{token.text}' takes integers, not '{arguments[0].type}'{hint}")
+    return nearest
 
 
 def _rank(argument: Expression, parameter: Type) -> int | None:

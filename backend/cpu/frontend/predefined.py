@@ -88,6 +88,18 @@ FP_ILOGBNAN 2147483647
 CLK_LOCAL_MEM_FENCE 1
 CLK_GLOBAL_MEM_FENCE 2
 CLK_NORMALIZED_COORDS_FALSE 0
+__SIZE_TYPE__ unsigned long
+__PTRDIFF_TYPE__ long
+__SIZEOF_POINTER__ 8
+__SIZEOF_SIZE_T__ 8
+__SIZEOF_LONG__ 8
+__SIZEOF_INT__ 4
+__ORDER_LITTLE_ENDIAN__ 1234
+__ORDER_BIG_ENDIAN__ 4321
+"""
+# Headers shared with host code use the spelling of C compilers, as in __FLT_MAX__.
+_ALSO_IN_UNDERSCORES = """
+CHAR_BIT SCHAR_MAX SHRT_MAX INT_MAX LONG_MAX FLT_MAX FLT_MIN FLT_EPSILON DBL_MAX DBL_MIN DBL_EPSILON
 """
 # The nearest doubles. Working them out here would depend on the rounding of the host's libm.
 _MATH_CONSTANTS = {
@@ -123,6 +135,9 @@ def predefined_macros(version: int, fast_relaxed_math: bool) -> dict[str, Macro]
         lines.append("__FAST_RELAXED_MATH__ 1")
     if sys.byteorder == "little":
         lines.append("__ENDIAN_LITTLE__ 1")
+    lines.append(f"__BYTE_ORDER__ __ORDER_{sys.byteorder.upper()}_ENDIAN__")
+    values = dict(line.split(" ", 1) for line in lines)
+    lines += [f"__{name}__ {values[name]}" for name in _ALSO_IN_UNDERSCORES.split()]
     lines += [f"{name} 1" for name in EXTENSIONS]
     for name, value in _MATH_CONSTANTS.items():
         lines += [f"M_{name} {value!r}", f"M_{name}_F {value!r}f"]

@@ -38,7 +38,13 @@ def printf(context: Context, token: Token, arguments: list[Expression]) -> Expre
     if not arguments:
         raise Rejected(token, "'printf' needs a format")
     format, *given = map(value_of, arguments)
-    text = _format_text(format)
+    if not _is_string(format.type):
+        raise Rejected(
+            format.token, f"the format of 'printf' must be a constant string, not '{format.type}'"
+        )
+    text = _known_text(format)
+    if not text:
+        return Print(INT, token, b"", [_widest(value) for value in (format, *given)])
     given.reverse()
     values: list[Expression] = []
     for match in _CONVERSION.finditer(text.decode("latin-1")):
@@ -62,12 +68,21 @@ def printf(context: Context, token: Token, arguments: list[Expression]) -> Expre
     return Print(INT, token, text, values)
 
 
-def _format_text(format: Expression) -> bytes:
-    if _is_string(format.type):
-        object, offset = statics.pointer_value(format) or (None, 0)
-        if object and object.data:
-            return object.data.content[offset:].partition(b"\0")[0]
-    raise Rejected(format.token, "the format of 'printf' must be a string literal")
+def _known_text(format: Expression) -> bytes:
+    """Empty if the format is chosen at run time."""
+    object, offset = statics.pointer_value(format) or (None, 0)
+    return object.data.content[offset:].partition(b"\0")[0] if object and object.data else b""
+
+
+def _widest(value: Expression) -> Expression:
+    """An argument in the form that suits every conversion of its kind."""
+    type = value.type
+    if isinstance(type, Pointer):
+        return convert(value, ULONG)
+    if not type.is_numeric:
+        raise Rejected(value.token, f"'printf' cannot print a value of type '{type}'")
+    widest = DOUBLE if type.element.is_float else LONG
+    return Convert(widest.widths[type.lanes], value.token, value)
 
 
 def _is_string(type: Type) -> bool:
@@ -91,8 +106,8 @@ def _argument(
     message = f"format '{match[0]}' does not suit an argument of type '{type}'"
     if isinstance(wanted, Pointer):
         suits = _is_string(type) if match["letter"] == "s" else isinstance(type, Pointer)
-        if match["letter"] == "s" and not suits:
-            raise Rejected(value.token, f"{message}; it takes a string literal")
+        if match["letter"] == "s":
+            message += "; only strings in the constant address space are printed"
     elif type.is_numeric and type.lanes == wanted.lanes:
         suits = type.element.is_float == wanted.element.is_float
         if type.is_integer and promoted(type).size != wanted.size:

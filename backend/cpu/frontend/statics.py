@@ -19,7 +19,7 @@ from .tree import (
     StaticData,
     Variable,
 )
-from .types import CONSTANT, POINTER_SIZE, ULONG, Pointer
+from .types import CONSTANT, LONG, POINTER_SIZE, ULONG, Pointer
 
 _Address = tuple[Object | None, int]
 """An object in the constant address space, or none for a null pointer, and an offset from it."""
@@ -30,6 +30,10 @@ def pointer_value(pointer: Expression) -> _Address | None:
     while not isinstance(pointer, (Constant, AddressOf)):
         if isinstance(pointer, PointerOffset) and isinstance(pointer.index, Constant):
             offset += pointer.index.value * pointer.stride
+        elif known := contents_of(pointer):
+            data, start = known
+            offset += folding.decode(data.content, start, LONG)
+            return data.pointers.get(start), offset
         elif not (isinstance(pointer, Convert) and isinstance(pointer.left.type, Pointer)):
             return None
         pointer = pointer.left

@@ -259,6 +259,7 @@ class Intrinsic(Expression):
 @dataclass(eq=False, slots=True)
 class Print(Expression):
     format: bytes
+    """If it is empty, the first argument points to the format."""
     arguments: list[Expression]
 
 

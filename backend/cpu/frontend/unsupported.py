@@ -22,7 +22,7 @@ _REASONS = (
         "needs the sub-group extensions, which this device lacks",
     ),
     (r"(read|write)_imageh", "needs cl_khr_fp16, which this device lacks"),
-    (r"(__)?asm(__)?", "is not supported: inline assembly belongs to one kind of GPU"),
+    (r"amd_\w+", "needs AMD's media extensions, which this device lacks"),
     (
         r"malloc|calloc|realloc|free|mem(cpy|set|move|cmp)|str(len|cpy|cmp)|s?rand|assert|exit",
         "is from the C library, which OpenCL C does not have",

@@ -68,3 +68,46 @@ int run(int i) {
     int2 v = __builtin_convertvector((float2)(i + 1.5f), int2);
     return KIND(1.0f) * 1000 + KIND(v) * 100 + ((size_t)&c % 8 == 0) * 10 + __builtin_astype(v, uint2).y;
 }
+
+//= GNU bit searches: 3200 11 121 10 231 10
+int run(int i) { char logs[__builtin_ctz(64) + __builtin_clzll(1) - __builtin_popcount(-1)]; return __builtin_ctz(i) * 100 + __builtin_ffsll(i) * 10 + __builtin_parity(i) + sizeof logs - 37; }
+
+//= GNU reversals and rotations: 1 1 1 1 1 1
+int run(int i) {
+    return __builtin_bswap16(0x1200 + i) == i * 256 + 0x12 && __builtin_bswap32(0x01020300 + i) == (i << 24) + 0x030201
+        && __builtin_bswap64(0x0102030405060700 + i) == ((long)i << 56) + 0x07060504030201
+        && __builtin_bitreverse8(1 << i) == 128 >> i && __builtin_bitreverse64(3 << i) == 3ul << (62 - i)
+        && __builtin_rotateright32(1, i + 1) == 1u << (31 - i) && __builtin_rotateleft8(128, i + 1) == 1 << i
+        && __builtin_abs(-i) - 9 < 0 && __builtin_choose_expr(0, 0.5, 1);
+}
+
+//= GNU copies: 1 2 3 4 -1 -1
+constant int FIRST_FOUR[] = {1, 2, 3, 4};
+int run(int i) { int a[6]; __builtin_prefetch(a); __builtin_memset(a, 255, sizeof a); __builtin_memcpy(a, FIRST_FOUR, 16); return a[i]; }
+
+//= enums declared early, packed or based on a type: 120 121 122 123 124 125
+typedef enum Early Early;
+int is_low(enum Early *e);
+enum Early { LOW = -1, HIGH };
+int is_low(Early *e) { return *e < 0; }
+enum __attribute__((packed)) Small { SMALL = 255 };
+enum Based : short { BASED };
+int run(int i) { Early e = LOW; return is_low(&e) * sizeof(enum Small) * 100 + sizeof(enum Based) * 10 + i; }
+
+//= a comma in a constant: 7 8 9 10 11 12
+#define CHECKED(x) ((void)0, x)
+constant int SEVEN = CHECKED(7);
+constant int *constant TO_SEVEN = &SEVEN;
+constant int *constant ALSO_TO_SEVEN = TO_SEVEN + 0;
+int run(int i) { return *ALSO_TO_SEVEN + i; }
+
+//= a half can be stored and copied: 0 3 6 9 12 15
+int run(int i) { half one, two[2]; vstore_half(i * 1.5f, 0, &one); two[i & 1] = one; return vload_half(i & 1, two) * 2; }
+
+//= what headers shared with C hold: 8 9 10 11 12 13
+int printf(constant const char *format, ...);
+int run(int i) {
+    __signed__ char c = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || __INT_MAX__ > 0 ? __CHAR_BIT__ : 0;
+    __asm__ __volatile__("" : "+r"(i) : : "memory");
+    return c + i;
+}

@@ -26,9 +26,10 @@ _INTEGER_COUNTS = {
     "work_group_size_hint": (3,),
 }
 _WITHOUT_EFFECT = """
-    always_inline annotate artificial cold const convergent deprecated endian fallthrough flatten
-    hot may_alias maybe_unused noduplicate noinline nonnull noreturn nosvm nothrow optnone pure
-    unused used visibility warn_unused_result
+    align_value always_inline annotate artificial assume_aligned cold const convergent deprecated
+    endian fallthrough flatten gnu_inline hot internal_linkage leaf may_alias maybe_unused minsize
+    nodebug noduplicate noescape noinline nonnull noreturn nosvm nothrow optnone pure
+    returns_nonnull unused used visibility warn_unused_result
 """
 KNOWN_ATTRIBUTES = frozenset(
     (*_INTEGER_COUNTS, *_WITHOUT_EFFECT.split(), "overloadable", "packed", "vec_type_hint", "weak")

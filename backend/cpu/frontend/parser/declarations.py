@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import abi
 from .. import types
 from ..context import Context, Overloads, Rejected, Typedef, redefinition
-from ..conversions import NO_HALF, integer_constant
+from ..conversions import integer_constant
 from ..module import Module
 from ..options import Options
 from ..tokens import Token
@@ -81,6 +81,8 @@ class Parser(StatementParser):
                 word = self.tokens[self.index - 2]
                 self.reporter.error(word, f"'{word.text}' is a keyword and cannot name a variable")
             return
+        if self.token.text == "printf" and self._skip_variadic_prototype():
+            return
         while True:
             declarator = self.declarator(specifiers, "a variable")
             name = declarator.name
@@ -97,6 +99,14 @@ class Parser(StatementParser):
             if not self.accept(","):
                 break
         self.expect_semicolon("a declaration")
+
+    def _skip_variadic_prototype(self) -> bool:
+        start = self.index
+        self.skip_until(start, "{")
+        ending = [token.text for token in self.tokens[self.index - 2 : self.index + 1]]
+        if ending != ["...", ")", ";"]:
+            self.move_to(start)
+        return self.accept(";")
 
     def _typedef(self, name: Token, declarator: Declarator) -> None:
         type = declarator.type
@@ -242,8 +252,6 @@ class Parser(StatementParser):
             return f"variable '{name}' has the incomplete type '{type}'"
         if isinstance(inner, Image):
             return f"an '{inner.name}' can only be a function's parameter"
-        if types.is_half(type):
-            return f"a variable of type '{type}' {NO_HALF}"
         if self.context.at_program_scope or "extern" in marks:
             if space == 0 and (object.qualifiers & CONST or type is SAMPLER):
                 object.qualifiers |= CONSTANT  # older compilers take `const` for `constant` here

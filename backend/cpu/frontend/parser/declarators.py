@@ -64,9 +64,11 @@ _MARKS = {
     **dict.fromkeys(("inline", "__inline", "__inline__", "__forceinline"), "inline"),
     **dict.fromkeys(("kernel", "__kernel"), "kernel"),
 }
-_BASIC_WORDS = frozenset(
-    ("void", "_Bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned")
-)
+_BASIC_WORDS = {
+    **{word: word for word in ("void", "_Bool", "char", "short", "int", "long", "float", "double")},
+    **dict.fromkeys(("signed", "__signed", "__signed__"), "signed"),
+    "unsigned": "unsigned",
+}
 _TYPEOF = ("typeof", "__typeof", "__typeof__")
 _TAG_KINDS = ("struct", "union", "enum")
 _SPECIFIER_WORDS = frozenset(
@@ -161,7 +163,7 @@ class DeclaratorParser(AttributeParser):
             if text in _QUALIFIERS:
                 found.qualifiers = self._qualify(found.qualifiers, _QUALIFIERS[text], token)
             elif text in _BASIC_WORDS:
-                words.append(text)
+                words.append(_BASIC_WORDS[text])
             elif text in _MARKS:
                 found.marks[_MARKS[text]] = token
             elif text in ATTRIBUTE_KEYWORDS:
@@ -178,7 +180,13 @@ class DeclaratorParser(AttributeParser):
             elif isinstance(typedef := self.context.names.get(text), Typedef):
                 base, found.type_name, found.alignment = typedef.type, text, typedef.alignment
                 found.qualifiers = self._qualify(found.qualifiers, typedef.qualifiers, token)
-            elif text in KEYWORDS or self.peek().text in ("(", "=", ";"):
+            elif text in KEYWORDS:
+                break
+            elif self.peek().text in ("(", "=", ";", ",", ")", "[") and token is not found.token:
+                self.reporter.warning(token, f"'{text}' has no type, so it is an 'int'")
+                base = types.INT
+                break
+            elif self.peek().text in ("(", "=", ";"):
                 break
             else:
                 base = self._unknown_type(token)

@@ -59,7 +59,7 @@ class ExpressionParser(TagParser):
         """expression: assignment (, assignment)*"""
         left = self.assignment()
         while self.token.text == ",":
-            left = operators.comma(self.advance(), left, self.assignment())
+            left = operators.comma(self.context, self.advance(), left, self.assignment())
         return left
 
     def assignment(self) -> Expression:

@@ -16,6 +16,7 @@ from .attributes import ATTRIBUTE_KEYWORDS, Attributes
 from .expressions import truth_of
 from .initializers import InitializerParser
 
+_ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
 _WITHOUT_EFFECT = (tree.Variable, tree.Binary, tree.MultiplyAdd, tree.Comparison, tree.Negate)
 
 
@@ -159,6 +160,8 @@ class StatementParser(InitializerParser):
                 self.reporter.error(self.advance(), "'else' has no matching 'if'")
             elif token.kind == "name" and self.peek().text == ":":
                 items.append(self._label())
+            elif text in _ASSEMBLY_WORDS and text not in self.context.names:
+                self._empty_assembly()
             elif self._starts_declaration():
                 self.declaration(items)
             elif not self.accept(";"):
@@ -190,7 +193,21 @@ class StatementParser(InitializerParser):
         second, third = self.peek(), self.tokens[self.index + 2]
         if second.text == "*" and third.kind == "name":
             return third.text not in self.context.names
-        return second.kind == "name" and token.text not in ("asm", "__asm__")
+        return second.kind == "name"
+
+    def _empty_assembly(self) -> None:
+        """Without instructions it only holds back an optimiser, so it suits every device."""
+        keyword = self.advance()
+        while self.token.kind == "name":
+            self.advance()
+        opener = self.expect("(", f"after '{keyword.text}'")
+        if self.string().strip():
+            raise Rejected(
+                keyword, "inline assembly is not supported: it suits one kind of GPU"
+            )
+        self.skip_until(self.index, ")")
+        self.close(")", opener)
+        self.expect_semicolon(f"'{keyword.text}'")
 
     def _warn_if_unused(self, expression: Expression, first: Token) -> None:
         if isinstance(expression, _WITHOUT_EFFECT) and not (

@@ -41,6 +41,7 @@ class TagParser(DeclaratorParser):
         attributes: Attributes = {}
         self.attributes(attributes)
         name = self.advance() if self.token.kind == "name" else None
+        base = self._enum_base() if kind == "enum" else None
         defines = self.token.text == "{"
         if not (name or defines):
             raise self.expected(f"a name or '{{' after '{kind}'")
@@ -53,24 +54,39 @@ class TagParser(DeclaratorParser):
                 if previous.kind != kind:
                     note = (previous.token, "previous declaration is here")
                     raise Rejected(name, f"'{name.text}' is a {previous.kind}, not a {kind}", note)
-                if defines and previous.type.is_complete:
+                if defines and previous.is_defined:
                     raise redefinition(name, previous.token, f"'{kind} {name.text}'")
                 tag = previous
             found.type_name = f"{kind} {name.text}"
         if tag is None:
-            tag = Tag(kind, Record(kind, name.text if name else ""), name or keyword)
+            tag = Tag(kind, base or Record(kind, name.text if name else ""), name or keyword)
+            is_forward = not defines and ("typedef" in found.marks or self.token.text in (";", "*"))
+            if kind == "enum" and is_forward:
+                tag.type = base or INT  # what is declared with it cannot wait for the values
             if name:
                 context.bind(tag_key(name.text), tag)
         if defines and kind == "enum":
-            tag.type = self._enumerators()
-            self.attributes(attributes)
+            tag.type = self._define_enum(tag.type, attributes)
         elif defines and isinstance(tag.type, Record):
             self._define_record(tag.type, keyword, attributes)
             if name and context.at_program_scope:
                 self.named_types[tag.type.name] = tag.type
+        tag.is_defined |= defines
         return tag.type
 
-    def _enumerators(self) -> Type:
+    def _enum_base(self) -> Type | None:
+        """The type in `enum E : uchar`."""
+        if not (self.token.text == ":" and self.starts_type(self.peek())):
+            return None
+        colon = self.advance()
+        self.nest()
+        base = self.specifiers().type
+        self.depth -= 1
+        if not base.is_integer:
+            raise Rejected(colon, f"an enum must be based on an integer type, not '{base}'")
+        return base
+
+    def _define_enum(self, declared: Type, attributes: Attributes) -> Type:
         """Gives the enum's type, which as in clang is unsigned unless a value is negative."""
         opener = self.advance()
         values: list[int] = []
@@ -85,7 +101,13 @@ class TagParser(DeclaratorParser):
             type = _first_holding((INT, UINT, LONG, ULONG), name, value, value)
             self.context.declare(name, Enumerator(type, value, name))
         self.close("}", opener)
-        return _first_holding((UINT, INT, ULONG, LONG), opener, min(values), max(values))
+        self.attributes(attributes)
+        candidates: tuple[Scalar, ...] = (UINT, INT, ULONG, LONG)
+        if isinstance(declared, Scalar):
+            candidates = (declared,)
+        elif "packed" in attributes:
+            candidates = (types.UCHAR, types.CHAR, types.USHORT, types.SHORT, *candidates)
+        return _first_holding(candidates, opener, min(values), max(values))
 
     def _define_record(self, record: Record, keyword: Token, attributes: Attributes) -> None:
         cap = self.packing_here()
@@ -169,4 +191,4 @@ def _first_holding(candidates: tuple[Scalar, ...], token: Token, low: int, high:
     for type in candidates:
         if type.minimum <= low and high <= type.maximum:
             return type
-    raise Rejected(token, "the values of this enum do not fit in 64 bits")
+    raise Rejected(token, f"the values of this enum do not fit in '{candidates[-1]}'")

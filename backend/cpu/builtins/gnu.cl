@@ -1,0 +1,53 @@
+// What clang offers as __builtin_NAME and OpenCL C has under no name, or with other types.
+
+//@ SUFFIX:T=:uint,l:ulong,ll:ulong
+int __jocl_builtin_clz$SUFFIX($T x) { return (int)__op_ctlz(x); }
+
+//@ SUFFIX:T=:uint,l:ulong,ll:ulong
+int __jocl_builtin_ctz$SUFFIX($T x) { return (int)__op_ctpop(~x & (x - 1)); }
+
+//@ SUFFIX:T=:uint,l:ulong,ll:ulong
+int __jocl_builtin_popcount$SUFFIX($T x) { return (int)__op_ctpop(x); }
+
+//@ SUFFIX:T=:uint,l:ulong,ll:ulong
+int __jocl_builtin_parity$SUFFIX($T x) { return (int)__op_ctpop(x) & 1; }
+
+//@ SUFFIX:T=:int,l:long,ll:long
+int __jocl_builtin_ffs$SUFFIX($T x) { return x != 0 ? $BITS - (int)__op_ctlz(x & -x) : 0; }
+
+//@ NAME:T=abs:int,labs:long,llabs:long
+$T __jocl_builtin_$NAME($T x) { return __op_abs(x); }
+
+//@ WIDTH:T=8:uchar,16:ushort,32:uint,64:ulong
+$T __jocl_builtin_rotateleft$WIDTH($T x, $T count) { return __op_rotl(x, count); }
+
+//@ WIDTH:T=8:uchar,16:ushort,32:uint,64:ulong
+$T __jocl_builtin_rotateright$WIDTH($T x, $T count) { return __op_rotl(x, -count); }
+
+//@ WIDTH:T=16:ushort,32:uint,64:ulong
+$T __jocl_builtin_bswap$WIDTH($T x) { return __jocl_reverse_bytes(x); }
+
+//@ WIDTH:T=8:uchar,16:ushort,32:uint,64:ulong
+$T __jocl_builtin_bitreverse$WIDTH($T x) {
+    x = __jocl_reverse_bytes(x);
+    x = (x & ($T)0x0f0f0f0f0f0f0f0f) << 4 | (x >> 4 & ($T)0x0f0f0f0f0f0f0f0f);
+    x = (x & ($T)0x3333333333333333) << 2 | (x >> 2 & ($T)0x3333333333333333);
+    return (x & ($T)0x5555555555555555) << 1 | (x >> 1 & ($T)0x5555555555555555);
+}
+
+//@ T=unsigned
+$T __jocl_reverse_bytes($T x) {
+    if ($BITS > 8) x = (x & ($T)0x00ff00ff00ff00ff) << 8 | (x >> 8 & ($T)0x00ff00ff00ff00ff);
+    if ($BITS > 16) x = (x & ($T)0x0000ffff0000ffff) << 16 | (x >> 16 & ($T)0x0000ffff0000ffff);
+    return $BITS > 32 ? __op_rotl(x, 32) : x;
+}
+
+//@ TO=writable FROM=readable
+void __jocl_builtin_memcpy($TO void *to, const $FROM void *from, size_t size) {
+    for (size_t i = 0; i < size; i++) (($TO uchar *)to)[i] = ((const $FROM uchar *)from)[i];
+}
+
+//@ TO=writable
+void __jocl_builtin_memset($TO void *to, int value, size_t size) {
+    for (size_t i = 0; i < size; i++) (($TO uchar *)to)[i] = (uchar)value;
+}
