@@ -42,6 +42,8 @@ class Reporter:
         self.error_count = 0
         self.sources: dict[str, Source] = {}
         """By name, to quote the line of a Site. The preprocessor fills it."""
+        self.macro_names: Iterable[str] = ()
+        """Those that a misspelt name may be meant as. The preprocessor sets it."""
         self._warning_count = 0
         self._seen: set[Diagnostic] = set()
         self._lines: list[str] = []

@@ -11,6 +11,7 @@ from .files import Files
 from .lexer import spell
 from .macros import DirectiveError
 from .tokens import Token
+from .unsupported import explain_header
 
 
 class Header(NamedTuple):
@@ -49,7 +50,8 @@ class HeaderSearch:
     def explain_miss(self, operand: list[Token], place: Token) -> str:
         name, _ = _header_name(operand, place)
         folders = ", ".join(f"'{folder}'" for folder in self._folders)
-        hint = did_you_mean(name, self._texts) or "; add its folder with -I, or pass it in headers"
+        hint = explain_header(name) or did_you_mean(name, self._texts)
+        hint = hint or "; add its folder with -I, or pass it in headers"
         return f"'{name}' file not found{f' in {folders}' if folders else ''}{hint}"
 
 

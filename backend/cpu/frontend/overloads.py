@@ -194,7 +194,11 @@ def _no_match(
         (function.token, f"candidate: {_describe(function)}")
         for function in sorted(alike, key=distance)[:_CANDIDATES_SHOWN]
     ]
-    return Rejected(token, f"no form of '{token.text}' takes {_argument_types(arguments)}", *notes)
+    message = f"no form of '{token.text}' takes {_argument_types(arguments)}"
+    target = arguments[0].type
+    if token.text.startswith("atom") and isinstance(target, Pointer) and target.target.is_float:
+        message += "; for floats, repeat atomic_cmpxchg() on their bits until it succeeds"
+    return Rejected(token, message, *notes)
 
 
 def wrong_count(

@@ -82,6 +82,7 @@ class _Preprocessor:
         self._search = search
         self._reporter = reporter
         self._macros = predefined_macros(options.version, options.fast_relaxed_math).copy()
+        reporter.macro_names = self._macros.keys()
         self._expander = Expander(self._macros, reporter)
         self._output: list[Token] = []
         self._pieces: list[_Reading] = []

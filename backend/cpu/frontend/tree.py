@@ -43,6 +43,8 @@ class Object:
     is_external: bool = False
     type_name: str = ""
     """A parameter's, as the source spells it."""
+    looks_like_array: bool = False
+    """Whether it is a pointer parameter that was declared as an array."""
 
 
 @dataclass(eq=False, slots=True)

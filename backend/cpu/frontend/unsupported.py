@@ -34,12 +34,33 @@ _REASONS = (
     (r"__syncthreads", "is from CUDA; use barrier(CLK_LOCAL_MEM_FENCE)"),
     (r"__global__", "is from CUDA; use 'kernel'"),
     (r"__shared__", "is from CUDA; use 'local'"),
-    (r"template|class|namespace|using", "is from C++; this device compiles OpenCL C 1.2"),
+    (r"__device__|__host__", "is from CUDA; leave it out"),
+    (r"make_((?:u?(?:char|short|int|long)|float|double)[234])", r"is from CUDA; write (\1)(...)"),
+    (
+        r"template|class|namespace|using|new|delete|nullptr|constexpr|(static|reinterpret)_cast",
+        "is from C++; this device compiles OpenCL C 1.2",
+    ),
+    (r"(u?)int8_t", r"is from <stdint.h>; use '\1char'"),
+    (r"(u?)int16_t", r"is from <stdint.h>; use '\1short'"),
+    (r"(u?)int32_t", r"is from <stdint.h>; use '\1int'"),
+    (r"(u?)int64_t", r"is from <stdint.h>; use '\1long'"),
+    (r"cl_((?:u?(?:char|short|int|long)|float|double)\d*)", r"is for host code; use '\1'"),
+    (r"vec([234])", r"is from GLSL; use 'float\1'"),
+    (r"lerp", "is from HLSL; use mix()"),
+    (r"saturate", "is from HLSL; use clamp(x, 0.0f, 1.0f)"),
+    (r"elif", "is not a keyword; write 'else if'"),
 )
+_C_HEADER = r"(assert|float|limits|math|std(bool|def|int|io|lib)|string)\.h|cmath|iostream"
 
 
 def explain(name: str) -> str | None:
     for pattern, reason in _REASONS:
-        if re.fullmatch(pattern, name):
-            return f"'{name}' {reason}"
+        if match := re.fullmatch(pattern, name):
+            return f"'{name}' {match.expand(reason)}"
     return None
+
+
+def explain_header(name: str) -> str:
+    """A hint to append to a message, or "" if there is none."""
+    hint = "; OpenCL C has no C library, and its built-in functions need no header"
+    return hint if re.fullmatch(_C_HEADER, name) else ""

@@ -53,6 +53,9 @@ class Parser(StatementParser):
                 self.apply_pragmas()
                 if self.token.text == "}":
                     self.reporter.error(self.advance(), "this '}' closes nothing")
+                elif self.token.text == "{" and self.tokens[self.index - 1].text == ";":
+                    message = "this '{' is outside any function; is the ';' before it a slip?"
+                    raise Rejected(self.token, message)
                 elif not (self.accept(";") or self.accept("__extension__")):
                     self.declaration([])
             except Rejected as rejection:

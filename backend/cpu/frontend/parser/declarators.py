@@ -183,6 +183,8 @@ class DeclaratorParser(AttributeParser):
             elif text in KEYWORDS:
                 break
             elif self.peek().text in ("(", "=", ";", ",", ")", "[") and token is not found.token:
+                if "auto" in found.marks:
+                    raise Rejected(token, f"'{text}' needs a type; only in C++ does 'auto' find it")
                 self.reporter.warning(token, f"'{text}' has no type, so it is an 'int'")
                 base = types.INT
                 break
@@ -234,7 +236,7 @@ class DeclaratorParser(AttributeParser):
         elif message is None:
             message = f"unknown type name '{name}'"
             typedefs = [key for key, symbol in names.items() if isinstance(symbol, Typedef)]
-            if near := near_name(name, [*_SPECIFIER_WORDS, *typedefs]):
+            if near := near_name(name, [*self.reporter.macro_names, *_SPECIFIER_WORDS, *typedefs]):
                 message += f"; did you mean '{near}'?"
         self.context.report(Rejected(token, message))
         # A misspelt qualifier is followed by the real type.
@@ -401,7 +403,9 @@ class DeclaratorParser(AttributeParser):
             is_plain_pointer = isinstance(type, Pointer) and type.target is specifiers.type
             type_name = f"{type_name}*" if is_plain_pointer else types.spell(type, plain=True)
         name = token.text if declarator.name else ""
-        return Object(name, type, qualifiers & ~SPACES, token, type_name=type_name)
+        object = Object(name, type, qualifiers & ~SPACES, token, type_name=type_name)
+        object.looks_like_array = isinstance(declarator.type, Array)
+        return object
 
 
 def _apply_vector_attributes(type: Type, attributes: Attributes) -> Type:

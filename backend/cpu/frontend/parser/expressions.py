@@ -38,6 +38,13 @@ from .tags import TagParser
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
+_ORDERS = ("<", ">", "<=", ">=")
+_MISREAD = {
+    **dict.fromkeys(("&", "|", "^"), ("==", "!=", *_ORDERS)),
+    **dict.fromkeys(("<<", ">>"), ("+", "-")),
+    **dict.fromkeys(_ORDERS, _ORDERS),
+}
+"""For an operator, those that bind before it though they seem not to."""
 _ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
 _POSTFIXES = frozenset(("[", ".", "->", "++", "--", "("))
 _TYPE_QUERIES = frozenset(("sizeof", "vec_step", "_Alignof", "__alignof", "__alignof__"))
@@ -81,17 +88,30 @@ class ExpressionParser(TagParser):
         waiting: list[tuple[Expression, Token, int, bool]] = []
         while True:
             level = _PRECEDENCE.get(self.token.text, 0)
+            inner = None
             while waiting and waiting[-1][2] >= level:
                 left, token, _, skips = waiting.pop()
                 context.unreached -= skips
+                if inner:
+                    self._warn_if_misread(token, inner)
+                inner = token
                 right = operators.binary(context, token, token.text, left, right)
             if not level:
                 return right
             token = self.advance()
+            if inner:
+                self._warn_if_misread(token, inner)
             skips = level <= 2 and truth_of(right) == (token.text == "||")
             context.unreached += skips
             waiting.append((right, token, level, skips))
             right = self._unary()
+
+    def _warn_if_misread(self, outer: Token, inner: Token) -> None:
+        """`inner` is the operator of an operand of `outer` that has no parentheses."""
+        if inner.text in _MISREAD.get(outer.text, ()) and not (outer.expansion or inner.expansion):
+            hint = "join two comparisons with '&&'" if outer.text in _ORDERS else "add parentheses"
+            message = f"'{inner.text}' is evaluated first, and its result is an operand of"
+            self.reporter.warning(outer, f"{message} '{outer.text}'; {hint}")
 
     def _conditional(self, operand: Expression) -> Expression:
         context = self.context
@@ -145,6 +165,8 @@ class ExpressionParser(TagParser):
             operand = string_object(token, self.string())
         elif token.kind == "char":
             operand = literals.character(self.context, self.advance())
+        elif text == "{" and self.tokens[self.index - 1].text == "=":
+            raise Rejected(token, "a list in braces can only initialise a new variable")
         else:
             raise self.expected("an expression")
         return self._postfixes(operand) if self.token.text in _POSTFIXES else operand
@@ -191,7 +213,11 @@ class ExpressionParser(TagParser):
             else:
                 self.close(")", opener)
         else:
-            type = self._unary().type
+            operand = self._unary()
+            type = operand.type
+            if isinstance(operand, Variable) and operand.object.looks_like_array:
+                name = operand.object.name
+                self.reporter.warning(token, f"parameter '{name}' is a pointer, not an array")
         self.context.unreached -= 1
         if type is INVALID:
             raise Rejected(token)
@@ -276,18 +302,26 @@ class ExpressionParser(TagParser):
         name = token.text
         if reason := unsupported.explain(name):
             return Rejected(token, reason)
-        symbols = self.context.names.items()
+        symbols, macros = self.context.names.items(), self.reporter.macro_names
         if self.token.text == "(":
             known = [key for key, symbol in symbols if isinstance(symbol, Overloads)]
-            hint = did_you_mean(name, [*known, *overloads.built_in_names(), "printf", "sizeof"])
+            known += [*macros, *overloads.built_in_names(), "printf", "sizeof"]
+            is_early = self._is_defined_later(name)
+            hint = "; declare it before this call" if is_early else did_you_mean(name, known)
             return Rejected(token, f"call to undeclared function '{name}'{hint}")
         known = [
             key for key, symbol in symbols if not isinstance(symbol, (Typedef, Tag, Overloads))
         ]
-        hint = did_you_mean(name, [*known, "true", "false"])
+        hint = did_you_mean(name, [*macros, *known, "true", "false"])
         if not self.context.at_program_scope:
             self.context.bind(name, Object(name, INVALID, 0, token))  # one message is enough
         return Rejected(token, f"use of undeclared identifier '{name}'{hint}")
+
+    def _is_defined_later(self, name: str) -> bool:
+        """Whether the name comes again between a type and a '('."""
+        tokens = self.tokens
+        places = (index for index in range(self.index, len(tokens)) if tokens[index].text == name)
+        return any(self.starts_type(tokens[at - 1]) and tokens[at + 1].text == "(" for at in places)
 
     def _call_with_types(self, token: Token) -> Expression:
         opener = self.advance()

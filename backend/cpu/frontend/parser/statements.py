@@ -202,9 +202,7 @@ class StatementParser(InitializerParser):
             self.advance()
         opener = self.expect("(", f"after '{keyword.text}'")
         if self.string().strip():
-            raise Rejected(
-                keyword, "inline assembly is not supported: it suits one kind of GPU"
-            )
+            raise Rejected(keyword, "inline assembly is not supported: it suits one kind of GPU")
         self.skip_until(self.index, ")")
         self.close(")", opener)
         self.expect_semicolon(f"'{keyword.text}'")
