@@ -7,11 +7,13 @@ import re
 
 import pytest
 
+import jocl
 from jocl.backend.cpu.frontend import limits
 from jocl.backend.cpu.frontend.diagnostics import MAX_ERRORS, BuildAbandoned, Reporter
 from jocl.backend.cpu.frontend.files import Files, is_current
 from jocl.backend.cpu.frontend.lexer import render
 from jocl.backend.cpu.frontend.options import parse_options
+from jocl.backend.cpu.frontend.predefined import EXTENSIONS
 from jocl.backend.cpu.frontend.preprocessor import preprocess
 from jocl.backend.cpu.middle.ir import Site
 
@@ -280,6 +282,19 @@ def test_a_header_as_people_save_it(tmp_path, encoding, newline):
     text = "#define A 1 + \\\n 2 // café\n/* é */ A __LINE__".replace("\n", newline)
     (folder / "é.h").write_bytes(text.encode(encoding))
     assert expand('#include "é.h"', ["-I", str(folder)]) == "1 + 2 3"
+
+
+def test_a_utf_16_header_is_refused_by_name(tmp_path):
+    (tmp_path / "a.h").write_text("#define A", encoding="utf-16")
+    _, reporter = run('#include "a.h"', files=Files(folder=str(tmp_path)))
+    assert reporter.diagnostics[0].message == "'a.h' is saved as UTF-16; save it as UTF-8"
+
+
+def test_each_extension_of_the_device_has_its_macro():
+    (platform,) = jocl.CLPlatform.list_platforms(backend="llvmlite")
+    extensions = platform.list_devices()[0].extensions
+    assert {expand(name) for name in extensions} == {"1"}
+    assert set(EXTENSIONS) == set(extensions)
 
 
 def test_search_order(tmp_path):

@@ -6,6 +6,7 @@ The text between two of them is tokenised and expanded in one go, and a skipped 
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 import time
@@ -25,13 +26,14 @@ from .macros import DirectiveError, Macro, parse_definition
 from .options import Options
 from .parser.attributes import KNOWN_ATTRIBUTES
 from .predefined import DEFINED, predefined_macros
-from .source import Source
+from .source import Source, decode
 from .tokens import Expansion, Token
 
 UNNAMED = "<source>"
 COMMAND_LINE = "<command line>"
 
 _DIRECTIVE = re.compile(r"^[^\S\n]*(?:#|%:)[^\S\n]*(\w*).*", re.MULTILINE)
+_UTF16_MARKS = decode(codecs.BOM_UTF16_LE), decode(codecs.BOM_UTF16_BE)
 _NOT_BLANK = re.compile(r"\S")
 _CONDITIONALS = frozenset(["if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else", "endif"])
 
@@ -130,6 +132,8 @@ class _Preprocessor:
     def _open(self, name: str, text: str, included_at: Token | None) -> Source:
         self._characters += len(text)
         place = included_at or Site(name, 1, 1)
+        if text.startswith(_UTF16_MARKS):
+            self._reporter.fatal(place, f"'{name}' is saved as UTF-16; save it as UTF-8")
         if text.count("\\") + text.count("??/") > limits.MAX_BACKSLASHES:
             message = f"'{name}' has more than the limit of {limits.MAX_BACKSLASHES:,} backslashes"
             self._reporter.fatal(place, message)
