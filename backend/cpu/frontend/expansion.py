@@ -232,7 +232,7 @@ class Expander:
     def _stringify(self, tokens: list[Token], name: Token) -> str:
         size = sum(len(t.text) // _CHARACTERS_A_TOKEN + 2 * t.text.count("\\") for t in tokens)
         self._spend(len(tokens) + size, name)
-        parts = []
+        parts: list[str] = []
         for token in tokens:
             if token.space and parts:
                 parts.append(" ")
