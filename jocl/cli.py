@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import enum
 import io
 import json
 import os
@@ -14,12 +13,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from . import __version__
 from .backend.cpu import builder, cache
 from .backend.errors import CLBuildException, CLException
 from .context import CLContext
 from .device import CLDevice
 from .platforms import BUILT_IN_BACKEND, CLPlatform, choose_devices
 from .sources import Source, quote, read_sources, split_options
+from .util.info import CLInfo
 
 _COMMANDS = "info", "build", "cache"
 # What a shell reports for a program that SIGINT or SIGPIPE has ended.
@@ -66,7 +67,7 @@ def _discard_output() -> None:
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="jocl", description="OpenCL for Python.")
-    parser.add_argument("--version", action="version", version=f"jocl {_version('jocl')}")
+    parser.add_argument("--version", action="version", version=f"jocl {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="|".join(_COMMANDS))
 
     def add_command(name: str, summary: str, **details: Any) -> argparse.ArgumentParser:
@@ -94,7 +95,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         build.add_argument(
             flag, dest="words", action="append", type=flag.__add__, metavar=metavar, help=summary
         )
-    build.add_argument("--device", metavar="NAME", help="part of a name that `jocl info` lists")
+    build.add_argument(
+        "--device", default="", metavar="NAME", help="part of a name that `jocl info` lists"
+    )
     build.add_argument(
         "--emit",
         choices=(*builder.EMIT_KINDS, "binary"),
@@ -129,7 +132,8 @@ def _info(options: argparse.Namespace) -> int:
     except CLException as error:
         problems.append(f"there is no default device: {error.message.splitlines()[0]}")
     if options.json:
-        print(json.dumps(_info_as_json(default, problems), indent=2))
+        summary = {"versions": _versions(), "default_device": default.name if default else None}
+        print(json.dumps(summary | CLInfo.as_dict() | {"problems": problems}, indent=2))
     else:
         print(*_info_as_text(default, problems), sep="\n")
     return 0
@@ -143,8 +147,8 @@ def _version(package: str) -> str:
 
 
 def _versions() -> dict[str, str]:
-    packages = {name: _version(name) for name in ("jocl", "numpy", "llvmlite", "pyopencl")}
-    return packages | {"python": host.python_version()}
+    packages = {name: _version(name) for name in ("numpy", "llvmlite", "pyopencl")}
+    return {"jocl": __version__, **packages, "python": host.python_version()}
 
 
 def _info_as_text(default: CLDevice | None, problems: Sequence[str]) -> Iterator[str]:
@@ -181,34 +185,6 @@ def _device_facts(device: CLDevice) -> dict[str, str]:
     }
 
 
-def _info_as_json(default: CLDevice | None, problems: Sequence[str]) -> dict[str, Any]:
-    def describe(owner: CLPlatform | CLDevice) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in owner.properties.items()}
-
-    platforms = [
-        {
-            "name": platform.name,
-            "backend": platform.backend,
-            "properties": describe(platform),
-            "devices": [
-                {"name": device.name, "default": device is default, "properties": describe(device)}
-                for device in platform.list_devices()
-            ],
-        }
-        for platform in CLPlatform.list_platforms()
-    ]
-    return {"versions": _versions(), "platforms": platforms, "problems": problems}
-
-
-def _plain(value: object) -> object:
-    """A property as JSON has it: names for enums, and lists for sets and flags."""
-    if isinstance(value, enum.IntFlag):
-        return [flag.name for flag in type(value) if flag.bit_count() == 1 and flag in value]
-    if isinstance(value, enum.Enum):
-        return value.name
-    return sorted(value) if isinstance(value, frozenset) else value
-
-
 def _size(count: int) -> str:
     for unit, name in (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB"):
         if count >= unit:
@@ -223,8 +199,6 @@ def _build(options: argparse.Namespace) -> int:
         raise _UsageError(f"the output {options.output} is one of the sources")
     if kind == "binary" and not options.output and sys.stdout.isatty():
         raise _UsageError("a binary is not for the terminal; name a file with -o")
-    if options.device:
-        os.environ["JOCL_DEVICE"] = options.device
     source: Source = [
         ("<stdin>", sys.stdin.buffer.read()) if name == "-" else Path(name)
         for name in options.files
@@ -232,9 +206,9 @@ def _build(options: argparse.Namespace) -> int:
     line = " ".join(map(quote, options.words))
     try:
         if kind in builder.EMIT_KINDS:
-            output = _emit_text(kind, source, line, is_device_named=bool(options.device))
+            output = _emit_text(kind, source, line, options.device)
         else:
-            output = _build_on_device(source, line, wants_binary=kind is not None)
+            output = _build_on_device(source, line, options.device, wants_binary=kind is not None)
     except CLBuildException as error:
         sys.stderr.write(error.log)
         return 1
@@ -245,9 +219,9 @@ def _build(options: argparse.Namespace) -> int:
     return 0
 
 
-def _emit_text(kind: str, source: Source, line: str, is_device_named: bool) -> bytes:
-    if is_device_named:
-        (device,) = choose_devices(None, None)
+def _emit_text(kind: str, source: Source, line: str, device_name: str) -> bytes:
+    if device_name:
+        device = CLPlatform.find_device(device_name)
         if device.platform.backend != BUILT_IN_BACKEND:
             raise _UsageError(f"only the built-in device has --emit {kind}, not {device.name!r}")
     pieces, folders = read_sources(source)
@@ -258,10 +232,10 @@ def _emit_text(kind: str, source: Source, line: str, is_device_named: bool) -> b
     return f"{builder.emit(kind, pieces, words).rstrip()}\n".encode()
 
 
-def _build_on_device(source: Source, line: str, wants_binary: bool) -> bytes:
+def _build_on_device(source: Source, line: str, device_name: str, wants_binary: bool) -> bytes:
     """The binary, or else a line that says what was built."""
-    with CLContext.create() as context:
-        device = context.max_flops_device
+    device = CLPlatform.find_device(device_name)
+    with CLContext.create(device) as context:
         program = context.create_program(source).build(line)
         sys.stderr.write(program.get_build_log())
         if wants_binary:

@@ -7,7 +7,7 @@ import time
 import numpy as np
 from support import KERNELS, make_parser
 
-from jocl import CLContext, CLProgram
+from jocl import CLContext, CLDevice, CLProgram
 
 INTEGRALS = {  # from 0 to 1
     "4 / (1 + x * x)": math.pi,
@@ -29,8 +29,8 @@ async def integrate(context: CLContext, expression: str) -> float:
     return float(parts.array.sum(dtype=np.float64))
 
 
-async def main() -> None:
-    with CLContext.create() as context:
+async def main(device: CLDevice) -> None:
+    with CLContext.create(device) as context:
         results = asyncio.gather(*(integrate(context, expression) for expression in INTEGRALS))
         start, ticks = time.perf_counter(), 0
         while not results.done():  # stands for whatever else the application serves
@@ -45,5 +45,4 @@ async def main() -> None:
 
 
 if __name__ == "__main__":
-    make_parser(__doc__).parse_args()
-    asyncio.run(main())
+    asyncio.run(main(make_parser(__doc__).parse_args().device))

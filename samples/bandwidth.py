@@ -45,9 +45,10 @@ def measure(queue: CLCommandQueue, size: int) -> dict[str, float]:
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--megabytes", type=positive, default=64, help="the largest transfer")
-    largest = parser.parse_args().megabytes << 20
+    options = parser.parse_args()
+    largest = options.megabytes << 20
 
-    with CLContext.create() as context:
+    with CLContext.create(options.device) as context:
         queue = context.create_command_queue()
         rows = {size: measure(queue, size) for size in (largest >> 8, largest >> 4, largest)}
 

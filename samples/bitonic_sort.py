@@ -35,10 +35,10 @@ def sort(queue: CLCommandQueue, kernels: dict[str, CLKernel], keys: np.ndarray) 
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--count", type=positive, default=1_000_000, help="how many keys")
-    count = parser.parse_args().count
-    keys = np.random.default_rng(seed=1).integers(2**32, size=count, dtype=np.uint32)
+    options = parser.parse_args()
+    keys = np.random.default_rng(seed=1).integers(2**32, size=options.count, dtype=np.uint32)
 
-    with CLContext.create() as context:
+    with CLContext.create(options.device) as context:
         queue = context.create_command_queue()
         kernels = context.create_program(KERNELS / "bitonic_sort.cl").build().create_kernels()
         start = time.perf_counter()
@@ -46,7 +46,7 @@ def main() -> None:
         seconds = time.perf_counter() - start
 
     np.testing.assert_array_equal(result, np.sort(keys))
-    print(f"Sorted {count:,} keys in {seconds * 1e3:.0f} ms on {queue.device.name}.")
+    print(f"Sorted {len(keys):,} keys in {seconds * 1e3:.0f} ms on {queue.device.name}.")
     print("The order matches NumPy's.")
 
 

@@ -34,10 +34,10 @@ class ErrorReporter(CreateContextCallback):
 
 
 def main() -> None:
-    make_parser(__doc__).parse_args()
+    device = make_parser(__doc__).parse_args().device
     builds = BuildReporter()
 
-    with CLContext.create(callback=ErrorReporter()) as context:
+    with CLContext.create(device, callback=ErrorReporter()) as context:
         queue = context.create_command_queue()
         program = context.create_program(KERNELS / "shift.cl")
 

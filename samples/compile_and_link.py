@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from support import KERNELS, make_parser
 
-from jocl import CLContext, CompilerOptions
+from jocl import CLContext, CLDevice, CompilerOptions
 
 FOLDER = KERNELS / "linking"
 
 
-def make_binary(path: Path) -> None:
-    with CLContext.create() as context:
+def make_binary(device: CLDevice, path: Path) -> None:
+    with CLContext.create(device) as context:
         gcd, lcm, caller = (
             context.create_program(FOLDER / name).compile()  # finds numbers.h beside the file
             for name in ("gcd.cl", "lcm.cl", "main.cl")
@@ -22,15 +22,15 @@ def make_binary(path: Path) -> None:
 
         for name, program in ("main.cl", caller), ("gcd + lcm", library), ("all", executable):
             print(f"{name:>10}: {program.binary_type.name}")
-        size = path.write_bytes(executable.binaries[context.max_flops_device])
+        size = path.write_bytes(executable.binaries[device])
         print(f"Saved {size:,} bytes as {path.name}.")
 
 
-def run_binary(path: Path) -> None:
+def run_binary(device: CLDevice, path: Path) -> None:
     """Needs no source, so another process could do this."""
     numbers = np.arange(1, 17, dtype=np.uint32)
-    with CLContext.create() as context:
-        program = context.create_program({context.max_flops_device: path.read_bytes()}).build()
+    with CLContext.create(device) as context:
+        program = context.create_program({device: path.read_bytes()}).build()
         values = context.create_buffer(numbers.copy())
         kernel = program.create_kernel("multiples").set_args(values, 12)
         queue = context.create_command_queue()
@@ -41,11 +41,11 @@ def run_binary(path: Path) -> None:
 
 
 def main() -> None:
-    make_parser(__doc__).parse_args()
+    device = make_parser(__doc__).parse_args().device
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "multiples.bin")
-        make_binary(path)
-        run_binary(path)
+        make_binary(device, path)
+        run_binary(device, path)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,23 @@
 """Adds two vectors on the best GPU, or else on the built-in CPU device."""
 
 import argparse
-import os
 from pathlib import Path
 
 import numpy as np
 
-from jocl import CLContext
+from jocl import CLContext, CLPlatform
 
 SOURCE = Path(__file__).parent / "kernels" / "vector_add.cl"
 COUNT = 1 << 20
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="", help="part of a name that `jocl info` lists")
+    device = CLPlatform.find_device(parser.parse_args().device)
     random = np.random.default_rng(seed=1)
 
-    with CLContext.create() as context:  # leaving the block releases all that the context made
+    with CLContext.create(device) as context:  # leaving the block releases all that it made
         queue = context.create_command_queue()
         kernel = context.create_program(SOURCE).build().create_kernel("vector_add")
 
@@ -25,7 +27,7 @@ def main() -> None:
 
         queue.put_nd_range_kernel(kernel.set_args(a, b, total), COUNT).put_read_buffer(total)
 
-    print(f"On {queue.device.name}:")
+    print(f"On {device.name}:")
     for i in range(3):
         print(f"  {a.array[i]:.4f} + {b.array[i]:.4f} = {total.array[i]:.4f}")
     np.testing.assert_array_equal(total.array, a.array + b.array)
@@ -33,8 +35,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", help="part of a name that `jocl info` lists")
-    if name := parser.parse_args().device:
-        os.environ["JOCL_DEVICE"] = name  # steers CLContext.create()
     main()

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from support import KERNELS, make_parser, missing_extra
 
-from jocl import CLContext, CLImageFormat, CLSampler
+from jocl import CLContext, CLDevice, CLImageFormat, CLSampler
 
 try:
     from PIL import Image, ImageOps
@@ -17,9 +17,9 @@ BYTES = CLImageFormat(CLImageFormat.ChannelOrder.RGBA, CLImageFormat.ChannelType
 FLOATS = CLImageFormat(CLImageFormat.ChannelOrder.RGBA, CLImageFormat.ChannelType.FLOAT)
 
 
-def apply_filter(pixels: np.ndarray, sigma: float, gamma: float) -> np.ndarray:
+def apply_filter(device: CLDevice, pixels: np.ndarray, sigma: float, gamma: float) -> np.ndarray:
     height, width, _ = pixels.shape
-    with CLContext.create() as context:
+    with CLContext.create(device) as context:
         kernels = context.create_program(KERNELS / "image_filter.cl").build().create_kernels()
         sampler = context.create_sampler(
             CLSampler.AddressingMode.CLAMP_TO_EDGE, CLSampler.FilteringMode.NEAREST, False
@@ -66,7 +66,8 @@ def main() -> None:
         parser.error("--blur must be from 0 to 500, and --gamma above 0")
 
     try:
-        result = apply_filter(load(options.input), max(options.blur, 0.01), options.gamma)
+        pixels = load(options.input)
+        result = apply_filter(options.device, pixels, max(options.blur, 0.01), options.gamma)
         Image.fromarray(result).save(options.output, "PNG")
     except OSError as error:
         sys.exit(f"{parser.prog}: {error}")

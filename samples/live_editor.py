@@ -18,7 +18,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from support import KERNELS, all_devices, default_device, make_parser, missing_extra
+from support import KERNELS, all_devices, make_parser, missing_extra
 
 from jocl import (
     CLBuffer,
@@ -43,6 +43,7 @@ except ImportError as error:
     sys.exit(missing_extra(error, "qt"))
 
 FILE_NAME = "shader.cl"
+ENTRY_POINT = "kernel void shade(global uchar4 *pixels, float time)"
 TYPING_PAUSE_MS = 200
 FRAME_INTERVAL_MS = 16
 FRAME_LIMIT_MS = 2000
@@ -147,7 +148,8 @@ class Renderer(QtCore.QObject):
             pixels = queue.context.create_buffer((height, width, 4), dtype=np.uint8)
             kernel = program.create_kernel("shade").set_args(pixels, 0.0)
         except (CLException, CLWarning) as error:
-            self.rejected.emit([problem(str(error))])
+            hint = Diagnostic("", 0, 0, "note", f"the editor launches {ENTRY_POINT}")
+            self.rejected.emit([problem(error.args[0]), hint])
             return
         self._candidate = Shader(request, queue, kernel, pixels, program.diagnostics)
         if self.drawing and self.drawing is not self._last_good and self._can_cancel():
@@ -222,6 +224,8 @@ class Renderer(QtCore.QObject):
             queue.cancel()
         else:
             self._lost.add(queue.device)
+            if self._last_good and self._last_good.queue is queue:
+                self._last_good = None
             self._end_frame(self.drawing, f"{queue.device.name} is stuck, and cannot be stopped")
 
 
@@ -359,7 +363,7 @@ def main() -> int:
         nargs="?",
         type=Path,
         default=KERNELS / "aurora.cl",
-        help="a source with `kernel void shade(global uchar4 *pixels, float time)`",
+        help=f"a source that has `{ENTRY_POINT}`",
     )
     parser.add_argument("--screenshot", metavar="PNG", help="save the first result, and exit")
     options = parser.parse_args()
@@ -372,7 +376,7 @@ def main() -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop is deaf to KeyboardInterrupt
     application = QtWidgets.QApplication(sys.argv[:1])
     application.setStyle("Fusion")
-    window = EditorWindow(source, options.device or default_device())
+    window = EditorWindow(source, options.device)
 
     def save_and_exit(status: int) -> None:
         application.sendPostedEvents()  # lays out the labels that have just changed

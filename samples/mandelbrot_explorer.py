@@ -146,6 +146,7 @@ class Explorer(tkinter.Tk):
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("--screenshot", metavar="PNG", help="save the first picture, and exit")
+    parser.set_defaults(device=None)
     options = parser.parse_args()
     devices = [options.device] if options.device else all_devices()
 

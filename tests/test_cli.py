@@ -56,9 +56,9 @@ def test_info_as_json(jocl):
     assert info == json.loads(jocl("--json")[1])
     (built_in,) = (each for each in info["platforms"] if each["backend"] == "llvmlite")
     (device,) = built_in["devices"]
-    assert device["default"]
-    assert device["properties"]["CL_DEVICE_TYPE"] == ["CPU"]
-    assert "cl_khr_fp64" in device["properties"]["CL_DEVICE_EXTENSIONS"]
+    assert info["default_device"] == device["CL_DEVICE_NAME"]
+    assert device["CL_DEVICE_TYPE"] == ["CPU"]
+    assert "cl_khr_fp64" in device["CL_DEVICE_EXTENSIONS"]
     assert info["versions"]["numpy"] == np.__version__
 
 

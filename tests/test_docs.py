@@ -47,7 +47,6 @@ def anchors_of(page):
 def test_examples_run(page, tmp_path, request, monkeypatch):
     script = script_of(page)
     if "tkinter" in script:
-        pytest.importorskip("tkinter")
         request.getfixturevalue("display")
     monkeypatch.setenv("QT_QPA_PLATFORM", "offscreen")
     (tmp_path / "example.py").write_text(script, "utf-8")

@@ -1,30 +1,25 @@
 """What the samples share: the folder of kernels, and the --device option."""
 
 import argparse
-import os
 from pathlib import Path
 
-from jocl import CLContext, CLDevice, CLException, CLPlatform
+from jocl import CLDevice, CLException, CLPlatform
 
 KERNELS = Path(__file__).parent.parent / "kernels"
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser whose `device` is the CLDevice that was named, or None."""
+    """A parser whose `device` is the CLDevice that was named, or else the default one."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--device", type=find_device, help="part of a name that `jocl info` lists")
+    parser.add_argument(
+        "--device", type=find_device, default="", help="part of a name that `jocl info` lists"
+    )
     return parser
 
 
-def default_device() -> CLDevice:
-    with CLContext.create() as context:
-        return context.max_flops_device
-
-
 def find_device(name: str) -> CLDevice:
-    os.environ["JOCL_DEVICE"] = name  # steers CLContext.create(), here and in child processes
     try:
-        return default_device()
+        return CLPlatform.find_device(name)
     except CLException as error:
         raise argparse.ArgumentTypeError(error.message) from None
 

@@ -106,12 +106,10 @@ def test_live_editor_survives_its_user(device, monkeypatch):
 
 
 def test_mandelbrot_explorer_draws_the_set(device, display):
-    pytest.importorskip("tkinter")
     run_sample("mandelbrot_explorer", device, "--screenshot", "set.png")
     is_inside = np.asarray(Image.open("set.png").convert("RGB")).sum(axis=2) == 0
     assert is_inside.sum() / 230**2 == pytest.approx(1.5066, rel=0.03)  # the set's known area
 
 
 def test_mandelbrot_explorer_zooms_and_moves_on_all_devices(display, monkeypatch):
-    pytest.importorskip("tkinter")
     run_session(monkeypatch, "explorer_session.py")
