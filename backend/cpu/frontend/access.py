@@ -21,6 +21,8 @@ from .tree import (
     root_of,
 )
 from .types import (
+    BOOL,
+    INT,
     INVALID,
     SAMPLER,
     Array,
@@ -165,7 +167,9 @@ def vector_literal(
 ) -> Expression:
     """`(type)(parts)`, or `{parts}`, in which missing lanes are zero."""
     if len(parts) == 1 and not braced and parts[0].type.lanes in (1, type.lanes):
-        return cast(context, token, parts[0], type)
+        # Unlike a cast, a literal leaves true as 1.
+        only = convert(value_of(parts[0]), INT) if parts[0].type is BOOL else parts[0]
+        return cast(context, token, only, type)
     if is_half(type):
         raise Rejected(token, f"a value of type '{type}' {NO_HALF}")
     element = type.element

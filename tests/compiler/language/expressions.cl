@@ -92,3 +92,10 @@ int run(int i) { float third = 1.0f / 3, same = (i - i + 1.0f) / 3; return (thir
 
 //= built-ins take mixed arguments: 4010121 4030221 4050422 4070833 4091643 5113253
 int run(int i) { uint u = i; return clamp(i, 1, 3) + max((float2)(i, 1), 2).x * 10 + pow(2.0f, i) * 100 + (int)mad24(u, 2u, 1u) * 10000 + (max)(i, 4) * 1000000; }
+
+//= a vector literal leaves true as 1: 10 11 11 11 11 11
+int run(int i) { bool b = i; return (int4)(b).w + (float2)(true).y * 10; }
+
+//= alignment asked for by a typedef or a variable: 1664 1664 1664 1664 1664 1664
+typedef char Spaced __attribute__((aligned(16)));
+int run(int i) { char c __attribute__((aligned(64))); return _Alignof(Spaced) * 100 + __alignof__(c); }

@@ -149,10 +149,14 @@ class DeclaratorParser(AttributeParser):
 
     def type_name(self) -> tuple[Type, int]:
         """type-name: specifiers abstract-declarator. Gives the type and its qualifiers."""
+        declarator = self.abstract_declarator()
+        return declarator.type, declarator.qualifiers
+
+    def abstract_declarator(self) -> Declarator:
         declarator = self.declarator(self.specifiers(), None)
         if declarator.name:
             raise Rejected(declarator.name, f"unexpected name '{declarator.name.text}' in a type")
-        return declarator.type, declarator.qualifiers
+        return declarator
 
     def specifiers(self) -> Specifiers:
         found = Specifiers(self.token)

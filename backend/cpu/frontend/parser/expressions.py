@@ -207,7 +207,8 @@ class ExpressionParser(TagParser):
         self.context.unreached += 1
         if opener.text == "(" and self.starts_type(self.peek()):
             self.advance()
-            type, qualifiers = self.type_name()
+            named = self.abstract_declarator()
+            type, qualifiers, alignment = named.type, named.qualifiers, named.alignment
             if self.token.text == ")" and self.peek().text in ("{", "("):
                 type = self._postfixes(self._after_type(opener, type, qualifiers)).type
             else:
@@ -215,6 +216,7 @@ class ExpressionParser(TagParser):
         else:
             operand = self._unary()
             type = operand.type
+            alignment = operand.object.alignment if isinstance(operand, Variable) else 0
             if isinstance(operand, Variable) and operand.object.looks_like_array:
                 name = operand.object.name
                 self.reporter.warning(token, f"parameter '{name}' is a pointer, not an array")
@@ -227,7 +229,8 @@ class ExpressionParser(TagParser):
             return Constant(INT, token, type.size // type.element.size)
         if not type.is_complete and type is not VOID:
             raise Rejected(token, f"cannot apply '{token.text}' to the incomplete type '{type}'")
-        return Constant(ULONG, token, type.size if token.text == "sizeof" else type.alignment)
+        answer = type.size if token.text == "sizeof" else alignment or type.alignment
+        return Constant(ULONG, token, answer)
 
     def _postfixes(self, operand: Expression) -> Expression:
         depth = self.depth
