@@ -54,3 +54,12 @@ def test_more_crossing_goto_cycles_than_are_nested():
     )
     repeated = [sum(range(max(item - 2, 0), item + 1)) for item in range(ITEMS)]
     assert run(states + MIRROR, "") == [sum(range(ITEMS)) + extra for extra in repeated[::-1]]
+
+
+@pytest.mark.parametrize("options", ["", "-jocl-lanes=1"])
+@pytest.mark.parametrize("ctype", ["short", "int"])
+def test_a_copy_of_a_counter_leaves_a_loop_with_barriers(ctype, options):
+    body = f"""{ctype} v = l + 1;
+        for (i = 0; i < 2; i++) {{ v += 1; {MIRROR} j = v; }}
+        h = j;"""
+    assert run(body, options) == [item + 3 for item in range(ITEMS)]

@@ -328,11 +328,10 @@ class _Splitter:
             return self.for_group(value)
         if value not in stretch.imports:
             home = self.homes[value]
-            if home is None:
-                self.last_readers[value.attr] = stretch.number
+            if home is None or self.is_cheap(value):
                 source = value
-            elif self.is_cheap(value):
-                source = value
+                if value.op == "get":  # a phi's own, or an earlier stretch's copy of that
+                    self.last_readers[value.attr] = stretch.number
             else:
                 source = self.exports[value] = self.exports.get(value) or self.export(value, home)
             args = tuple(self.for_stretch(arg, stretch) for arg in source.args)

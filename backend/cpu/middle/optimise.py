@@ -15,7 +15,7 @@ from .promote import escaping_regions, promote_privates
 from .ranges import Ranges
 
 _MAX_ROUNDS = 8
-_MIN_SHARED_SIZE = 30
+_SHARED_SIZES = range(30, 10_000)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _shared_functions(
                 "inlined; use loops, or split the kernel",
                 function.site,
             )
-        if size >= _MIN_SHARED_SIZE and size * (copies[function] - 1) > budget.copies:
+        if size in _SHARED_SIZES and size * (copies[function] - 1) > budget.copies:
             alone = _pure_form(function, shared, budget)
             if alone is not None:
                 shared[function], size = alone, len(function.parameters) + 1
