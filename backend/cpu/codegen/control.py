@@ -331,6 +331,8 @@ def _define_shared(caller: Frame, function: Function, lanes: int, name: str) -> 
         bits = code.value(f"trunc i64 %lanes to i{lanes}")
         values.mask = [code.value(f"bitcast i{lanes} {bits} to {values.mask_type}")]
         code.require(values.any(values.mask), frame.stop_label, likely=False)
+    if any(op.op == "call" for op in operations(function.body)):
+        frame.poll()  # calls that fan out can take as long as any loop
     if body.sequence(function.body):
         packed = "poison"
         for index, result in enumerate(function.results):
