@@ -6,21 +6,28 @@ abort in LLVM into one failed build.
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import enum
 import os
+import queue
 import sys
 import threading
+import time
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
+from .. import registry
 from . import process_main
 
 if TYPE_CHECKING:
     from ..interface import Cancellation
 
 _IDLE_KEPT = 2
+# An editor cancels build after build, and would never have a warm compiler if each one killed it.
+# So a few cancelled builds may run on, unheeded, for some seconds; longer in a new process.
+_MOST_REPRIEVED = 2
+_REPRIEVE_SECONDS = 0.5
+_FIRST_REPRIEVE_SECONDS = 3.0
 # The package is named by its folder, since an editable install can be found only through `site`,
 # which is slow. Ctrl-C in a terminal reaches this process too, and is the application's business.
 _BOOTSTRAP = """\
@@ -32,6 +39,7 @@ sys.modules[root], sys.modules[name] = type(sys)(root), backend
 sys.modules[root].__path__, backend.__path__ = [], [folder]
 __import__(name + ".cpu.process_main", fromlist=["serve"]).serve()
 """
+_CANCELLED = "the build was cancelled"
 
 
 class CompilerFailure(Exception):
@@ -71,7 +79,10 @@ class _Process:
             raise CompilerFailure(f"the compiler process could not be started: {error}") from None
         self._requests: Any = self._child.stdin
         self._replies: Any = self._child.stdout
+        self._inbox: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self.is_warm = False
         _processes.add(self)
+        threading.Thread(target=self._listen, name="jocl-compiler", daemon=True).start()
         if role is Role.IDLE_TUNING and sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self._child.pid, 19)
@@ -82,17 +93,47 @@ class _Process:
     def is_alive(self) -> bool:
         return self._child.poll() is None
 
-    def exchange(self, job: str, arguments: tuple[object, ...]) -> Iterator[tuple[str, Any]]:
+    def _listen(self) -> None:
         import pickle
 
-        try:
+        with contextlib.suppress(OSError, EOFError, ValueError, pickle.UnpicklingError):
+            while True:
+                self._inbox.put(pickle.load(self._replies))
+        self.kill()
+        self._inbox.put(("failure", _explain_death(self._child.wait())))
+
+    def send(self, job: str, arguments: tuple[object, ...]) -> None:
+        import pickle
+
+        with contextlib.suppress(OSError, ValueError):  # the listener will say that it has died
             self._requests.write(pickle.dumps((job, arguments)))
             self._requests.flush()
-            while True:
-                yield pickle.load(self._replies)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self.kill()
-            raise CompilerFailure(_explain_death(self._child.wait())) from None
+
+    def replies(self) -> Iterator[tuple[str, Any]]:
+        while True:
+            yield self._inbox.get()
+
+    def interrupt(self) -> None:
+        self._inbox.put(("failure", _CANCELLED))
+
+    def forget_interruption(self) -> None:
+        """One that came after the job's last reply must not fail the next job."""
+        while not self._inbox.empty():
+            self._inbox.get()
+
+    def sit_out(self) -> None:
+        """Let a cancelled job end, if it does so soon, and keep the process."""
+        seconds = _REPRIEVE_SECONDS if self.is_warm else _FIRST_REPRIEVE_SECONDS
+        deadline = time.monotonic() + seconds
+        kind, value = "value", None
+        with contextlib.suppress(queue.Empty):
+            while kind == "value":
+                kind, value = self._inbox.get(timeout=max(0, deadline - time.monotonic()))
+        _reprieved.discard(self)
+        if kind == "end" and value:
+            _put_back(self)
+        else:
+            self.close()
 
     def kill(self) -> None:
         self._child.kill()
@@ -124,6 +165,7 @@ _lock = threading.Lock()
 _in_process = threading.Lock()
 _processes: set[_Process] = set()
 _idle: list[_Process] = []
+_reprieved: set[_Process] = set()
 
 
 def _acquire(role: Role) -> _Process:
@@ -140,6 +182,7 @@ def _acquire(role: Role) -> _Process:
 
 
 def _put_back(process: _Process) -> None:
+    process.is_warm = True
     with _lock:
         _idle.insert(0, process)  # the one used last is the warmest
         peers = [each for each in _idle if each.role is process.role]
@@ -158,12 +201,21 @@ def stream(
         yield from _unwrap(_answer_here(job, arguments))
         return
     process = _acquire(role)
-    is_reusable = False
+    is_reusable = is_running = False
     try:
-        with stop.on_cancel(process.kill) if stop else contextlib.nullcontext():
-            is_reusable = yield from _unwrap(process.exchange(job, arguments))
+        with stop.on_cancel(process.interrupt) if stop else contextlib.nullcontext():
+            process.send(job, arguments)
+            is_reusable = yield from _unwrap(process.replies())
+    except CompilerFailure as failure:
+        is_running = failure.args == (_CANCELLED,)
+        raise
     finally:
-        if is_reusable and not (stop and stop.cancelled):
+        if is_running and role is Role.BUILD and len(_reprieved) < _MOST_REPRIEVED:
+            _reprieved.add(process)
+            with contextlib.suppress(RuntimeError):  # the interpreter is exiting, and will end it
+                threading.Thread(target=process.sit_out, name="jocl-compiler", daemon=True).start()
+        elif is_reusable:
+            process.forget_interruption()
             _put_back(process)
         else:
             process.close()
@@ -222,8 +274,9 @@ def _forget_after_fork() -> None:
         process.abandon()
     _processes.clear()
     _idle.clear()
+    _reprieved.clear()
 
 
-atexit.register(_shut_down)
+registry.at_exit(_shut_down)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_after_fork)

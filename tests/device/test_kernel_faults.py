@@ -142,6 +142,7 @@ def test_a_read_out_of_bounds_warns_once(
     (warning,) = caught
     assert f"faults.cl:{line_of(kernel)}:" in str(warning.message)
     assert words in str(warning.message)
+    assert (warning.message.kernel, warning.message.line) == (kernel, line_of(kernel))
     assert device.read(out).tolist() == expected
 
 

@@ -59,6 +59,7 @@ def program(device):
     kernel void greet(float x) {
         if (get_global_id(0) == 1) printf("%s, %.3s: %v3hld %g\n", "héllo", "world", (int3)(1, -2, 3), x);
     }
+    kernel void choose(int n) { printf(n == 1 ? "%d item\n" : "%d items\n", n); printf(""); }
     kernel void count() { printf("%d\n", (int)get_global_id(0)); }
     """)  # noqa: E501
 
@@ -66,6 +67,12 @@ def program(device):
 def test_strings_vectors_and_floats(device, program, capsys):
     device.run(program, "greet", 4, 0.5)
     assert capsys.readouterr().out == "héllo, wor: 1,-2,3 0.5\n"
+
+
+def test_a_format_chosen_at_run_time(device, program, capsys):
+    for count in (1, 2):
+        device.run(program, "choose", 1, count)
+    assert capsys.readouterr().out == "1 item\n2 items\n"
 
 
 def test_every_work_item_is_heard(device, program, capsys):

@@ -119,6 +119,30 @@ def test_builds_run_side_by_side_and_cancelling_one_ends_its_process():
 
 
 @linux_only
+def test_a_cancelled_build_that_ends_soon_leaves_its_process_warm():
+    output = run_script("""
+        from jocl.backend.cpu import process
+        process._REPRIEVE_SECONDS = 60
+        device = Device()
+        device.build(ENDLESS, f"-DA={time.time_ns()}")
+        (compiler,) = compiler_processes()
+        os.kill(compiler, signal.SIGSTOP)
+        future = device.context.create_program("#error stale").build_async()
+        while process._idle:
+            time.sleep(0.001)
+        future.cancel()
+        while not process._reprieved:
+            time.sleep(0.001)
+        os.kill(compiler, signal.SIGCONT)
+        while not process._idle:
+            time.sleep(0.001)
+        program = device.build(ENDLESS, f"-DB={time.time_ns()}")
+        print(program.is_executable, compiler_processes() == [compiler])
+    """)
+    assert output == "True True\n"
+
+
+@linux_only
 def test_no_compiler_outlives_a_killed_application():
     script = """
         device = Device()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import CLKernelFault, CLWarning
 from .. import abi
@@ -35,28 +35,29 @@ def describe(launch: Launch, dimensions: int, status: Words) -> Iterator[CLKerne
             continue
         file, line, column = launch.kernel.code.sites[fault.site - 1]
         place = f"{file}:{line}:{column}: kernel '{name}'"
+        where: dict[str, Any] = {"kernel": name, "file": file, "line": line, "column": column}
         item = (fault.x, fault.y, fault.z)[:dimensions]
         who = str(item[0]) if dimensions == 1 else str(item)
         if word == abi.BARRIER_FAULT_WORD:
             yield CLWarning(
                 f"{place}: divergent barrier: only {fault.offset} of {fault.size} work-items of "
-                f"group {who} reached it; all of a group must reach a barrier, or none"
+                f"group {who} reached it; all of a group must reach a barrier, or none",
+                **where,
             )
             continue
         argument, target = _target(launch, fault)
         if word == abi.READ_FAULT_WORD:
             yield CLWarning(
-                f"{place}: out-of-bounds read: work-item {who} read {target}; it was given zero"
+                f"{place}: out-of-bounds read: work-item {who} read {target}; it was given zero",
+                **where,
             )
         else:
             yield CLKernelFault(
                 f"{place}: out-of-bounds write: work-item {who} wrote {target}; "
                 "the write was dropped",
-                kernel=name,
-                file=file,
-                line=line,
                 work_item=item,
                 argument=argument,
+                **where,
             )
 
 

@@ -66,6 +66,8 @@ def _write(text: str) -> None:
 
 def format_record(template: str, words: Sequence[int], regions: Sequence[abi.RegionInfo]) -> str:
     """Both texts are bytes as Latin-1. A specifier that has no argument is left as it is."""
+    if not template and words:  # the format was chosen at run time
+        template, words = _text(words[0], "s", -1, regions), words[1:]
     try:
         return _SPECIFIER.sub(functools.partial(_convert, iter(words), regions), template)
     except StopIteration:
