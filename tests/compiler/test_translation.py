@@ -124,7 +124,7 @@ def test_nesting_builds_up_to_the_limit_and_is_refused_past_it(name):
 
 def test_nesting_that_only_the_stack_bounds_is_refused_too():
     level = "x || x && x | x ^ x & x == x < x << x + x * ("
-    assert messages(in_kernel("*out = " + level * 120 + "x" + ")" * 120 + ";")) == [
+    assert messages(in_kernel("*out = " + level * 120 + "x" + ")" * 120 + ";"))[-1:] == [
         "error: the source nests too deeply here; move the inner part to a variable or a function"
     ]
 

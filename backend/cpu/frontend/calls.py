@@ -65,10 +65,11 @@ def call_own(
     context: Context, token: Token, symbol: Overloads, arguments: list[Expression]
 ) -> Expression:
     function = symbol.functions[0]
-    if function.is_overloadable:
+    built_in = overloads.built_in_forms(token.text) if token.text in catalogue.names() else {}
+    if function.is_overloadable or built_in:
         arguments = list(map(value_of, arguments))
-        built_in = overloads.built_in_forms(token.text) if token.text in catalogue.names() else {}
-        function = overloads.choose(token, [*symbol.functions, *built_in.values()], arguments)
+        if function.type.parameters != tuple([argument.type for argument in arguments]):
+            function = overloads.choose(token, [*symbol.functions, *built_in.values()], arguments)
     elif len(arguments) != len(function.type.parameters):
         note = (function.token, f"'{function.name}' is declared here")
         raise overloads.wrong_count(token, [len(function.type.parameters)], len(arguments), note)
@@ -137,7 +138,8 @@ def _expect_count(token: Token, arguments: list[Expression], *counts: int) -> No
 def _gnu_math(name: str) -> tuple[str, Type] | None:
     """The built-in and the type behind a C library name such as `sqrtf`."""
     for stem, type in ((name, DOUBLE), (name.removesuffix("f"), FLOAT)):
-        if stem in catalogue.names():
+        forms = overloads.built_in_forms(stem) if stem in catalogue.names() else {}
+        if any(parameters[:1] == (type,) for parameters in forms):
             return stem, type
     return None
 
@@ -163,10 +165,11 @@ def _call_gnu(context: Context, token: Token, name: str, arguments: list[Express
             return Constant(INT, token, int(isinstance(value_of(arguments[0]), Constant)))
         return Convert(VOID, token, Constant(INT, token, 0))
     stem, type = _gnu_math(name) or (name, DOUBLE)
-    values = [
-        convert(value, type) if value.type.is_float and not stem.startswith("is") else value
-        for value in map(value_of, arguments)
-    ]
+    values = list(map(value_of, arguments))
+    if not stem.startswith("is"):  # those take either precision
+        for index, value in enumerate(values):
+            if value.type.is_float or (index == 0 and value.type.is_integer):
+                values[index] = convert(value, type)
     return _call_built_in(context, token, stem, values)
 
 

@@ -111,3 +111,11 @@ int run(int i) {
     __asm__ __volatile__("" : "+r"(i) : : "memory");
     return c + i;
 }
+
+//= a function named like a built-in joins its forms: 705 706 707 708 709 710
+int distance(int a, int b, int c) { return a + b + c; }
+int hadd(int a, int b) { return 7; }
+int run(int i) { return hadd(i, (short)1) * 100 + distance(i, 1, hadd(1L, 3L)) + distance(1.0f, 3.0f); }
+
+//= C library names have the types of C: 84 84 84 84 84 84
+int run(int i) { return sizeof __builtin_sqrt(i) * 10 + sizeof __builtin_powf(i, 2.0); }
