@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .errors import CLInvalidValueException
@@ -28,6 +29,7 @@ class Loaded(NamedTuple):
 
 _lock = threading.RLock()
 _loaded: dict[str, Loaded] = {}
+_exit_actions: list[Callable[[], object]] = []
 
 
 def _targets() -> dict[str, str]:
@@ -61,14 +63,19 @@ def _start(name: str, target: str) -> Loaded:
         platforms = tuple(backend.list_platforms())
     except Exception as error:  # a broken backend must cost only its own platforms
         return Loaded(None, (), (f"backend {name!r} failed: {type(error).__name__}: {error}",))
+    at_exit(backend.shutdown)
     return Loaded(backend, platforms, tuple(backend.problems))
 
 
-def shutdown() -> None:
-    """Shuts down the backends that were loaded."""
-    for loaded in list(_loaded.values()):
-        if loaded.backend is not None:
-            loaded.backend.shutdown()
+def at_exit(action: Callable[[], object]) -> None:
+    """Unlike `atexit.register`, runs `action` only after jocl has cancelled builds and queues."""
+    _exit_actions.append(action)
+
+
+@atexit.register  # before the public objects register theirs, and so it runs after
+def _shut_down() -> None:
+    while _exit_actions:
+        _exit_actions.pop()()
 
 
 def _after_fork() -> None:

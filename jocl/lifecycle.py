@@ -10,7 +10,7 @@ import time
 import weakref
 from typing import TYPE_CHECKING
 
-from .backend import registry
+from .backend import registry  # noqa: F401  # its exit hook must be registered before ours
 from .building import build_threads
 from .resource import CLResource
 
@@ -39,7 +39,6 @@ def _at_exit() -> None:
     for context in living:
         context._cancel()  # what those callbacks started
     build_threads.drain()  # a driver aborts if it is unloaded in the middle of a build
-    registry.shutdown()
 
 
 def _after_fork() -> None:

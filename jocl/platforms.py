@@ -216,12 +216,17 @@ def _steered_devices(part_of_name: str = "") -> list[CLDevice]:
     platforms = CLPlatform.list_platforms(backend=os.environ.get("JOCL_BACKEND") or None)
     part = (part_of_name or os.environ.get("JOCL_DEVICE", "")).casefold()
     devices = [device for platform in platforms for device in platform.list_devices()]
+    exact = [device for device in devices if part and part == device.name.casefold()]
     by_name = [device for device in devices if part in device.name.casefold()]
-    return by_name or [
-        device
-        for device in devices
-        if part in f"{device.platform.name} {device.platform.version}".casefold()
-    ]
+    return (
+        exact
+        or by_name
+        or [
+            device
+            for device in devices
+            if part in f"{device.platform.name} {device.platform.version}".casefold()
+        ]
+    )
 
 
 def _best(devices: Sequence[CLDevice]) -> CLDevice:

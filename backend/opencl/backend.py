@@ -6,6 +6,7 @@ import ctypes
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +41,12 @@ class Context(interface.Context):
             self.native = pyopencl.Context([device.native for device in devices])
         self._is_discrete = any(device.type & cl.CL_DEVICE_TYPE_CPU == 0 for device in devices)
         self._builder = Builder(self.native)
-        self._own_queue = queue.Queue(self.native, devices[0].native, profiling=False)
+        self._first_device = devices[0]
+
+    @cached_property
+    def _own_queue(self) -> queue.Queue:
         """For zeroing and mapping, which must not wait behind the application's commands."""
+        return self.create_queue(self._first_device, profiling=False)
 
     def create_queue(self, device: interface.Device, profiling: bool) -> queue.Queue:
         assert isinstance(device, Device)

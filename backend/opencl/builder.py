@@ -9,6 +9,8 @@ from __future__ import annotations
 import ctypes
 import struct
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pyopencl
@@ -28,6 +30,7 @@ _BAD_OPTIONS = (
     cl.CL_INVALID_COMPILER_OPTIONS,
     cl.CL_INVALID_LINKER_OPTIONS,
 )
+_NVIDIA_BAD_OPTIONS = "Error in processing command line"
 _REMEMBERED_BUILDS = 16
 
 _Program: Any = pyopencl._cl._Program
@@ -85,10 +88,11 @@ def _log(program: int, device: pyopencl.Device) -> str:
 
 
 def _failure(status: int, log: str, request: BuildRequest) -> BuildResult:
-    if status in _BAD_OPTIONS:
+    has_bad_options = status in _BAD_OPTIONS or log.startswith(_NVIDIA_BAD_OPTIONS)
+    if has_bad_options:
         log = f"error: the driver rejects the options {' '.join(request.options)!r}\n{log}"
     log = log or f"error: the driver failed with {CLException.new_exception(status).error}\n"
-    return BuildResult(None, log, staging.parse_log(log, True), status in _BAD_OPTIONS)
+    return BuildResult(None, log, staging.parse_log(log, True), has_bad_options)
 
 
 def _parse(request: BuildRequest, stop: Cancellation) -> Description:
@@ -96,6 +100,24 @@ def _parse(request: BuildRequest, stop: Cancellation) -> Description:
     from ..cpu.describe import describe
 
     return describe(request.sources, request.options, request.headers, stop) or Description({}, {})
+
+
+def _build_built_in(request: BuildRequest, stop: Cancellation) -> BuildResult:
+    from ..cpu.builder import build
+
+    return build(request, stop)
+
+
+def _follow(
+    recipe: Recipe, build: Callable[[BuildRequest, Cancellation], BuildResult], stop: Cancellation
+) -> BuildResult:
+    inputs = []
+    for part in recipe.inputs:
+        result = _follow(part, build, stop)
+        if result.code is None:
+            return result
+        inputs.append(result.code)
+    return build(BuildRequest(*recipe[:4], tuple(inputs)), stop)
 
 
 class Builder:
@@ -137,20 +159,14 @@ class Builder:
         is_compile = request.step == "compile"
         try:
             with staging.stage(request, survey.fingerprint) as staged:
-                program = self._create(
-                    native.create_program_with_source,
-                    1,
-                    ctypes.byref(ctypes.c_char_p(staged.source)),
-                    native.sizes([len(staged.source)]),
-                )
-                start = program.int_ptr, 1, native.pointers([device.int_ptr]), staged.options
-                if is_compile:
-                    status = native.compile_program(*start, 0, None, None, None, None)
-                else:
-                    status = native.build_program(*start, None, None)
+                options = b"-cl-kernel-arg-info " + staged.options
+                program, status = self._run(device, staged.source, options, is_compile)
+                # NVIDIA's assembler rejects the argument info of a kernel without parameters.
+                if status != cl.CL_SUCCESS and "ptxas" in _log(program.int_ptr, device):
+                    program, status = self._run(device, staged.source, staged.options, is_compile)
         except (ValueError, OSError) as error:
             return _failure(0, f"error: cannot pass on the headers: {error}\n", request)
-        log = staged.restore_paths(_log(program.int_ptr, device))
+        log = staged.restore_places(_log(program.int_ptr, device))
         if status != cl.CL_SUCCESS:
             return _failure(status, log, request)
 
@@ -163,6 +179,16 @@ class Builder:
         recipe = Recipe(request.step, request.sources, request.options, headers, ())
         kind = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT if is_compile else _EXECUTABLE
         return _success(device, program, kind, description, recipe, log)
+
+    def _run(
+        self, device: pyopencl.Device, source: bytes, options: bytes, is_compile: bool
+    ) -> tuple[Any, int]:
+        text, length = ctypes.byref(ctypes.c_char_p(source)), native.sizes([len(source)])
+        program = self._create(native.create_program_with_source, 1, text, length)
+        start = program.int_ptr, 1, native.pointers([device.int_ptr]), options
+        if is_compile:
+            return program, native.compile_program(*start, 0, None, None, None, None)
+        return program, native.build_program(*start, None, None)
 
     def _link(
         self, device: pyopencl.Device, request: BuildRequest, stop: Cancellation
@@ -203,14 +229,18 @@ class Builder:
                 status = cl.CL_LINK_PROGRAM_FAILURE
         program = _Program.from_int_ptr(pointer, retain=False) if pointer else None
         log = (_log(pointer, device) if pointer else "") or "".join(logs)
+        recipe = Recipe("link", (), request.options, {}, tuple(e.stored.recipe for e in inputs))
         if status != cl.CL_SUCCESS:
+            # NVIDIA's linker never says what is wrong, and jocl's own usually finds the same fault.
+            second_opinion = None if log else _follow(recipe, _build_built_in, stop)
+            if second_opinion is not None and second_opinion.code is None:
+                return second_opinion
             return _failure(status, log, request)
 
         merged = Description(
             {name: value for each in inputs for name, value in each.signatures.items()},
             {name: value for each in inputs for name, value in each.types.items()},
         )
-        recipe = Recipe("link", (), request.options, {}, tuple(e.stored.recipe for e in inputs))
         if "-create-library" in request.options:
             return _success(device, program, cl.CL_PROGRAM_BINARY_TYPE_LIBRARY, merged, recipe, log)
         return _success(
@@ -237,21 +267,12 @@ class Builder:
                     None,
                 )
             except CLException:
-                return self._follow(device, stored.recipe, stop)
+                return _follow(stored.recipe, partial(self.build, device), stop)
             if stored.binary_type != _EXECUTABLE or not native.build_program(
                 program.int_ptr, 1, devices, b"", None, None
             ):
                 return BuildResult(Code(device, stored, program))
-        return self._follow(device, stored.recipe, stop)
-
-    def _follow(self, device: pyopencl.Device, recipe: Recipe, stop: Cancellation) -> BuildResult:
-        inputs = []
-        for part in recipe.inputs:
-            result = self._follow(device, part, stop)
-            if result.code is None:
-                return result
-            inputs.append(result.code)
-        return self.build(device, BuildRequest(*recipe[:4], tuple(inputs)), stop)
+        return _follow(stored.recipe, partial(self.build, device), stop)
 
     def _create(self, function: Any, *arguments: object) -> Any:
         pointer = native.create(function, "create a program", self._context.int_ptr, *arguments)

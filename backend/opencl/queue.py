@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import _thread
 import ctypes
+import itertools
 import math
 import sys
 import threading
@@ -88,6 +89,8 @@ class Queue(interface.Queue):
     def __init__(self, context: pyopencl.Context, device: pyopencl.Device, profiling: bool) -> None:
         super().__init__()
         self._pending: Pending = deque()
+        self._launched: list[Bound] = []
+        self._latest: Any = None
         self._lock = threading.RLock()
         self._context = context
         with native.translating("create a queue"):
@@ -100,6 +103,7 @@ class Queue(interface.Queue):
         _queues.add(self)
 
     def __del__(self) -> None:
+        self._seal()
         if self._pending and not sys.is_finalizing():
             _dropped[id(self._pending)] = self.native, self._pending
             # Unlike `threading`, this takes no lock that the interrupted code might hold.
@@ -112,18 +116,49 @@ class Queue(interface.Queue):
                 if kernel.serial != serial:
                     kernel.set_arguments(arguments, serial)
                 event = _enqueue_kernel(self.native, kernel.native, *sizes)
-                self._pending.append((event, bound))
+                # Keeping every launch's event slows a driver down, and the latest tells enough.
+                self._latest = event
+                self._launched.append(bound)
+                if track or len(self._launched) >= _BATCH:
+                    self._seal()
         except pyopencl.Error as error:
             attempt = (
                 f"launch {kernel.name!r} with global size {sizes[0]} and local size {sizes[1]}"
             )
             raise native.translate(error, attempt) from None
-        if not len(self._pending) % _BATCH:
+        if not self._launched:
             self._let_go()
         return Event(self, event) if track else None
 
+    def _seal(self) -> None:
+        """Makes the latest launches one entry of `_pending`. The caller holds the lock."""
+        if self._launched:
+            self._pending.append((self._latest, self._launched))
+            self._latest, self._launched = None, []
+
     def copy(self, source: Place, target: Place, size: Triple, track: bool) -> Event:
+        image, other = (source, target) if _is_line_array(source) else (target, source)
+        if _is_line_array(image) and isinstance(other.memory, memory.Buffer):
+            return self._copy_layers(image, other, size, image is source)
         return self._enqueue(memory.copy_call(source, target, size), (source, target))
+
+    def _copy_layers(self, image: Place, buffer: Place, size: Triple, is_read: bool) -> Event:
+        """NVIDIA's driver copies between a buffer and no layer of a 1D array but the first."""
+        assert isinstance(image.memory, memory.Image)
+        row, (x, _, first), layout = size[0], image.origin, image.memory.layout
+        layout = layout._replace(
+            size=(row // layout.pixel_size, 1, 1), row_pitch=row, slice_pitch=row
+        )
+        line = Place(memory.Image(self._context, layout, cl.CL_MEM_READ_WRITE, None))
+        for layer in range(size[2]):
+            route = [
+                buffer._replace(offset=buffer.offset + layer * row),
+                line,
+                image._replace(origin=(x, 0, first + layer)),
+            ]
+            for hop in itertools.pairwise(reversed(route) if is_read else route):
+                event = self._enqueue(memory.copy_call(*hop, (row, 1, 1)), hop)
+        return event
 
     def fill(self, target: Place, size: Triple, pattern: bytes, track: bool) -> Event:
         if isinstance(target.memory, memory.Buffer):
@@ -155,17 +190,17 @@ class Queue(interface.Queue):
             status = function(self._pointer, *arguments, len(after), wait_list, ctypes.byref(made))
             check_for_error(status, f"the driver refused {function.__name__}")
             event = _driver.Event.from_int_ptr(made.value, retain=False)
+            self._seal()
             self._pending.append((event, used))
-        if not len(self._pending) % _BATCH:
-            self._let_go()
+        self._let_go()
         return Event(self, event)
 
     def _let_go(self) -> None:
-        """Drops whole batches of commands that have ended, at the cost of one query each."""
+        """Drops the commands that have ended, for an application that never waits."""
         pending, used = self._pending, []
         with self._lock:
-            while len(pending) > _BATCH // 2 and _status(pending[_BATCH // 2][0]) == cl.CL_COMPLETE:
-                used += [pending.popleft() for _ in range(_BATCH // 2 + 1)]
+            while len(pending) > 1 and _status(pending[0][0]) == cl.CL_COMPLETE:
+                used.append(pending.popleft())
 
     def flush(self) -> None:
         try:
@@ -174,10 +209,11 @@ class Queue(interface.Queue):
             raise native.translate(error, "flush a queue") from None
 
     def finish(self) -> None:
-        try:
+        with self._lock:
+            self._seal()
+            if not self._pending:
+                return
             event = self._pending[-1][0]
-        except IndexError:
-            return
         self.wait_for(event)
 
     def wait_for(self, event: Any) -> CLException | None:
@@ -212,6 +248,11 @@ class Queue(interface.Queue):
                 if error is not None:
                     self.reports.append(error)
         return error
+
+
+def _is_line_array(place: Place) -> bool:
+    image = place.memory
+    return isinstance(image, memory.Image) and image.layout.kind == cl.CL_MEM_OBJECT_IMAGE1D_ARRAY
 
 
 def _status(event: Any) -> int:
@@ -251,6 +292,8 @@ class Event(interface.Event):
 def leave_all() -> None:
     """A driver may crash if it is unloaded while busy, and a kernel may never end: wait a while."""
     deadline = time.monotonic() + _EXIT_SECONDS
+    for each in _queues:
+        each._seal()
     remains = [(queue.native, queue._pending) for queue in _queues] + list(_dropped.values())
     for queue, pending in remains:
         commands = list(pending)

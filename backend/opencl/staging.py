@@ -90,7 +90,22 @@ class Staged(NamedTuple):
     aliases: Mapping[str, str]
     """The real path of each include folder that the driver knows by another."""
 
-    def restore_paths(self, log: str) -> str:
+    starts: Sequence[tuple[int, str]]
+    """The line of `source` after which each piece starts, and its name."""
+    header_folder: str
+
+    def restore_places(self, log: str) -> str:
+        """NVIDIA's compiler ignores #line in its messages, so do here what that would have done."""
+
+        def in_source(match: re.Match[str]) -> str:
+            line = int(match[1])
+            start, name = max((s for s in self.starts if s[0] < line), default=(0, "<kernel>"))
+            return f"{name}:{line - start}:"
+
+        log = re.sub(r"<kernel>:(\d+):", in_source, log)
+        if self.header_folder:
+            in_header = re.escape(self.header_folder + os.sep) + r"(.+?):(\d+):"
+            log = re.sub(in_header, lambda match: f"{match[1]}:{int(match[2]) - 1}:", log)
         for alias, folder in self.aliases.items():
             log = log.replace(alias + os.sep, folder + os.sep)
         return log
@@ -113,19 +128,20 @@ def driver_options(options: Sequence[str]) -> list[str]:
 def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
     """Raises ValueError for a header name that cannot be a file in a folder of its own."""
     with ExitStack() as stack:
-        words = ["-cl-kernel-arg-info"]
+        words: list[str] = []
         aliases = {}
 
         def new_folder() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jocl-")))
 
-        if request.headers:
-            words += "-I", _quoted(_write_headers(request.headers, new_folder()))
-        prologue = f"// {fingerprint}\n"
+        header_folder = _write_headers(request.headers, new_folder()) if request.headers else ""
+        if header_folder:
+            words += "-I", _quoted(header_folder)
+        pieces = []
         options = iter(driver_options(request.options))
         for word in options:
             definition = (word[2:] or next(options, "")) if word.startswith("-D") else None
-            if words[-1] == "-I" and os.name == "posix" and not _PLAIN_WORD.fullmatch(word):
+            if words[-1:] == ["-I"] and os.name == "posix" and not _PLAIN_WORD.fullmatch(word):
                 alias = new_folder() / "include"  # some drivers split at a space, quoted or not
                 alias.symlink_to(word)
                 aliases[str(alias)] = word
@@ -136,9 +152,12 @@ def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
                 words += "-D", definition
             else:
                 name, equals, value = " ".join(definition.splitlines()).partition("=")
-                prologue += _named("<command line>", f"#define {name} {value if equals else 1}")
-        text = prologue + "".join(_named(name, text) for name, text in request.sources)
-        yield Staged(text.encode(errors="replace"), os.fsencode(" ".join(words)), aliases)
+                pieces.append(("<command line>", f"#define {name} {value if equals else 1}"))
+        source, starts = f"// {fingerprint}\n".encode(), []
+        for name, text in (*pieces, *request.sources):
+            starts.append((len(source.splitlines()) + 1, name))
+            source += _named(name, text).encode(errors="replace")
+        yield Staged(source, os.fsencode(" ".join(words)), aliases, starts, header_folder)
 
 
 def _quoted(word: str) -> str:

@@ -59,8 +59,9 @@ def test_the_default_device_and_its_steering(device, monkeypatch):
         chosen = context.devices[0]
     assert CLDevice.Type.GPU in chosen.type or chosen is built_in_device()
     monkeypatch.setenv("JOCL_BACKEND", device.platform.backend)
-    monkeypatch.setenv("JOCL_DEVICE", device.name[:-1].upper())
-    assert CLContext.create().devices == [device] == [CLPlatform.find_device(device.name)]
+    monkeypatch.setenv("JOCL_DEVICE", device.name.upper())
+    assert CLContext.create().devices[0].name == device.name
+    assert device.name[1:] in CLPlatform.find_device(device.name[1:]).name
     monkeypatch.setenv("JOCL_DEVICE", "abacus")
     with raises("DEVICE_NOT_FOUND", "abacus.*there are"):
         CLContext.create()

@@ -103,6 +103,8 @@ def test_sources_that_are_refused_or_empty(context, tmp_path):
         with raises("INVALID_VALUE"):
             context.create_program(source)
     assert context.create_program("").build().create_kernels() == {}
+    kernels = context.create_program(VALUE + "kernel void bare() {}").build().create_kernels()
+    assert {name: kernel.num_args for name, kernel in kernels.items()} == {"value": 1, "bare": 0}
     with raises("INVALID_KERNEL_NAME", "did you mean 'value'"):
         context.create_program(VALUE).build().create_kernel("valeu")
 
