@@ -229,7 +229,9 @@ def _emit_text(kind: str, source: Source, line: str, device_name: str) -> bytes:
         words = split_options(line, folders)
     except ValueError as error:
         raise _UsageError(str(error)) from None
-    return f"{builder.emit(kind, pieces, words).rstrip()}\n".encode()
+    text, log = builder.emit(kind, pieces, words)
+    sys.stderr.write(log)
+    return f"{text.rstrip()}\n".encode()
 
 
 def _build_on_device(source: Source, line: str, device_name: str, wants_binary: bool) -> bytes:

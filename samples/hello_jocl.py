@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jocl import CLContext, CLPlatform
+from jocl import CLContext, CLException, CLPlatform
 
 SOURCE = Path(__file__).parent / "kernels" / "vector_add.cl"
 COUNT = 1 << 20
@@ -14,7 +14,10 @@ COUNT = 1 << 20
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="", help="part of a name that `jocl info` lists")
-    device = CLPlatform.find_device(parser.parse_args().device)
+    try:
+        device = CLPlatform.find_device(parser.parse_args().device)
+    except CLException as error:
+        parser.error(error.message)
     random = np.random.default_rng(seed=1)
 
     with CLContext.create(device) as context:  # leaving the block releases all that it made

@@ -99,6 +99,7 @@ def test_warnings_are_shown_and_can_be_errors(jocl):
     assert status == 0
     assert re.fullmatch("built for jocl CPU.*: fill\n", out)
     assert re.match(r"warn\.cl:1:\d+: warning: .*careful", err)
+    assert jocl("build", "warn.cl", "-DVALUE", "--emit", "report")[2] == err
     assert jocl("build", "-Werror", "warn.cl", "-DVALUE")[0] == 1
 
 

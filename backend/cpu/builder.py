@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from .. import interface
-from ..errors import CLBuildProgramFailureException, CLInvalidBinaryException
+from ..errors import CLBuildProgramFailureException
 from ..interface import BuildRequest, BuildResult, Cancellation
 from . import binary, cache, host, process
 from .binary import Outcome, Product, Recipe, Unit
@@ -64,9 +64,6 @@ def build(request: BuildRequest, stop: Cancellation) -> BuildResult:
 
 def _build_binary(code: Code, options: tuple[str, ...], stop: Cancellation) -> BuildResult:
     """The options are checked, but those that made the binary apply."""
-    if code.recipe.kind != "executable":
-        message = f"the binary is a compiled {code.recipe.kind}, which must be linked, not built"
-        raise CLInvalidBinaryException(message)
     if options:
         from .frontend.options import OptionError, parse_options
 
@@ -117,12 +114,12 @@ def emit(
     sources: Sequence[tuple[str, str]],
     options: Sequence[str] = (),
     headers: Mapping[str, str] | None = None,
-) -> str:
-    """A program at one of the stages in EMIT_KINDS. Raises CLBuildException."""
+) -> tuple[str, str]:
+    """A program at one of the stages in EMIT_KINDS, and the log. Raises CLBuildException."""
     recipe = Recipe("executable", (Unit(tuple(sources), tuple(options), dict(headers or {})),))
     outcome = _compile("compiler:emit", recipe, kind, None)
     if outcome.result is None:
         error = CLBuildProgramFailureException(f"the build failed\n{outcome.log}")
         error.log, error.diagnostics = outcome.log, outcome.diagnostics
         raise error
-    return outcome.result.decode("utf-8", "replace")
+    return outcome.result.decode("utf-8", "replace"), outcome.log

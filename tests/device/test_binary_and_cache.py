@@ -189,7 +189,7 @@ def test_describe_resolves_types_and_ignores_a_drivers_options(jobs):
     ("kind", "words"), [("preprocessed", "= 9 *"), ("llvm", "define"), ("asm", ".text")]
 )
 def test_emit(kind, words):
-    assert words in builder.emit(kind, [("a.cl", SCALE)], ["-DBY=9"])
+    assert words in builder.emit(kind, [("a.cl", SCALE)], ["-DBY=9"])[0]
     with pytest.raises(jocl.CLBuildException, match=r"a\.cl:1:"):
         builder.emit(kind, [("a.cl", "#error no")])
 

@@ -84,7 +84,7 @@ def test_the_report_names_the_lines_that_gather_or_diverge():
             n = table[n];
         v[i] = n;
     }"""
-    report = builder.emit("report", [("k.cl", source)], ["-jocl-lanes=4"])
+    report, _ = builder.emit("report", [("k.cl", source)], ["-jocl-lanes=4"])
     assert report == (
         "kernel look_up: gangs of 4 work-items, in any tiles\n"
         "  k.cl:3: items leave this loop at different times\n"
