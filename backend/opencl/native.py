@@ -118,3 +118,12 @@ def translating(attempt: str) -> Iterator[None]:
 def leak(value: object) -> None:
     """Keeps something that a driver may still use from being freed, even at exit."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
+
+
+def skip_driver_teardown() -> None:
+    """Has the process end, with its status, once Python has: Intel's would wait for its kernel."""
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        if hasattr(libc, "on_exit"):  # handlers run last first, and this one gets the status
+            libc.fflush(None)
+            libc.on_exit(libc._exit, None)

@@ -302,3 +302,5 @@ def leave_all() -> None:
             native.flush(queue.int_ptr)
             while _status(commands[-1][0]) > cl.CL_COMPLETE and time.monotonic() < deadline:
                 time.sleep(0.002)
+            if _status(commands[-1][0]) > cl.CL_COMPLETE:
+                native.skip_driver_teardown()
