@@ -30,7 +30,7 @@ from . import memory, native
 from .kernel import Bound
 
 _CPU_POLL_SECONDS = 25e-6
-_GPU_POLL_SECONDS = 4e-3  # past this, the 50 us of waking a thread are lost in the kernel's time
+_GPU_POLL_SECONDS = 30e-3  # a thread that has slept takes some 100 us to get up to speed again
 _SIGNAL_INTERVAL = 0.1  # on Windows a wait without a timeout is deaf too
 _EXIT_SECONDS = 3.0
 _BATCH = 64
