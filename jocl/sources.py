@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias, TypeGuard
 
 from .backend.errors import CLInvalidValueException
 from .resource import describe
 
-Text: TypeAlias = str | bytes | os.PathLike[str]
+Text: TypeAlias = str | bytes | os.PathLike[str] | IO[str] | IO[bytes]
 Source: TypeAlias = Text | Sequence[Text | tuple[str, Text]]
-Options: TypeAlias = str | Iterable[str] | None
+Options: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
 
 UNNAMED = "<source>"
 
@@ -66,28 +66,45 @@ def _read_text(item: object, role: str) -> str:
         role = os.fspath(item)
         with open(item, "rb") as file:
             item = file.read()
+    elif hasattr(item, "read"):
+        item = item.read()
     if isinstance(item, bytes | bytearray):
         if item.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise CLInvalidValueException(f"{role} is saved as UTF-16; save it as UTF-8")
         item = item.decode("utf-8", "replace")
     if not isinstance(item, str):
-        raise CLInvalidValueException(f"{role} is a str or a Path, not {describe(item)}")
+        raise CLInvalidValueException(
+            f"{role} is a str, a Path or an open file, not {describe(item)}"
+        )
     return item.removeprefix("\ufeff")
 
 
 def join_options(options: Iterable[Options]) -> str:
     """The options as one command line."""
-    words: list[str] = []
+    return " ".join(list_options(options))
+
+
+def list_options(options: Iterable[Options]) -> list[str]:
+    """Parts of a command line, with a lone -D, -U or -I joined to the value that follows it."""
+    parts: list[str] = []
     for option in options:
         for word in option if isinstance(option, list | tuple) else [option]:
+            flag = parts.pop() if parts and parts[-1] in ("-D", "-U", "-I") else ""
+            if isinstance(word, os.PathLike) or (flag == "-I" and _is_bare_folder(word)):
+                word = quote(os.fspath(word))
             if not isinstance(word, str | None):
                 raise CLInvalidValueException(
                     f"a build option is a str, not {describe(word)}; a callback is passed as "
                     "callback=, and devices as devices="
                 )
-            if word and word.strip():
-                words.append(word.strip())
-    return " ".join(words)
+            if part := f"{flag} {word or ''}".strip():
+                parts.append(part)
+    return parts
+
+
+def _is_bare_folder(word: object) -> TypeGuard[str]:
+    """Whether it is a path as `str(folder)` gives it, and not one quoted for a command line."""
+    return isinstance(word, str) and word[:1] not in "\"'" and "\\ " not in word
 
 
 def split_options(line: str, folders: Sequence[str]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ headers, mix up their devices, and refuse while kernels exist.
 from __future__ import annotations
 
 import ctypes
+import re
 import struct
 import threading
 from collections.abc import Callable
@@ -31,6 +32,7 @@ _BAD_OPTIONS = (
     cl.CL_INVALID_LINKER_OPTIONS,
 )
 _NVIDIA_BAD_OPTIONS = "Error in processing command line"
+_LINK_FAULT = re.compile("never defined|defined more than once|not allow recursion")
 _REMEMBERED_BUILDS = 16
 
 _Program: Any = pyopencl._cl._Program
@@ -120,6 +122,17 @@ def _follow(
     return build(BuildRequest(*recipe[:4], tuple(inputs)), stop)
 
 
+def _with_second_opinion(failure: BuildResult, recipe: Recipe, stop: Cancellation) -> BuildResult:
+    """A driver's linker names no line, and NVIDIA's nothing at all, so ask jocl's own."""
+    if failure.bad_options or any(d.line for d in failure.diagnostics if d.severity == "error"):
+        return failure
+    ours = _follow(recipe, _build_built_in, stop)
+    # Any other complaint may be about an extension that only the driver has.
+    if ours.code is None and any(_LINK_FAULT.search(each.message) for each in ours.diagnostics):
+        return BuildResult(None, ours.log + failure.log, ours.diagnostics)
+    return failure
+
+
 class Builder:
     """Remembers a context's latest builds, since not every driver has a cache."""
 
@@ -134,6 +147,9 @@ class Builder:
     def build(
         self, device: pyopencl.Device, request: BuildRequest, stop: Cancellation
     ) -> BuildResult:
+        if problem := staging.option_problem(request):
+            log = f"error: {problem}\n"
+            return BuildResult(None, log, staging.parse_log(log, True), bad_options=True)
         if request.step == "link":
             return self._link(device, request, stop)
         if request.inputs:
@@ -167,16 +183,16 @@ class Builder:
         except (ValueError, OSError) as error:
             return _failure(0, f"error: cannot pass on the headers: {error}\n", request)
         log = staged.restore_places(_log(program.int_ptr, device))
+        headers = {**survey.files, **request.headers}
+        recipe = Recipe(request.step, request.sources, request.options, headers, ())
         if status != cl.CL_SUCCESS:
-            return _failure(status, log, request)
+            return _with_second_opinion(_failure(status, log, request), recipe, stop)
 
         needs_parsing = is_compile or survey.has_own_types
         parsed = _parse(request, stop) if needs_parsing else Description({}, {})
         description = parsed if is_compile else _describe(program, device, parsed)
         if description is None and not needs_parsing:
             description = _describe(program, device, _parse(request, stop))
-        headers = {**survey.files, **request.headers}
-        recipe = Recipe(request.step, request.sources, request.options, headers, ())
         kind = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT if is_compile else _EXECUTABLE
         return _success(device, program, kind, description, recipe, log)
 
@@ -212,7 +228,7 @@ class Builder:
             self._context.int_ptr,
             1,
             native.pointers([device.int_ptr]),
-            " ".join(staging.driver_options(request.options)).encode(),
+            " ".join(staging.driver_options(request)).encode(),
             len(inputs),
             native.pointers([each.program.int_ptr for each in inputs]),
             notify,
@@ -231,11 +247,7 @@ class Builder:
         log = (_log(pointer, device) if pointer else "") or "".join(logs)
         recipe = Recipe("link", (), request.options, {}, tuple(e.stored.recipe for e in inputs))
         if status != cl.CL_SUCCESS:
-            # NVIDIA's linker never says what is wrong, and jocl's own usually finds the same fault.
-            second_opinion = None if log else _follow(recipe, _build_built_in, stop)
-            if second_opinion is not None and second_opinion.code is None:
-                return second_opinion
-            return _failure(status, log, request)
+            return _with_second_opinion(_failure(status, log, request), recipe, stop)
 
         merged = Description(
             {name: value for each in inputs for name, value in each.signatures.items()},

@@ -7,6 +7,7 @@ Some also cache by those alone, and so miss an edited header.
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import re
 import tempfile
@@ -25,6 +26,13 @@ _UNPREDICTABLE = re.compile(
 _OWN_TYPES = re.compile(r"\b(?:typedef|struct|union|enum)\b")
 _PLAIN_WORD = re.compile(r"[^\s\"'\\]*")
 _MOST_HEADER_BYTES = 16 << 20
+_WITH_VALUE = "-D", "-U", "-I"
+_LINK_FLAGS = "-create-library", "-enable-link-options"
+# OpenCL allows these in a link, where they only grant freedoms, and PoCL refuses them there.
+_MATH_FLAGS = re.compile(
+    r"-cl-(denorms-are-zero|no-signed-zeroe?s|unsafe-math-optimizations|finite-math-only"
+    r"|fast-relaxed-math)"
+)
 
 _PLACE = r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)(?: <Spelling=.*?>)?"
 _SEVERITY = r"(?:fatal )?(?P<severity>error|warning|note)"
@@ -88,8 +96,7 @@ class Staged(NamedTuple):
     source: bytes
     options: bytes
     aliases: Mapping[str, str]
-    """The real path of each include folder that the driver knows by another."""
-
+    """The real spelling of each folder and file name that the driver may know by another."""
     starts: Sequence[tuple[int, str]]
     """The line of `source` after which each piece starts, and its name."""
     header_folder: str
@@ -106,22 +113,48 @@ class Staged(NamedTuple):
         if self.header_folder:
             in_header = re.escape(self.header_folder + os.sep) + r"(.+?):(\d+):"
             log = re.sub(in_header, lambda match: f"{match[1]}:{int(match[2]) - 1}:", log)
-        for alias, folder in self.aliases.items():
-            log = log.replace(alias + os.sep, folder + os.sep)
+        for alias, name in self.aliases.items():
+            log = log.replace(alias, name)
         return log
+
+
+def _escaped(name: str) -> str:
+    """As the text of a C string, which Intel's compiler then repeats in its log as it stands."""
+    return "".join(
+        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
+        for byte in name.encode(errors="replace")
+    )
 
 
 def _named(name: str, text: str) -> str:
     """The blank line keeps a final backslash from swallowing what follows."""
-    escaped = "".join(
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-        for byte in name.encode(errors="replace")
-    )
-    return f'#line 1 "{escaped}"\n{text}\n\n'
+    text = text.replace("\n\ufeff", "\n")  # of a file that was appended to other text
+    return f'#line 1 "{_escaped(name)}"\n{text}\n\n'
 
 
-def driver_options(options: Sequence[str]) -> list[str]:
-    return [word for word in options if not word.startswith("-jocl-")]
+def option_problem(request: BuildRequest) -> str | None:
+    """What is wrong with the options that drivers treat differently, or even crash on."""
+    from ..cpu.frontend.options import OptionError, parse_options
+
+    checked: list[str] = []
+    words = iter(request.options)
+    for word in words:
+        if word.startswith((*_WITH_VALUE, *_LINK_FLAGS, "-jocl-")):
+            checked += word, *itertools.islice(words, int(word in _WITH_VALUE))
+    try:
+        parse_options(checked, linking=request.step == "link")
+    except OptionError as error:
+        return str(error)
+    return None
+
+
+def driver_options(request: BuildRequest) -> list[str]:
+    is_link = request.step == "link"
+    return [
+        word
+        for word in request.options
+        if not word.startswith("-jocl-") and not (is_link and _MATH_FLAGS.fullmatch(word))
+    ]
 
 
 @contextmanager
@@ -129,7 +162,8 @@ def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
     """Raises ValueError for a header name that cannot be a file in a folder of its own."""
     with ExitStack() as stack:
         words: list[str] = []
-        aliases = {}
+        names = *request.headers, *(name for name, _ in request.sources)
+        aliases = {f"{_escaped(name)}:": f"{name}:" for name in names}
 
         def new_folder() -> Path:
             return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jocl-")))
@@ -138,17 +172,21 @@ def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
         if header_folder:
             words += "-I", _quoted(header_folder)
         pieces = []
-        options = iter(driver_options(request.options))
+        # Drivers have no -U, so that goes into the source, and to keep their order each -D too.
+        undefines = any(word.startswith("-U") for word in request.options)
+        options = iter(driver_options(request))
         for word in options:
-            definition = (word[2:] or next(options, "")) if word.startswith("-D") else None
+            definition = (word[2:] or next(options)) if word.startswith(("-D", "-U")) else None
             if words[-1:] == ["-I"] and os.name == "posix" and not _PLAIN_WORD.fullmatch(word):
                 alias = new_folder() / "include"  # some drivers split at a space, quoted or not
                 alias.symlink_to(word)
-                aliases[str(alias)] = word
+                aliases[f"{alias}{os.sep}"] = word + os.sep
                 words.append(_quoted(str(alias)))
             elif not definition:
                 words.append(_quoted(word))
-            elif _PLAIN_WORD.fullmatch(definition):
+            elif word.startswith("-U"):
+                pieces.append(("<command line>", f"#undef {definition}"))
+            elif _PLAIN_WORD.fullmatch(definition) and not undefines:
                 words += "-D", definition
             else:
                 name, equals, value = " ".join(definition.splitlines()).partition("=")

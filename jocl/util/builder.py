@@ -23,6 +23,7 @@ from ..sources import (
     Sources,
     Text,
     join_options,
+    list_options,
     quote,
     read_headers,
     read_sources,
@@ -100,8 +101,7 @@ class CLProgramBuilder:
 
     def with_options(self, *options: Options) -> CLProgramBuilder:
         """Adds several options."""
-        lines = [join_options([option]) for option in options]
-        self._options = list(dict.fromkeys([*self._options, *lines]))
+        self._options = list(dict.fromkeys(list_options([self._options, *options])))
         return self
 
     def with_define(self, name: str, value: object = None) -> CLProgramBuilder:

@@ -224,3 +224,38 @@ def test_a_version_1_configuration_opens(context, queue):
         value_of(queue, CLProgramBuilder.load_configuration(io.BytesIO(saved), context).build())
         == 9
     )
+
+
+@pytest.mark.parametrize("options", ["-D", "-U", "-D ''", "-D 1=2", "-create-library"])
+def test_malformed_options_are_refused_alike_everywhere(context, options):
+    with raises("INVALID_BUILD_OPTIONS", "option '-"):
+        context.create_program(VALUE).build(options)
+
+
+def test_options_keep_their_order_and_their_values(context, queue, tmp_path):
+    folder = tmp_path / "Zoë's headers"
+    folder.mkdir()
+    (folder / "v.h").write_text("#define V 7\n")
+    program = context.create_program(io.StringIO(f'#include "v.h"\n\ufeff{VALUE}'))
+    for options in ("-I", folder), (["-I", str(folder)],), ("-I", f'"{folder}"'):
+        assert result_of(queue, program.build(*options).create_kernel("value")) == 7
+    program = context.create_program(VALUE)
+    assert result_of(queue, program.build("-DV=2 -UV").create_kernel("value")) == 1
+    program.prepare().with_options("-U", "V", "-D", "W", "-D", "V=3").build()
+    assert result_of(queue, program.create_kernel("value")) == 3
+
+
+def test_errors_of_the_linker_and_in_files_with_accents_have_places(context):
+    def place_of_error(make):
+        with pytest.raises(CLBuildException) as caught:
+            make()
+        return next((d.file, d.line) for d in caught.value.diagnostics if d.severity == "error")
+
+    assert place_of_error(context.create_program([("né.cl", BROKEN)]).build) == ("né.cl", 3)
+    text = "int twice(int);\nkernel void k(global int *v) { *v = twice(*v); }"
+    caller = context.create_program([("k.cl", text)])
+    assert place_of_error(caller.build) == ("k.cl", 2)
+    callee = context.create_program([("twice.cl", "int twice(int x) { return 2 * x; }")])
+    parts = [caller.compile(), callee.compile()]
+    assert place_of_error(lambda: context.link_programs([*parts, callee])) == ("twice.cl", 1)
+    assert context.link_programs(parts, CompilerOptions.FAST_RELAXED_MATH).is_executable
