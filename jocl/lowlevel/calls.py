@@ -64,6 +64,10 @@ def answer(parameter: int, answers: Mapping[int, Callable[[], Any]]) -> Any:
     return answers[parameter]()
 
 
+def reference_count(resource: CLResource[Any]) -> int:
+    return 1 + _retained.get(resource, 0)
+
+
 def retain(value: object, kind: type[CLResource[Any]]) -> None:
     resource = handle(value, kind)
     with resource.context._changed:

@@ -17,7 +17,7 @@ from ..event import CLEvent, CLEventList, CLUserEvent, WaitFor
 from ..kernel import CLKernel, Size
 from ..memory import as_array
 from ..memory_commands import Events
-from .calls import answer, gives_status, gives_value, handle, release, retain
+from .calls import answer, gives_status, gives_value, handle, reference_count, release, retain
 from .objects import host_bytes
 
 
@@ -46,6 +46,7 @@ class CommandCalls:
             parameter,
             {
                 cl.CL_QUEUE_CONTEXT: lambda: queue.context,
+                cl.CL_QUEUE_REFERENCE_COUNT: lambda: reference_count(queue),
                 cl.CL_QUEUE_DEVICE: lambda: queue.device,
                 cl.CL_QUEUE_PROPERTIES: lambda: queue.properties,
             },
@@ -190,7 +191,7 @@ class CommandCalls:
 
     @gives_value
     def clGetEventInfo(self, event: CLEvent, parameter: int) -> Any:
-        """The command's type, its status, or the context."""
+        """The command's type, its status, the context, or the reference count."""
         handle(event, CLEvent)
         return answer(
             parameter,
@@ -198,6 +199,7 @@ class CommandCalls:
                 cl.CL_EVENT_COMMAND_TYPE: lambda: event.type,
                 cl.CL_EVENT_COMMAND_EXECUTION_STATUS: lambda: event.status_code,
                 cl.CL_EVENT_CONTEXT: lambda: event.context,
+                cl.CL_EVENT_REFERENCE_COUNT: lambda: reference_count(event),
             },
         )
 

@@ -16,7 +16,7 @@ from ..device import CLDevice
 from ..memory import CLMemory, as_array
 from ..platforms import CLPlatform, filter_devices
 from ..resource import describe
-from .calls import answer, gives_status, gives_value, handle, release, retain
+from .calls import answer, gives_status, gives_value, handle, reference_count, release, retain
 
 if TYPE_CHECKING:
     from ..context import ErrorHandler
@@ -35,6 +35,8 @@ def _platform_in(properties: Properties) -> CLPlatform | None:
     """Takes [name, value, ...], with or without a final 0, or a dict."""
     if isinstance(properties, Mapping):
         properties = [item for pair in properties.items() for item in pair]
+    if not isinstance(properties, Sequence | None):
+        raise errors.CLInvalidPropertyException(f"expected a list, got {describe(properties)}")
     items = list(properties or ())
     if len(items) % 2 and not items[-1]:
         items.pop()
@@ -109,10 +111,17 @@ class ObjectCalls:
 
     @gives_value
     def clGetContextInfo(self, context: CLContext, parameter: int) -> Any:
-        """CL_CONTEXT_DEVICES or CL_CONTEXT_NUM_DEVICES."""
+        """A CL_CONTEXT_ property."""
         devices = handle(context, CLContext).devices
-        answers = {cl.CL_CONTEXT_DEVICES: devices.copy, cl.CL_CONTEXT_NUM_DEVICES: devices.__len__}
-        return answer(parameter, answers)
+        return answer(
+            parameter,
+            {
+                cl.CL_CONTEXT_DEVICES: lambda: devices,
+                cl.CL_CONTEXT_NUM_DEVICES: lambda: len(devices),
+                cl.CL_CONTEXT_PROPERTIES: lambda: [cl.CL_CONTEXT_PLATFORM, context.platform, 0],
+                cl.CL_CONTEXT_REFERENCE_COUNT: lambda: reference_count(context),
+            },
+        )
 
     @gives_status
     def clRetainContext(self, context: CLContext) -> None:
@@ -145,7 +154,7 @@ class ObjectCalls:
 
     @gives_value
     def clGetMemObjectInfo(self, memory: CLMemory, parameter: int) -> Any:
-        """CL_MEM_SIZE, CL_MEM_FLAGS, CL_MEM_MAP_COUNT or CL_MEM_CONTEXT."""
+        """Its size, flags, map count, context or reference count."""
         handle(memory, CLMemory)
         return answer(
             parameter,
@@ -154,6 +163,7 @@ class ObjectCalls:
                 cl.CL_MEM_FLAGS: lambda: memory.config,
                 cl.CL_MEM_MAP_COUNT: lambda: memory.map_count,
                 cl.CL_MEM_CONTEXT: lambda: memory.context,
+                cl.CL_MEM_REFERENCE_COUNT: lambda: reference_count(memory),
             },
         )
 

@@ -7,14 +7,17 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..arguments import CLLocalMemory
 from ..backend import constants as cl
 from ..backend import errors
 from ..context import CLContext
 from ..device import CLDevice
+from ..dtypes import to_dtype
 from ..kernel import CLKernel
 from ..program import CLProgram
-from .calls import answer, gives_status, gives_value, handle, release, retain
+from .calls import answer, gives_status, gives_value, handle, reference_count, release, retain
 
 if TYPE_CHECKING:
     from ..program import BuildListener
@@ -33,6 +36,8 @@ def _without_kernels(program: CLProgram) -> CLProgram:
 
 
 def _header_texts(context: CLContext, headers: Headers) -> dict[str, str]:
+    if not isinstance(headers, Mapping | Sequence | None):
+        raise errors.CLInvalidValueException(f"headers is a dict or a list of pairs: {headers!r}")
     texts: dict[str, str] = {}
     for entry in headers.items() if isinstance(headers, Mapping) else headers or ():
         if not isinstance(entry, tuple | list) or len(entry) != 2:
@@ -111,6 +116,7 @@ class ProgramCalls:
             parameter,
             {
                 cl.CL_PROGRAM_CONTEXT: lambda: program.context,
+                cl.CL_PROGRAM_REFERENCE_COUNT: lambda: reference_count(program),
                 cl.CL_PROGRAM_NUM_DEVICES: lambda: len(devices),
                 cl.CL_PROGRAM_DEVICES: lambda: devices,
                 cl.CL_PROGRAM_SOURCE: lambda: program.source,
@@ -161,7 +167,7 @@ class ProgramCalls:
         codes = handle(program, CLProgram)._require_executables()
         count = len(program._usable_names(codes))
         if kernels is not None:
-            if not isinstance(kernels, list) or num_kernels < count:
+            if not isinstance(kernels, list) or (num_kernels or 0) < count:
                 raise errors.CLInvalidValueException(
                     f"{program!r} has {count} kernels, so it needs a list with room for as many"
                 )
@@ -170,7 +176,7 @@ class ProgramCalls:
 
     @gives_status
     def clSetKernelArg(self, kernel: CLKernel, index: int, *size_and_value: Any) -> None:
-        """Takes a value as `CLKernel.set_arg` does, or as in C a size in bytes and a value.
+        """Takes a value as `CLKernel.set_arg` does, or as in C a size and a value or its bytes.
 
         A size and None is `local` memory.
         """
@@ -189,6 +195,9 @@ class ProgramCalls:
                 raise errors.CLInvalidArgSizeException(
                     f"argument {index} of {kernel!r} has {expected} bytes, not {size}"
                 )
+            layout = parameter.type if parameter.kind == "value" else None
+            if layout and layout.kind == "scalar" and type(value) is bytes and len(value) == size:
+                value = np.frombuffer(value, to_dtype(layout))
         kernel.set_arg(index, value)
 
     @gives_value
@@ -201,6 +210,7 @@ class ProgramCalls:
                 cl.CL_KERNEL_FUNCTION_NAME: lambda: kernel.name,
                 cl.CL_KERNEL_NUM_ARGS: lambda: kernel.num_args,
                 cl.CL_KERNEL_CONTEXT: lambda: kernel.context,
+                cl.CL_KERNEL_REFERENCE_COUNT: lambda: reference_count(kernel),
                 cl.CL_KERNEL_PROGRAM: lambda: kernel.program,
                 cl.CL_KERNEL_ATTRIBUTES: lambda: kernel.attributes,
             },

@@ -113,3 +113,15 @@ def test_compile_and_link_rules(context, device):
         assert cl.clLinkProgram(other, None, None, [program], None) == (cl.CL_INVALID_CONTEXT, None)
         foreign = {"h.h": other.create_program("")}
         assert cl.clCompileProgram(program, None, None, foreign, None) == cl.CL_INVALID_CONTEXT
+
+
+def test_reference_counts_and_an_argument_as_bytes(context, queue):
+    program = context.create_program(KERNELS).build()
+    assert cl.clRetainProgram(program) == cl.CL_SUCCESS
+    assert cl.clGetProgramInfo(program, cl.CL_PROGRAM_REFERENCE_COUNT) == (cl.CL_SUCCESS, 2)
+    assert cl.clGetContextInfo(context, cl.CL_CONTEXT_REFERENCE_COUNT) == (cl.CL_SUCCESS, 1)
+    buffer = context.create_buffer(1, dtype=np.int32)
+    kernel = program.create_kernel("add").set_args(buffer)
+    assert cl.clSetKernelArg(kernel, 1, 4, np.int32(-7).tobytes()) == cl.CL_SUCCESS
+    queue.put_task(kernel).put_read_buffer(buffer)
+    assert buffer.array[0] == -7
