@@ -164,6 +164,10 @@ class Context(ABC):
         """As `create_buffer`. The layout's pitches describe `host`."""
         raise CLInvalidOperationException("this backend has no images")
 
+    def create_image_of(self, layout: ImageLayout, flags: int, buffer: Buffer) -> Image:
+        """A CL_MEM_OBJECT_IMAGE1D_BUFFER whose pixels are `buffer`, which it keeps alive."""
+        raise CLInvalidOperationException("this backend has no images that lie in buffers")
+
     def create_sampler(self, sampler: Sampler) -> None:  # noqa: B027
         """Sets `sampler.native`, for a backend that needs a handle of its own."""
 

@@ -85,5 +85,8 @@ class Courier:
             return
         try:
             function(*arguments)
+        except SystemExit:
+            if not self.is_silenced:
+                raise
         except Exception as error:
             log_error("the callback %r raised", function, error=error)

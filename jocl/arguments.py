@@ -6,6 +6,7 @@ size of local memory, a memory object, a sampler or None, and takes the common c
 
 from __future__ import annotations
 
+import numbers
 import operator
 import struct
 from collections.abc import Callable, Mapping
@@ -243,7 +244,7 @@ def _pack_scalar(value: Any, name: str) -> bytes:
         value = value.reshape(())[()]
     if isinstance(value, np.bool_):
         value = bool(value)
-    is_float = isinstance(value, float | np.floating)
+    is_float = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
     if not is_float and (isinstance(value, np.ndarray) or not hasattr(value, "__index__")):
         raise _Mismatch
     if name not in _FLOATS:
@@ -265,6 +266,8 @@ def _pack_elements(value: Any, layout: DataType, element: DataType) -> bytes:
         value = [value[name] for name in value.dtype.names]
     elif isinstance(value, np.ndarray):
         value = list(value.reshape(-1) if element.kind == "scalar" else np.atleast_1d(value))
+    elif isinstance(value, complex | np.complexfloating):
+        value = value.real, value.imag
     elif not isinstance(value, tuple | list):
         raise _Mismatch(f"give {layout.count} values as a tuple or an array")
     if len(value) not in (layout.count, layout.size // element.size):

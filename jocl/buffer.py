@@ -228,8 +228,10 @@ def _array_or_shape(
     shape = as_shape(given)
     try:
         dtype = None if given_dtype is None else np.dtype(given_dtype)
-    except TypeError as error:
-        raise errors.CLInvalidValueException(f"{given_dtype!r} is not a NumPy dtype") from error
+    except (TypeError, ValueError) as error:
+        raise errors.CLInvalidValueException(
+            f"{given_dtype!r} is not a NumPy dtype; jocl.dtype_of() gives those of OpenCL's types"
+        ) from error
     if shape is not None and dtype is not None:
         check_dtype(dtype, "the dtype")
         return None, shape + dtype.shape, dtype.base

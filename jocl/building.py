@@ -7,6 +7,7 @@ program's state final, then tells the error handlers, the callback and the futur
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -92,8 +93,6 @@ class Build:
             self._program._states[device] = DeviceState(cl.CL_BUILD_IN_PROGRESS, self._options)
         self._program._latest_options = self._options
         self._program._builds.add(self)
-        if self._callback is not None:
-            self._program._undelivered.add(self._stop)
         self._context._builds.add(self)
         build_threads.submit(self._run)
 
@@ -170,10 +169,12 @@ class Build:
 
     def _call_back(self) -> None:
         assert self._callback is not None
+        listeners, thread = self._program._listening_threads, threading.get_ident()
+        listeners.append(thread)
         try:
             self._callback.function(self._program)
         finally:
-            self._program._undelivered.discard(self._stop)
+            listeners.remove(thread)
 
     def _exception(
         self, results: Mapping[CLDevice, BuildResult], cancelled: bool

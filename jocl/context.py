@@ -25,9 +25,9 @@ from .callbacks.workers import Workers
 from .command_queue import CLCommandQueue
 from .device import CLDevice, QueueMode, fastest
 from .event import CLUserEvent
-from .image import CLImage1d, CLImage1dArray, CLImage2d, CLImage2dArray, CLImage3d
+from .image import CLImage1d, CLImage1dArray, CLImage1dBuffer, CLImage2d, CLImage2dArray, CLImage3d
 from .image_format import CLImageFormat
-from .memory import CLMemory, check_flags
+from .memory import ACCESS, CLMemory, check_flags
 from .platforms import CLPlatform, DeviceFilter, choose_devices, filter_devices
 from .program import CLProgram
 from .resource import (
@@ -40,6 +40,7 @@ from .resource import (
     reported,
 )
 from .sampler import CLSampler
+from .transfers import check_memory
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -196,8 +197,8 @@ class CLContext(CLResource[interface.Context]):
     def create_program(self, source: Source | Mapping[CLDevice, bytes]) -> CLProgram:
         """A program that is yet to be built.
 
-        `source` is text, a Path, a list of those or of (name, text) pieces, or `{device: binary}`.
-        A file is read now, and its folder is searched for includes.
+        `source` is text, a Path or an open file, a list of those or of (name, text) pieces, or
+        `{device: binary}`. A Path is read now, and its folder is searched for includes.
         """
         self._use()
         if isinstance(source, Mapping):
@@ -243,6 +244,12 @@ class CLContext(CLResource[interface.Context]):
     ) -> CLImage1dArray:
         """An image from a (layers, width, channels) array, or a blank one of (layers, width)."""
         return self._adopt(CLImage1dArray._create(self, array_or_shape, format, flags))
+
+    @reported
+    def create_image_1d_buffer(self, buffer: CLBuffer, format: CLImageFormat) -> CLImage1dBuffer:
+        """An image whose pixels are the bytes of `buffer`, and not a copy of them."""
+        self._use()
+        return self._adopt(CLImage1dBuffer._create_of(check_memory(self, buffer, CLBuffer), format))
 
     @reported
     def create_image_2d(
@@ -330,7 +337,8 @@ class CLContext(CLResource[interface.Context]):
     ) -> None:
         # A driver's kernel cannot be stopped, and may be the very thing that Ctrl-C was aimed at.
         can_stop = all(scheduler.native.can_cancel for scheduler in list(self._schedulers))
-        self.release(cancel=kind is not None, wait=kind is not KeyboardInterrupt or can_stop)
+        is_leaving = kind is not None and not issubclass(kind, Exception)  # or a cancelled task
+        self.release(cancel=kind is not None, wait=can_stop or not is_leaving)
 
     def _cancel(self) -> None:
         for build in list(self._builds):
@@ -381,7 +389,7 @@ class CLContext(CLResource[interface.Context]):
         return device
 
     def _image_formats(self, kind: int, flags: CLMemory.Mem) -> list[CLImageFormat]:
-        pairs = self._use().image_formats(kind, flags & _ACCESS)
+        pairs = self._use().image_formats(kind, flags & ACCESS)
         known = (CLImageFormat._known(*pair) for pair in dict.fromkeys(pairs))
         return [format for format in known if format is not None]
 
@@ -397,9 +405,6 @@ class CLContext(CLResource[interface.Context]):
 
     def _summary(self) -> str:
         return "on " + ", ".join(repr(device.name) for device in self._devices)
-
-
-_ACCESS = CLMemory.Mem.READ_WRITE | CLMemory.Mem.READ_ONLY | CLMemory.Mem.WRITE_ONLY
 
 
 def _check_devices(

@@ -81,7 +81,15 @@ from .context import CLContext
 from .device import CLDevice
 from .dtypes import dtype_of
 from .event import CLEvent, CLEventList, CLUserEvent
-from .image import CLImage, CLImage1d, CLImage1dArray, CLImage2d, CLImage2dArray, CLImage3d
+from .image import (
+    CLImage,
+    CLImage1d,
+    CLImage1dArray,
+    CLImage1dBuffer,
+    CLImage2d,
+    CLImage2dArray,
+    CLImage3d,
+)
 from .image_format import CLImageFormat
 from .kernel import CLKernel
 from .memory import CLMemory
@@ -113,6 +121,7 @@ __all__ = [
     "CLImage",
     "CLImage1d",
     "CLImage1dArray",
+    "CLImage1dBuffer",
     "CLImage2d",
     "CLImage2dArray",
     "CLImage3d",

@@ -11,9 +11,10 @@ import numpy as np
 from .backend import constants as cl
 from .backend import errors, interface
 from .backend.interface import Place, Triple
-from .device import CLDevice
+from .buffer import CLBuffer, flat_view
 from .image_format import CLImageFormat
 from .memory import (
+    ACCESS,
     Array,
     ArrayOrShape,
     CLMemory,
@@ -55,18 +56,7 @@ class CLImage(CLMemory):
     ) -> Self:
         backend = context._use()
         flags = check_flags(given_flags)
-        devices = [device for device in context.devices if device.image_support]
-        if not devices:
-            raise errors.CLInvalidOperationException(f"no device of {context!r} has images")
-        if not isinstance(format, CLImageFormat):
-            raise errors.CLInvalidImageFormatDescriptorException(
-                f"expected a CLImageFormat, got {describe(format)}"
-            )
-        if format not in context._image_formats(cls._kind, flags):
-            raise errors.CLImageFormatNotSupportedException(
-                f"{context!r} has no {cls._type_name} of {format!r}; "
-                "get_supported_image_2d_formats() lists those that it has"
-            )
+        cls._check_format(context, format, flags)
         shape, array = as_shape(array_or_shape), None
         if shape is None:
             array = as_array(array_or_shape, "an image's data")
@@ -76,7 +66,7 @@ class CLImage(CLMemory):
         dtype = format.dtype if array is None else array.dtype
         cls._check_shape(format, shape, dtype)
         size = cls._triple(shape[: len(cls._axes)][::-1], 1)
-        cls._check_size(devices, size, format, context._max_allocation)
+        cls._check_size(context, size, format)
 
         host = None
         row_pitch = size[0] * format.pixel_size
@@ -90,19 +80,32 @@ class CLImage(CLMemory):
             host, row_pitch, slice_pitch = place.memory, place.row_pitch, place.slice_pitch
         elif array is not None:
             host = np.ascontiguousarray(array)
-        layout = interface.ImageLayout(
-            cls._kind,
-            int(format.order),
-            int(format.type),
-            format.pixel_size,
-            size,
-            row_pitch,
-            slice_pitch,
-        )
+        layout = cls._layout(format, size, row_pitch, slice_pitch)
         handle = backend.create_image(layout, backend_flags(flags), host)
         image = cls(context, handle, flags, shape, dtype, array)
         image._format, image._size = format, size
         return image
+
+    @classmethod
+    def _layout(
+        cls, format: CLImageFormat, size: Triple, row_pitch: int, slice_pitch: int
+    ) -> interface.ImageLayout:
+        channels = int(format.order), int(format.type), format.pixel_size
+        return interface.ImageLayout(cls._kind, *channels, size, row_pitch, slice_pitch)
+
+    @classmethod
+    def _check_format(cls, context: CLContext, format: CLImageFormat, flags: CLMemory.Mem) -> None:
+        if not any(device.image_support for device in context.devices):
+            raise errors.CLInvalidOperationException(f"no device of {context!r} has images")
+        if not isinstance(format, CLImageFormat):
+            raise errors.CLInvalidImageFormatDescriptorException(
+                f"expected a CLImageFormat, got {describe(format)}"
+            )
+        if format not in context._image_formats(cls._kind, flags):
+            raise errors.CLImageFormatNotSupportedException(
+                f"{context!r} has no {cls._type_name} of {format!r}; "
+                "get_supported_image_2d_formats() lists those that it has"
+            )
 
     @classmethod
     def _check_shape(
@@ -123,9 +126,8 @@ class CLImage(CLMemory):
             )
 
     @classmethod
-    def _check_size(
-        cls, devices: Sequence[CLDevice], size: Triple, format: CLImageFormat, most_bytes: int
-    ) -> None:
+    def _check_size(cls, context: CLContext, size: Triple, format: CLImageFormat) -> None:
+        devices, most_bytes = context.devices, context._max_allocation
         used = tuple(size[axis] for axis in cls._axes)
         limits = tuple(max(getattr(device, name) for device in devices) for name in cls._limits)
         if math.prod(size) * format.pixel_size > most_bytes or not all(
@@ -234,6 +236,43 @@ class CLImage1d(CLImage):
     _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE1D, "image1d_t"
     _axes = (0,)
     _limits = ("max_image_2d_width",)
+
+
+class CLImage1dBuffer(CLImage):
+    """An `image1d_buffer_t`. It shares a buffer's memory, host side and flags."""
+
+    _kind, _type_name = cl.CL_MEM_OBJECT_IMAGE1D_BUFFER, "image1d_buffer_t"
+    _axes = (0,)
+    _limits = ("max_image_buffer_size",)
+
+    _buffer: CLBuffer
+
+    @classmethod
+    def _create_of(cls, buffer: CLBuffer, format: CLImageFormat) -> Self:
+        context, flags, nbytes = buffer.context, buffer.config & ACCESS, buffer.cl_size
+        cls._check_format(context, format, flags)
+        if nbytes % format.pixel_size:
+            raise errors.CLInvalidImageSizeException(
+                f"the {nbytes} bytes of {buffer!r} are no whole number of pixels of {format!r}"
+            )
+        size = nbytes // format.pixel_size, 1, 1
+        cls._check_size(context, size, format)
+        layout = cls._layout(format, size, nbytes, nbytes)
+        handle = context._use().create_image_of(layout, int(flags), buffer._use())
+        image = cls(context, handle, flags, (size[0], format.channels), format.dtype, None)
+        image._format, image._size, image._buffer = format, size, buffer
+        return image
+
+    @property
+    def buffer(self) -> CLBuffer:
+        """The buffer that holds its pixels. The memory is freed when both have been released."""
+        return self._buffer
+
+    def _make_host_side(self) -> Array:
+        host = flat_view(self._buffer)
+        if not host.flags.c_contiguous or host.nbytes != self._nbytes:
+            return super()._make_host_side()
+        return host.view(self._dtype).reshape(self._shape)
 
 
 class CLImage1dArray(CLImage):

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Array: TypeAlias = "np.ndarray[Any, Any]"
 ArrayOrShape: TypeAlias = "Array | np.generic | Buffer | int | Sequence[int]"
 
-_ACCESS = cl.CL_MEM_READ_WRITE | cl.CL_MEM_WRITE_ONLY | cl.CL_MEM_READ_ONLY
+ACCESS = cl.CL_MEM_READ_WRITE | cl.CL_MEM_WRITE_ONLY | cl.CL_MEM_READ_ONLY
 
 
 class Mapped(NamedTuple):
@@ -173,11 +173,18 @@ class CLMemory(CLResource[Any]):
         handle, self._handle = self._handle, None
         if handle is None:
             return
+        self._mapped.clear()
+        self.context._forget_launches()
+        if not self._listeners:
+            return
         while self._listeners:
             post = self._courier.post_from_finaliser
             weakref.finalize(handle, post, self._listeners.pop(), self).atexit = False
-        self._mapped.clear()
-        self.context._forget_launches()
+        freed = weakref.ref(handle)
+        del handle
+        if freed() is not None:  # a command has it, and nobody may ever wait for that
+            for scheduler in list(self.context._schedulers):
+                scheduler.reap()
 
     def __del__(self) -> None:
         if getattr(self, "_listeners", None) and not sys.is_finalizing():
@@ -191,8 +198,8 @@ class CLMemory(CLResource[Any]):
         return self._allocate_host(self._nbytes).view(self._dtype).reshape(self._shape)
 
     def _allocate_host(self, nbytes: int) -> Array:
-        self._use()
-        fast = self.context._use().allocate_host(nbytes)
+        backend = self.context._handle
+        fast = None if backend is None else backend.allocate_host(nbytes)
         return np.zeros(nbytes, np.uint8) if fast is None else fast
 
     def _check_host_side(self, array: object) -> Array:
@@ -211,8 +218,8 @@ def check_flags(flags: Iterable[CLMemory.Mem]) -> CLMemory.Mem:
                 f"expected a CLMemory.Mem flag, got {describe(flag)}; a dtype is passed as dtype="
             )
         bits |= int(flag)
-    access = bits & _ACCESS
-    placement = bits & ~_ACCESS
+    access = bits & ACCESS
+    placement = bits & ~ACCESS
     if access & (access - 1) or (placement & cl.CL_MEM_USE_HOST_PTR and placement.bit_count() > 1):
         raise errors.CLInvalidValueException(f"the flags {CLMemory.Mem(bits)!r} exclude each other")
     return CLMemory.Mem(bits if access else bits | cl.CL_MEM_READ_WRITE)
@@ -246,9 +253,9 @@ def check_dtype(dtype: np.dtype[Any], role: str) -> None:
         raise errors.CLInvalidValueException(
             f"{role} holds Python objects, which no device can use"
         )
-    if not dtype.isnative:
+    if dtype != dtype.newbyteorder("="):  # `isnative` overlooks the arrays in a record
         raise errors.CLInvalidValueException(
-            f"{role} has the foreign byte order {dtype.str}; "
+            f"{role} has the foreign byte order of {dtype}; "
             "convert it with astype(dtype.newbyteorder('='))"
         )
 

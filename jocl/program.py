@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,15 @@ from .callbacks.interfaces import BuildProgramCallback
 from .device import CLDevice
 from .dtypes import to_dtype
 from .kernel import CLKernel
-from .resource import CLResource, as_callback, check_dispatcher, describe, reported, suggest
+from .resource import (
+    CLResource,
+    as_callback,
+    check_dispatcher,
+    describe,
+    end_thread_at_exit,
+    reported,
+    suggest,
+)
 from .sources import Options, Source, Sources, Text, join_options, quote, read_headers, read_sources
 
 if TYPE_CHECKING:
@@ -97,8 +106,8 @@ class CLProgram(CLResource[Mapping[CLDevice, Code]]):
         self._states = dict.fromkeys(devices, DeviceState())
         self._latest_options = ""
         self._builds: set[Build] = set()
-        self._undelivered: set[object] = set()
-        """A token for each build whose callback has yet to run."""
+        self._listening_threads: list[int] = []
+        """Those that are in one of its build callbacks."""
         self._kernels: weakref.WeakSet[CLKernel] = weakref.WeakSet()
 
     @staticmethod
@@ -402,6 +411,7 @@ class CLProgram(CLResource[Mapping[CLDevice, Code]]):
         supersede: bool,
         future: CLFuture[CLProgram] | None,
     ) -> Build:
+        end_thread_at_exit(self._courier)  # a driver must not be building when it is unloaded
         check_dispatcher(dispatcher)
         call = None if callback is None else as_callback(callback, BuildProgramCallback, dispatcher)
         build = Build(self, requests, join_options(options), call, future)
@@ -437,8 +447,8 @@ class CLProgram(CLResource[Mapping[CLDevice, Code]]):
 
     def _states_of(self, device: CLDevice | None) -> Mapping[CLDevice, DeviceState]:
         # A callback must be able to learn how its build ended, even if the release came first.
-        if not self._undelivered:
-            self._use()
+        if self._handle is None and threading.get_ident() not in self._listening_threads:
+            self._refuse()
         states = self._states.copy()
         if device is None:
             return states

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from types import FrameType, TracebackType
@@ -37,6 +39,12 @@ def report(courier: Courier, error: CLException) -> None:
         courier.notify(str(error))
 
 
+def end_thread_at_exit(courier: Courier) -> None:
+    """Exit cancels a daemon thread's work, which should then end without a traceback."""
+    if courier.is_silenced and threading.current_thread() is not threading.main_thread():
+        raise SystemExit
+
+
 def reported(method: _Method) -> _Method:
     """Makes a resource's method pass its CLExceptions to the context's error handlers too."""
 
@@ -45,6 +53,7 @@ def reported(method: _Method) -> _Method:
         try:
             return method(self, *args, **kwargs)
         except CLException as error:
+            end_thread_at_exit(self._courier)
             report(self._courier, error)
             raise
 
@@ -100,6 +109,11 @@ def as_callback(callback: object, interface: type[Any], dispatcher: Executor | N
         raise CLInvalidValueException(
             f"expected an instance of {interface.__name__} or a callable, got {describe(callback)}"
         )
+    if inspect.iscoroutinefunction(function):
+        raise CLInvalidValueException(
+            f"the callback {function!r} is `async def`, and nothing would await it; pass a plain "
+            "function, or await build_async(), finish_async() or the event instead"
+        )
     return Callback(function, dispatcher)
 
 
@@ -144,6 +158,10 @@ class CLResource(Releasable, Generic[_Handle]):
     def release(self) -> None:
         """Gives it up; pending commands keep what they need. Releasing twice is harmless."""
         self._handle = None
+
+    def __enter__(self) -> Self:
+        self._use()
+        return self
 
     def _release_with_context(self) -> None:
         """As `release`, but never waits."""

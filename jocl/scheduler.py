@@ -2,9 +2,9 @@
 
 A command whose wait list has not ended is *held* here, and in an in-order queue so is all that
 follows it. That gives user events, failing dependants and out-of-order mode the same meaning on
-every backend. Three threads help, each started only when needed: the feeder submits held commands,
-the watcher concludes events that somebody listens to, and the monitor passes on faults that no
-blocking call is there to find.
+every backend. Four threads help, each started only when needed: the feeder submits held commands,
+the watcher concludes events that somebody listens to, the monitor passes on faults that no blocking
+call is there to find, and the reaper has finished commands let go of their memory.
 """
 
 from __future__ import annotations
@@ -64,6 +64,7 @@ class Scheduler:
         self._feeder = Workers("jocl-feeder")
         self._watcher = Workers("jocl-events")
         self._monitor = Workers("jocl-faults")
+        self._reaper = Workers("jocl-memory")
         context._schedulers.add(self)
 
     def enqueue(self, event: CLEvent, submit: Submit, wait_list: Sequence[CLEvent]) -> None:
@@ -107,11 +108,11 @@ class Scheduler:
         pending = [other for other in command.wait_list if other._poll() > cl.CL_COMPLETE]
         for other in command.wait_list:
             if other._error is not None:
+                cause = other._error.__cause__ or other._error  # the first of a chain of these
                 error = errors.CLExecStatusErrorForEventsInWaitListException(
-                    f"a command did not run, because {other!r} in its wait list failed: "
-                    f"{other._error.message}"
+                    f"a command did not run, because {other!r} in its wait list failed: {cause}"
                 )
-                error.__cause__ = other._error
+                error.__cause__ = cause
                 command.event._end(error)
                 return True
         natives = [other._native for other in pending if other._native is not None]
@@ -184,6 +185,11 @@ class Scheduler:
             self.collect()
             time.sleep(_MONITOR_INTERVAL)
         self.collect()
+
+    def reap(self) -> None:
+        """Sees to it that the commands so far let go of their memory. A finaliser may call this."""
+        self._reaper.submit(self._wait_for_held)
+        self._reaper.submit(self.native.finish)
 
     def collect(self) -> None:
         """Tells the handlers of new faults and warnings, and keeps them for a blocking call."""
@@ -281,6 +287,7 @@ class Scheduler:
         self.native.finish()
         self._feeder.drain()
         self._watcher.drain()
+        self._reaper.drain()
         self._trim()
         self.collect()
         with self._lock:
@@ -300,7 +307,7 @@ class Scheduler:
         context = self.context()
         if context is not None:
             context._schedulers.discard(self)
-        for workers in self._feeder, self._watcher, self._monitor:
+        for workers in self._feeder, self._watcher, self._monitor, self._reaper:
             workers.retire()
 
     def after_fork(self) -> None:

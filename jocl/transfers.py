@@ -40,7 +40,7 @@ def check_memory(context: CLContext, memory: object, kind: type[_Memory]) -> _Me
         )
     memory._use()
     if memory.context is not context:
-        raise errors.CLInvalidContextException(f"{memory!r} and the queue differ in context")
+        raise errors.CLInvalidContextException(f"{memory!r} belongs to another context")
     return memory
 
 
@@ -147,10 +147,13 @@ def fill_buffer(
         pattern = value
     else:
         try:
-            converted = np.array(value, buffer.dtype)
+            if value is None or isinstance(value, str):
+                raise TypeError("it is not a number")
+            with np.errstate(over="raise"):
+                converted = np.array(value, buffer.dtype)
             if buffer.dtype.kind in "iu" and not np.array_equal(converted, value):
                 raise ValueError(f"it is not exactly an {buffer.dtype}")
-        except (TypeError, ValueError, OverflowError) as error:
+        except (TypeError, ValueError, ArithmeticError) as error:
             raise errors.CLInvalidValueException(
                 f"cannot fill {buffer!r} with {describe(value)}: {error}"
             ) from None

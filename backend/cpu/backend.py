@@ -87,6 +87,11 @@ class CpuContext(interface.Context):
     def create_image(self, layout: ImageLayout, flags: int, host: HostArray | None) -> memory.Image:
         return memory.Image(layout, flags, host)
 
+    def create_image_of(
+        self, layout: ImageLayout, flags: int, buffer: interface.Buffer
+    ) -> memory.Image:
+        return memory.Image(layout, cl.CL_MEM_USE_HOST_PTR, buffer.view(), buffer)
+
     def build(
         self, device: interface.Device, request: BuildRequest, stop: Cancellation
     ) -> BuildResult:

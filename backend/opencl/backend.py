@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,10 +16,11 @@ import pyopencl
 
 from .. import constants as cl
 from .. import interface
+from ..errors import CLInvalidOperationException
 from ..interface import BuildRequest, BuildResult, Cancellation, HostArray, ImageLayout
 from . import memory, queue
 from .builder import Builder
-from .native import get_platform_info, query, translating
+from .native import get_platform_info, query, skip_driver_teardown, translating
 
 
 class Device(interface.Device):
@@ -77,6 +79,16 @@ class Context(interface.Context):
     def create_image(self, layout: ImageLayout, flags: int, host: HostArray | None) -> memory.Image:
         return memory.Image(self.native, layout, flags, host)
 
+    def create_image_of(
+        self, layout: ImageLayout, flags: int, buffer: interface.Buffer
+    ) -> memory.Image:
+        assert isinstance(buffer, memory.Buffer)
+        if old := re.search(r"pocl [0-6]\.\d+", self.native.devices[0].platform.version, re.I):
+            raise CLInvalidOperationException(
+                f"{old[0]} may crash on an image1d_buffer_t; use PoCL 7, or the built-in device"
+            )
+        return memory.Image(self.native, layout, flags, buffer)
+
     def create_sampler(self, sampler: interface.Sampler) -> None:
         with translating("create a sampler"):
             sampler.native = pyopencl.Sampler(
@@ -109,6 +121,9 @@ class Platform(interface.Platform):
 
 
 class OpenCLBackend(interface.Backend):
+    def __init__(self) -> None:
+        self._process = os.getpid()
+
     def list_platforms(self) -> Sequence[Platform]:
         platforms: list[Platform] = []
         self.problems = problems = list(_unloadable_drivers())
@@ -128,7 +143,10 @@ class OpenCLBackend(interface.Backend):
         return platforms
 
     def shutdown(self) -> None:
-        queue.leave_all()
+        if os.getpid() == self._process:
+            queue.leave_all()
+        else:  # forked, and a thread that stayed in the parent may hold the driver's locks
+            skip_driver_teardown()
 
 
 def _icd_suffix(platform: pyopencl.Platform) -> str:

@@ -18,6 +18,11 @@ Call = tuple[Any, tuple[Any, ...]]
 """A clEnqueue function, and its arguments between the queue and the wait list."""
 
 _driver: Any = pyopencl  # its stubs want its own enums where OpenCL has plain integers
+_WITHOUT_SLICES = (
+    cl.CL_MEM_OBJECT_IMAGE1D,
+    cl.CL_MEM_OBJECT_IMAGE1D_BUFFER,
+    cl.CL_MEM_OBJECT_IMAGE2D,
+)
 
 
 class Buffer(interface.Buffer):
@@ -71,29 +76,38 @@ def image_formats(context: pyopencl.Context, kind: int, flags: int) -> list[tupl
 
 class Image(interface.Image):
     def __init__(
-        self, context: pyopencl.Context, layout: ImageLayout, flags: int, host: HostArray | None
+        self,
+        context: pyopencl.Context,
+        layout: ImageLayout,
+        flags: int,
+        pixels: HostArray | Buffer | None,
     ) -> None:
         super().__init__(layout)
         width, height, depth = layout.size
-        data = np.zeros(layout.slice_pitch * depth, np.uint8) if host is None else _as_bytes(host)
-        pitches = self.pitches(layout.row_pitch, layout.slice_pitch)
+        if pixels is None:
+            pixels = np.zeros(layout.slice_pitch * depth, np.uint8)
+        is_shared = isinstance(pixels, Buffer) or flags & cl.CL_MEM_USE_HOST_PTR
+        self._shared = pixels if is_shared else None
+        if isinstance(pixels, Buffer):
+            pitches, buffer, address = (0, 0), pixels.pointer, None
+        else:
+            pitches = self.pitches(layout.row_pitch, layout.slice_pitch)
+            flags, buffer, address = _with_host(flags), 0, pixels.ctypes.data
         # pyopencl would refuse a padded array, which lacks the padding after its last row.
         pointer = native.create(
             native.create_image,
             f"create an image of {width} x {height} x {depth}",
             context.int_ptr,
-            _with_host(flags),
+            flags,
             struct.pack("II", layout.channel_order, layout.channel_type),
-            struct.pack("I6NIIP", layout.kind, width, height, depth, depth, *pitches, 0, 0, 0),
-            data.ctypes.data,
+            struct.pack("I6NIIP", layout.kind, width, height, depth, depth, *pitches, 0, 0, buffer),
+            address,
         )
         self.native = _driver.MemoryObject.from_int_ptr(pointer, retain=False)
         self.pointer = pointer
-        self._host = data if flags & cl.CL_MEM_USE_HOST_PTR else None
 
     def pitches(self, row_pitch: int, slice_pitch: int) -> tuple[int, int]:
-        has_slices = self.layout.kind not in (cl.CL_MEM_OBJECT_IMAGE1D, cl.CL_MEM_OBJECT_IMAGE2D)
-        return row_pitch, slice_pitch * has_slices
+        return row_pitch, slice_pitch * (self.layout.kind not in _WITHOUT_SLICES)
 
     def coordinates(self, triple: Triple) -> Any:
         x, y, z = triple

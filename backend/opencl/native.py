@@ -121,7 +121,7 @@ def leak(value: object) -> None:
 
 
 def skip_driver_teardown() -> None:
-    """Has the process end, with its status, once Python has: Intel's would wait for its kernel."""
+    """Has the process end, with its status, once Python has: a driver's teardown can hang."""
     if sys.platform == "linux":
         libc = ctypes.CDLL(None)
         if hasattr(libc, "on_exit"):  # handlers run last first, and this one gets the status

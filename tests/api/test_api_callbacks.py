@@ -185,3 +185,26 @@ def test_tk_runs_callbacks_until_the_window_goes(run_script, display):
         context.release()
     """)
     assert output.splitlines() == ["root MainThread"]
+
+
+def test_only_its_callback_may_ask_a_released_program(context, monkeypatch):
+    gate, statuses = hold_builds(monkeypatch, context), Calls()
+
+    def report(program):
+        assert gate.wait(TIMEOUT)
+        statuses(program.build_cancelled)
+
+    program = context.create_program(VALUE).build(callback=report)
+    program.release()
+    with raises("INVALID_PROGRAM"):
+        program.get_build_status()
+    gate.set()
+    assert statuses.next() == (True,)
+
+
+def test_a_coroutine_is_refused_as_a_callback(context):
+    async def never_awaited(program):
+        pass
+
+    with raises("INVALID_VALUE", "async def"):
+        context.create_program(VALUE).build(callback=never_awaited)

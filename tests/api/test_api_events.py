@@ -130,3 +130,25 @@ def test_cancel_stops_an_endless_kernel_and_what_follows(context, queue, data):
 def test_a_driver_cannot_cancel(queue):
     with raises("INVALID_OPERATION"):
         queue.cancel()
+
+
+def test_a_chain_of_dependants_names_the_first_failure(context, queue):
+    events = [context.create_user_event()]
+    for _ in range(20):
+        queue.put_marker(events, wait_for=events[-1])
+    events[0].set_status(-5)
+    queue.finish()
+    assert events[-1].exception.__cause__ is events[0].exception
+
+
+def test_memory_listeners_hear_without_a_blocking_call(context, queue):
+    kernel = context.create_program(KERNELS).build().create_kernel("add")
+    freed, gate = Calls(), context.create_user_event()
+    for wait_for in None, gate:
+        buffer = context.create_buffer(1 << 20, dtype=np.int32).register_destructor_callback(freed)
+        queue.put_nd_range_kernel(kernel, 1 << 20, args=(buffer, 1), wait_for=wait_for)
+        buffer.release()
+        if wait_for is not None:
+            assert not freed.rest()
+            gate.set_complete()
+        assert freed.next() == (buffer,)

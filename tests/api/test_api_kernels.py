@@ -1,5 +1,7 @@
 """Kernel arguments and launch sizes."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from api_support import KERNELS, raises, read
@@ -151,3 +153,11 @@ def test_launches_that_are_refused(context, device, queue, kernels):
         with raises("INVALID_CONTEXT"):
             other.create_command_queue().put_task(ids)
     assert read(queue.put_nd_range_kernel(ids, 8), out) == list(range(8))
+
+
+def test_every_kind_of_python_number_is_converted(context, queue):
+    source = "kernel void k(global float4 *v, float2 z, float f, int n) { *v = (float4)(z, f, n); }"
+    kernel = context.create_program(source).build().create_kernel("k")
+    out = context.create_buffer(4, dtype=np.float32)
+    queue.put_task(kernel, args=(out, 1 + 2j, Fraction(1, 4), Fraction(6, 2)))
+    assert read(queue, out) == [1, 2, 0.25, 3]

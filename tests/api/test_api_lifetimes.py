@@ -143,3 +143,16 @@ def test_a_forked_child_works_or_is_told_to_spawn(run_script, platform):
         print(run())
     """)
     assert output.split() == [*["2" if platform.backend == "llvmlite" else "True"] * 2, "2"]
+
+
+def test_exit_ends_a_building_daemon_thread_quietly(run_script):
+    run_script("""
+        import itertools, threading
+        has_built = threading.Event()
+        def build():
+            for number in itertools.count():
+                context.create_program(f"kernel void k{number}(int n) {{}}").build()
+                has_built.set()
+        threading.Thread(target=build, daemon=True).start()
+        has_built.wait()
+    """)

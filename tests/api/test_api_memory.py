@@ -1,5 +1,7 @@
 """Buffers, sub-buffers, mappings and images."""
 
+import re
+
 import numpy as np
 import pytest
 from api_support import KERNELS, raises, read
@@ -198,3 +200,44 @@ def test_images_that_are_refused(context, queue):
         context.create_image_2d((2, 2), CLImageFormat(Order.ARGB, Type.FLOAT))
     with raises("IMAGE_FORMAT_MISMATCH"):
         queue.put_copy_image(*(context.create_image_2d((2, 2), each) for each in (FLOATS, BYTES)))
+
+
+def test_an_image_in_a_buffer_shares_its_memory(context, queue):
+    program = context.create_program("""
+        kernel void get(read_only image1d_buffer_t image, global float4 *out) {
+          *out = read_imagef(image, 1) + 3;
+        }
+        kernel void put(write_only image1d_buffer_t image) { write_imagef(image, 0, (float4)9); }
+    """)
+    kernels = program.build().create_kernels()
+    format = CLImageFormat(CLImageFormat.ChannelOrder.RGBA, CLImageFormat.ChannelType.FLOAT)
+    buffer = context.create_buffer(np.arange(12, dtype=np.float32))
+    if re.search(r"PoCL [0-6]\.", context.platform.version):
+        with raises("INVALID_OPERATION", "use PoCL 7"):
+            context.create_image_1d_buffer(buffer, format)
+        return
+    image = context.create_image_1d_buffer(buffer, format)
+    out = context.create_buffer(4, dtype=np.float32)
+    assert read(queue.put_task(kernels["get"], args=(image, out)), out) == [7, 8, 9, 10]
+    assert read(queue.put_task(kernels["put"], args=(image,)), buffer)[:5] == [9, 9, 9, 9, 4]
+    buffer.release()
+    queue.put_fill_image(image, (1, 2, 3, 4), 2, 1).put_read_image(image)
+    assert buffer.array[7:].tolist() == [7, 1, 2, 3, 4]
+    with raises("INVALID_IMAGE_SIZE"):
+        context.create_image_1d_buffer(context.create_buffer(5, dtype=np.float32), format)
+
+
+def test_values_that_would_be_garbled_are_refused(context, queue):
+    with raises("INVALID_VALUE", "byte order"):
+        context.create_buffer(np.zeros(2, [("pair", np.dtype("i4").newbyteorder(), 2)]))
+    for value in None, "3", 1e300:
+        with raises("INVALID_VALUE", "cannot fill"):
+            queue.put_fill_buffer(context.create_buffer(1, dtype=np.float32), value)
+
+
+def test_an_untouched_host_side_outlives_its_context(context):
+    buffer = context.create_buffer(2, dtype=np.int32)
+    context.release()
+    assert buffer.array.tolist() == [0, 0]
+    with raises("INVALID_MEM_OBJECT"), buffer:
+        pass

@@ -105,8 +105,11 @@ def create_buffer(size: int, flags: int, host: HostArray | None) -> Buffer:
 class Image(interface.Image):
     """Pixels in rows, with the pitches of the host's array if that is their memory."""
 
-    def __init__(self, layout: ImageLayout, flags: int, host: HostArray | None) -> None:
+    def __init__(
+        self, layout: ImageLayout, flags: int, host: HostArray | None, owner: object = None
+    ) -> None:
         super().__init__(layout)
+        self._owner = owner
         width, height, depth = layout.size
         row_bytes = width * layout.pixel_size
         host_row_pitch = layout.row_pitch or row_bytes
