@@ -20,6 +20,7 @@ from ..diagnostic import Diagnostic
 from ..interface import BuildRequest
 
 _INCLUDE = re.compile(r'include\w*[ \t(]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_DIRECTIVE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]+)[">]', re.MULTILINE)
 _UNPREDICTABLE = re.compile(
     r'(?:#|%:|\*/|__has_)[ \t]*include\w*\b[ \t(]*[^ \t("<]|__TIME|__DATE__'
 )
@@ -194,8 +195,19 @@ def stage(request: BuildRequest, fingerprint: str) -> Iterator[Staged]:
         source, starts = f"// {fingerprint}\n".encode(), []
         for name, text in (*pieces, *request.sources):
             starts.append((len(source.splitlines()) + 1, name))
-            source += _named(name, text).encode(errors="replace")
+            pinned = _pin_includes(text, request.headers, header_folder)
+            source += _named(name, pinned).encode(errors="replace")
         yield Staged(source, os.fsencode(" ".join(words)), aliases, starts, header_folder)
+
+
+def _pin_includes(text: str, headers: Mapping[str, str], folder: str) -> str:
+    """Includes embedded headers by their paths, as a driver looks in the working folder first."""
+
+    def pin(match: re.Match[str]) -> str:
+        path = os.path.join(folder, match[2])
+        return f'{match[1]}"{path}"' if match[2] in headers else match[0]
+
+    return _DIRECTIVE.sub(pin, text)
 
 
 def _quoted(word: str) -> str:

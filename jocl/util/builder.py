@@ -244,7 +244,8 @@ class CLProgramBuilder:
 
     def _create_program(self, context: CLContext) -> CLProgram:
         devices = self._devices_in(context.devices)
-        binaries = self._current_binaries()
+        # The bound program's binaries would miss an edited header, which the caches notice.
+        binaries = self._saved_binaries() if self._sources.pieces else self._current_binaries()
         if all(_key(device) in binaries for device in devices):
             with suppress(errors.CLInvalidBinaryException):
                 loaded = {device: binaries[_key(device)] for device in devices}
@@ -266,7 +267,11 @@ class CLProgramBuilder:
             }
             if fresh:
                 return fresh
-        return self._binaries if self._built_with == wanted or not self._sources.pieces else {}
+        return self._saved_binaries()
+
+    def _saved_binaries(self) -> dict[str, bytes]:
+        are_current = self._built_with == (self.options, self._headers)
+        return self._binaries if are_current or not self._sources.pieces else {}
 
     def __getstate__(self) -> dict[str, Any]:
         binaries = self._current_binaries()

@@ -259,3 +259,16 @@ def test_errors_of_the_linker_and_in_files_with_accents_have_places(context):
     parts = [caller.compile(), callee.compile()]
     assert place_of_error(lambda: context.link_programs([*parts, callee])) == ("twice.cl", 1)
     assert context.link_programs(parts, CompilerOptions.FAST_RELAXED_MATH).is_executable
+
+
+def test_the_intended_header_wins(context, queue, tmp_path, monkeypatch):
+    def value(program):
+        return result_of(queue, program.create_kernel("value"))
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "v.h").write_text("#define V 2")
+    builder = context.create_program(f'#include "v.h"{VALUE}').prepare().with_include_folder(".")
+    assert value(builder.build()) == 2
+    (tmp_path / "v.h").write_text("#define V 3")
+    assert value(builder.build(context)) == 3
+    assert value(builder.with_header("v.h", "#define V 4").build()) == 4
