@@ -144,11 +144,13 @@ def _attempt(recipe: Recipe, folder: str, make: Callable[[_Build], bytes]) -> Ou
     return Outcome(result, job.reporter.log, tuple(job.reporter.diagnostics))
 
 
-def specialise(recipe: Recipe, name: str, launch: Specialisation) -> Iterator[MachineCode]:
+def specialise(
+    recipe: Recipe, name: str, launch: Specialisation, wanted: range
+) -> Iterator[MachineCode]:
     """Tuned versions of one kernel of an executable, as many as are within the limits."""
     job = _Build(recipe)
     with contextlib.suppress(ir.CompileError):
-        yield from driver.specialise(job.program(), name, launch, job.settings)
+        yield from driver.specialise(job.program(), name, launch, job.settings, wanted)
 
 
 def describe(unit: Unit, folder: str) -> tuple[Description, Unit] | None:

@@ -100,7 +100,8 @@ def main() -> None:
         for device, twin in zip(platform.list_devices(), native.get_devices(), strict=True):
             print(f"{device.name} (driver {device.driver_version})")
             with CLContext.create(device) as context:
-                peer = cl.CommandQueue(cl.Context([twin]))
+                their_context = cl.Context([twin])  # Intel's queue does not keep it alive
+                peer = cl.CommandQueue(their_context)
                 launches(context, peer)
                 transfers(context, peer)
 

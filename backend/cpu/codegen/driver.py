@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from .. import abi
@@ -25,7 +26,7 @@ from .plans import private_memory, profile, required_gang, tuned_gangs
 from .text import Module
 
 _QUICK = Budget(unrolled=0, unrolled_for_arrays=0, copies=100)
-_NARROW = Budget(unrolled=60, unrolled_for_arrays=600, copies=600)
+_NARROW = Budget(unrolled=60, unrolled_for_arrays=200, copies=600)
 _TUNED = Budget(unrolled=160, unrolled_for_arrays=2500, copies=1500)
 _MAX_LINES = {Effort.QUICK: 6_000, Effort.FULL: 60_000}
 """Of LLVM IR in one function. LLVM's optimising back end takes more than linear time."""
@@ -87,7 +88,9 @@ class _Source:
         gang = self._required_gang(function, target)
         return Version(function, gang or Gang(target.lanes), self.local_size)
 
-    def tuned_versions(self, launch: Specialisation, target: Target) -> Iterator[Version]:
+    def tuned_versions(
+        self, launch: Specialisation, target: Target, wanted: range
+    ) -> Iterator[Version]:
         function, rolled = self.optimised(_TUNED), None
         move_invariants(function)
         required = self._required_gang(function, target)
@@ -99,7 +102,7 @@ class _Source:
             if required
             else tuned_gangs(_merged(stripped, replays), launch, target)
         )
-        for gang, replays in choices:
+        for gang, replays in islice(choices, wanted.start, wanted.stop):
             fallback = None
             if replays:
                 rolled = rolled or self.optimised(_NARROW)
@@ -160,25 +163,26 @@ def generate(program: Program, settings: Settings, target: Target | None = None)
 
 
 def tuned_modules(
-    program: Program, name: str, launch: Specialisation, settings: Settings, target: Target
+    program: Program,
+    name: str,
+    launch: Specialisation,
+    settings: Settings,
+    target: Target,
+    wanted: range = range(4),
 ) -> Iterator[tuple[Module, KernelCode]]:
     (kernel,) = (kernel for kernel in program.kernels if kernel.signature.name == name)
     source = _Source(kernel, settings, launch)
-    for version in source.tuned_versions(launch, target):
+    for version in source.tuned_versions(launch, target, wanted):
         module = Module(target)
         yield module, source.define(module, version, "kernel")
 
 
 def specialise(
-    program: Program,
-    name: str,
-    launch: Specialisation,
-    settings: Settings,
-    target: Target | None = None,
+    program: Program, name: str, launch: Specialisation, settings: Settings, wanted: range
 ) -> Iterator[MachineCode]:
-    """Up to four tuned versions of one kernel, the most promising first."""
-    target = target or Target.host()
-    for module, code in tuned_modules(program, name, launch, settings, target):
+    """Those that exist of a kernel's tuned versions, which are numbered from the most promising."""
+    target = Target.host()
+    for module, code in tuned_modules(program, name, launch, settings, target, wanted):
         if _effort(module, Effort.FULL, settings) != Effort.FULL:
             return
         yield MachineCode(compile_module(str(module), target, Effort.FULL), {name: code})

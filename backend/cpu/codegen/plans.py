@@ -210,7 +210,7 @@ def tuned_gangs(
         choices.insert(0 if mostly else 2, scalar)
     if replays:
         choices.insert(3, (shaped(1), False))
-    yield from list(dict.fromkeys(choices))[:4]
+    yield from dict.fromkeys(choices)
 
 
 def _best_axes(

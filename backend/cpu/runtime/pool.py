@@ -48,10 +48,17 @@ class ThreadPool:
 
     def start(self) -> None:
         new_sleeper = self._function("new_sleeper", ctypes.PYFUNCTYPE)
+        cores = self._cores_for_workers()
+        if cores:
+            self.record.current_core = c_function("sched_getcpu")
+            self.record.get_affinity = c_function("sched_getaffinity")
+            self.record.set_affinity = c_function("sched_setaffinity")
         with self._starting:
             for number in range(len(self._workers), self.threads):
                 worker = records.Worker(crew=pointer(self.record), number=number, random=number)
                 worker.bed = new_sleeper()
+                if cores:
+                    records.Waiter.from_address(worker.bed).core = cores[number]
                 self._workers.append(worker)
                 if not any(self._start_thread(worker, stack) for stack in (_STACK_BYTES, 0)):
                     self._workers.pop()
@@ -59,6 +66,12 @@ class ThreadPool:
             if not self._workers:
                 raise CLOutOfResourcesException("the system refused to start a thread for kernels")
             self.is_started = True
+
+    def _cores_for_workers(self) -> list[int]:
+        """One for each, if the pool has the machine to itself; else none, and the system chooses."""
+        cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+        fits = len(cores) == self.threads > 1 and cores[-1] < 64 * records.CORE_WORDS
+        return cores if fits else []
 
     def _start_thread(self, worker: records.Worker, stack_bytes: int) -> bool:
         prototype = ctypes.PYFUNCTYPE(ctypes.c_long, ctypes.c_int64, ctypes.c_int64)

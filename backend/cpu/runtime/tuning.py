@@ -7,6 +7,7 @@ The versions are compiled at idle priority, and race within the application's ow
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 import queue
 import re
@@ -29,6 +30,7 @@ _HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_TRACKED = 64
+_MAX_CANDIDATES = records.MAX_VERSIONS - 1
 
 
 class Version(NamedTuple):
@@ -93,6 +95,7 @@ class Tuning:
         self._subject = subject
         self._launch = launch
         self._is_requested = False
+        self._candidates: list[Version] = []
         self.lineup = Lineup([subject.generic])
         mode, only = _mode()
         if launch is None or mode == "off":
@@ -122,27 +125,34 @@ class Tuning:
             lineup.routine.heat = URGENT_NANOSECONDS
             _background.request(self)
 
-    def tune(self, role: process.Role, stop: Cancellation | None) -> bool:
-        """Blocks until all candidates have arrived. False if it was stopped before that."""
-        candidates: list[Version] = []
+    @property
+    def progress(self) -> int:
+        return len(self._candidates)
+
+    def advance(self, role: process.Role, stop: Cancellation | None) -> bool:
+        """Blocks while one more candidate is compiled, or until stopped. True if more may come."""
+        candidates = self._candidates
         try:
-            for candidate in self._compile(role, stop):
-                candidates.append(candidate)
-                if len(candidates) == 1:
-                    self._field([candidate], URGENT_NANOSECONDS)
+            arrived = list(self._compile(role, stop, len(candidates), 1))
         except (process.CompilerFailure, LoadError):  # this costs only speed
             if stop and stop.cancelled:
-                return False
+                return True
         else:
+            candidates += arrived
+            if arrived and len(candidates) < _MAX_CANDIDATES:
+                if len(candidates) == 1:
+                    self._field(arrived, URGENT_NANOSECONDS)
+                return True
             self._remember("candidates" if candidates else "winner", candidates)
         self._race(candidates)
-        return True
+        self._candidates = []
+        return False
 
     def _tune_now(self, only: int | None) -> None:
         candidates = self._recall("candidates")
         if candidates is None:
             try:
-                candidates = list(self._compile(process.Role.BUILD, None))
+                candidates = list(self._compile(process.Role.BUILD, None, 0, _MAX_CANDIDATES))
             except (process.CompilerFailure, LoadError) as error:
                 message = f"kernel '{self._subject.name}' could not be tuned: {error}"
                 raise CLOutOfResourcesException(message) from None
@@ -152,9 +162,11 @@ class Tuning:
         else:
             self._field([candidates[only % len(candidates)]])
 
-    def _compile(self, role: process.Role, stop: Cancellation | None) -> Iterator[Version]:
+    def _compile(
+        self, role: process.Role, stop: Cancellation | None, first: int, count: int
+    ) -> Iterator[Version]:
         subject = self._subject
-        job = subject.recipe, subject.name, self._launch
+        job = subject.recipe, subject.name, self._launch, range(first, first + count)
         return map(self._load, process.stream("compiler:specialise", *job, role=role, stop=stop))
 
     def _load(self, code: abi.MachineCode) -> Version:
@@ -164,7 +176,7 @@ class Tuning:
         self.lineup = Lineup(versions, self.lineup.routine.cost, heat)
 
     def _race(self, candidates: Sequence[Version]) -> None:
-        self._field([*candidates[: records.MAX_VERSIONS - 1], self._subject.generic])
+        self._field([*candidates, self._subject.generic])
 
     def _key(self, what: str) -> str:
         return cache.key(what, self._subject.recipe.digest, self._subject.name, repr(self._launch))
@@ -188,12 +200,18 @@ def _mode() -> tuple[str, int | None]:
 
 
 class _Background:
-    """A thread that tunes one kernel after another, and ends when it has long had nothing to do."""
+    """A thread that has one candidate after another compiled, and ends when long without work.
+
+    A first candidate gains the most, so those come first; and the kernel that became hot last is
+    the likeliest to be running still.
+    """
 
     _IDLE_SECONDS = 120
 
     def __init__(self) -> None:
-        self._requests: queue.SimpleQueue[weakref.ref[Tuning]] = queue.SimpleQueue()
+        self._requests: queue.PriorityQueue[tuple[int, int, weakref.ref[Tuning]]]
+        self._requests = queue.PriorityQueue()
+        self._serial = itertools.count()
         self._lock = threading.Lock()
         self._is_running = False
         self._patience = Cancellation()
@@ -204,7 +222,7 @@ class _Background:
 
     def request(self, tuning: Tuning) -> None:
         with self._lock:
-            self._requests.put(weakref.ref(tuning))
+            self._requests.put((0, -next(self._serial), weakref.ref(tuning)))
             if not self._is_running:
                 thread = threading.Thread(target=self._serve, name="jocl-tuning", daemon=True)
                 try:
@@ -216,18 +234,17 @@ class _Background:
     def _serve(self) -> None:
         while True:
             try:
-                tuning = self._requests.get(timeout=self._IDLE_SECONDS)()
+                _, rank, reference = self._requests.get(timeout=self._IDLE_SECONDS)
             except queue.Empty:
                 with self._lock:
                     if self._requests.empty():
                         self._is_running = False
                         break
                 continue
-            patience = self._patience
-            if tuning and (
-                patience.cancelled or not tuning.tune(process.Role.IDLE_TUNING, patience)
-            ):
-                tuning.tune(process.Role.TUNING, None)
+            tuning, patience = reference(), self._patience
+            role = process.Role.TUNING if patience.cancelled else process.Role.IDLE_TUNING
+            if tuning and tuning.advance(role, None if role is process.Role.TUNING else patience):
+                self._requests.put((min(tuning.progress, 1), rank, reference))
             del tuning
             if patience.cancelled and self._requests.empty():
                 self._patience = Cancellation()

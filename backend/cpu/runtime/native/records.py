@@ -20,6 +20,7 @@ OUT_OF_SCRATCH = 2
 
 MAX_VERSIONS = 5
 LAP_WORDS = 16
+CORE_WORDS = 16
 HOST_SCRATCH = 16 << 10
 
 
@@ -68,6 +69,8 @@ class Waiter(ctypes.Structure):
 
     link: Waiter
     semaphore: int
+    core: int
+    """Where a worker wakes up, if `Pool.set_affinity` is there."""
 
 
 @_record
@@ -85,6 +88,10 @@ class Pool(ctypes.Structure):
     hosts_asleep: int
     wakeups: Waiter
     """Threads to wake once the lock is given up."""
+    current_core: int
+    get_affinity: int
+    set_affinity: int
+    """These three are Linux's functions, or 0 if the workers have no cores of their own."""
     sleepers: Waiter
     unused_waiters: Waiter
     gap_before_ready: Annotated[Words, 12]
@@ -103,6 +110,8 @@ class Worker(ctypes.Structure):
     scratch_capacity: int
     spin_until: int
     random: int
+    allowed_cores: Annotated[Words, CORE_WORDS]
+    own_core: Annotated[Words, CORE_WORDS]
     gap_after_worker: Annotated[Words, 16]
 
 

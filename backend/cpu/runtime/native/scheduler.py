@@ -22,7 +22,7 @@ WORTH_WAKING = 10_000
 MAX_COST = 1 << 30  # keeps estimates from overflowing
 SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
 SPINS_PER_YIELD = 8
-WAITER_WORDS = 2
+WAITER_WORDS = 3
 
 
 def now() -> int:
@@ -82,7 +82,15 @@ def recruit_locked(pool: Pool, wanted: int) -> None:
     """See to it that this many workers are looking for a command."""
     while pool.idle < wanted and pool.sleepers:
         sleeper = pool.sleepers
-        pool.sleepers = sleeper.link
+        if (
+            sleeper.link
+            and pool.current_core
+            and sleeper.core == c.call(pool.current_core) & 0xFFFF
+        ):
+            sleeper = sleeper.link  # the first would have to wait for this thread's core
+            pool.sleepers.link = sleeper.link
+        else:
+            pool.sleepers = sleeper.link
         pool.idle += 1
         pool.awake += 1
         _wake(pool, sleeper)

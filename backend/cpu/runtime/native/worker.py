@@ -9,6 +9,7 @@ from __future__ import annotations
 from ...abi import PADDING, SCRATCH_ALIGNMENT, STOP_WORD
 from . import primitives as c
 from .records import (
+    CORE_WORDS,
     LAP_WORDS,
     MAX_VERSIONS,
     NULL,
@@ -239,6 +240,18 @@ def _leave(pool: Pool, command: Command, busy: int) -> None:
         complete_locked(pool, command)
 
 
+def _pin(pool: Pool, worker: Worker) -> int:
+    """Gives 1 if the thread is now held to its own core.
+
+    Left to itself, Linux may wake all the workers on one core while another runs a task of idle
+    priority, such as tuning. Once awake, they are free to move again.
+    """
+    c.call(pool.get_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
+    word = worker.bed.core // 64
+    worker.own_core[word] = worker.allowed_cores[word] & 1 << worker.bed.core % 64
+    return c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.own_core) & 255 == 0
+
+
 def _rest(pool: Pool, worker: Worker) -> None:
     """Called and returns with the lock held. One core is always left to the host thread."""
     if pool.spinning < pool.spare_cores:
@@ -256,7 +269,10 @@ def _rest(pool: Pool, worker: Worker) -> None:
     unlock(pool)
     if worker.scratch_capacity > SCRATCH_KEPT:
         _resize_scratch(worker, 0)
+    is_pinned = pool.set_affinity and _pin(pool, worker)
     c.acquire_semaphore(worker.bed.semaphore, -1, 0)
+    if is_pinned:
+        c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
     worker.spin_until = now() + SPIN
     lock(pool)
 
