@@ -149,6 +149,16 @@ def option_problem(request: BuildRequest) -> str | None:
     return None
 
 
+def is_standard_link(request: BuildRequest) -> bool:
+    from ..cpu.frontend.options import OptionError, parse_options
+
+    try:
+        parse_options(request.options, linking=True)
+    except OptionError:
+        return False
+    return True
+
+
 def driver_options(request: BuildRequest) -> list[str]:
     is_link = request.step == "link"
     return [
