@@ -1,5 +1,6 @@
 """Shared by the tests of the language: the compiler up to its IR, and the built-in device."""
 
+import shlex
 from contextlib import suppress
 
 from jocl.backend.cpu.frontend.diagnostics import BuildAbandoned, Reporter
@@ -11,7 +12,7 @@ from jocl.backend.cpu.middle.lowering import translate
 
 def lower(*sources, options=""):
     """Translate each source and link them. Gives the program, or None, and the reporter."""
-    parsed, reporter = parse_options(options), Reporter()
+    parsed, reporter = parse_options(shlex.split(options)), Reporter()
     with suppress(BuildAbandoned):
         modules = [
             translate(preprocess([(f"{name}.cl", text)], parsed, {}, reporter), parsed, reporter)

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import shlex
 
 import pytest
 
@@ -20,7 +21,7 @@ from jocl.backend.cpu.middle.ir import Site
 
 def run(source, options="", headers=None, files=None):
     """The tokens but for the last, and the reporter."""
-    parsed = parse_options(options)
+    parsed = parse_options(shlex.split(options) if isinstance(options, str) else options)
     reporter = Reporter(
         no_warnings=parsed.no_warnings, warnings_are_errors=parsed.warnings_are_errors
     )

@@ -69,31 +69,11 @@ _LANES = ("1", "2", "4", "8", "16", "32", "64")
 _NAMES = (*_FLAGS, "-cl-opt-disable", "-cl-std=CL1.2", "-jocl-unchecked", "-jocl-lanes=1")
 
 _DEFINITION = re.compile(r"((?!\d)[\w$]+(?:\([^()=]*\))?)(?:=(.*))?", re.DOTALL)
-# As in a shell, except that a backslash before an ordinary character stays, for Windows paths.
-_WORD_PART = re.compile(r"""(\s+)|'([^']*)'|"((?:[^"\\]|\\.)*)"|\\([\s"'])|([^"'])""", re.DOTALL)
 
 
-def split_words(text: str) -> list[str]:
-    words: list[list[str]] = [[]]
-    position = 0
-    while position < len(text):
-        match = _WORD_PART.match(text, position)
-        if not match:
-            raise OptionError(f"the quote in the options is never closed: {text[position:]}")
-        space, single_quoted, double_quoted, escaped, plain = match.groups()
-        if space:
-            words.append([])
-        elif double_quoted is not None:
-            words[-1].append(re.sub(r'\\(["\\])', r"\1", double_quoted))
-        else:
-            words[-1].append(plain or escaped or single_quoted)
-        position = match.end()
-    return ["".join(word) for word in words if word]
-
-
-def parse_options(options: str | Sequence[str], *, linking: bool = False) -> Options:
-    """Parse a command line, or the words that one was split into. Raises OptionError."""
-    words = iter(split_words(options) if isinstance(options, str) else options)
+def parse_options(options: Sequence[str], *, linking: bool = False) -> Options:
+    """Parse the words of a command line. Raises OptionError."""
+    words = iter(options)
     fields: dict[str, Any] = {}
     defines: list[tuple[str, str | None]] = []
     folders: list[str] = []

@@ -68,7 +68,7 @@ class ThreadPool:
             self.is_started = True
 
     def _cores_for_workers(self) -> list[int]:
-        """One for each, if the pool has the machine to itself; else none, and the system chooses."""
+        """One for each, if the pool has the machine to itself; else none: the system chooses."""
         cores = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
         fits = len(cores) == self.threads > 1 and cores[-1] < 64 * records.CORE_WORDS
         return cores if fits else []
