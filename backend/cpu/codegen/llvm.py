@@ -18,6 +18,8 @@ _LATER_FEATURES = {
     "avx2": ("avx512", "avx10"),
     "sse2": ("avx", "fma", "f16c", "sse3", "ssse3", "sse4", "vaes", "vpclmul", "sha512", "sm"),
 }
+_SKYLAKE_CORES = ("skylake", "skylake-avx512", "cascadelake", "cooperlake")
+"""Their microcode decodes a jump anew each time if it crosses a 32-byte boundary."""
 
 
 class Effort(IntEnum):
@@ -98,6 +100,8 @@ def optimised_text(text: str, target: Target, effort: int) -> str:
 def _machine(target: Target, effort: int) -> Any:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
+    if target.cpu in _SKYLAKE_CORES:
+        binding.set_option("", "-x86-branches-within-32B-boundaries")
     return binding.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, opt=int(effort), reloc="pic", codemodel="small"
     )
