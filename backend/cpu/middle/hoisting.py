@@ -122,6 +122,12 @@ class _Hoister:
         step = sum(terms.get(phi, 0) * each for phi, each in self.found.steps.items())
         return step if abs(step) < 1 << 30 else None
 
+    def cannot_wrap(self, offset: Op) -> bool:
+        """Whether it is a multiple of the counter, widened as the loop's test reads that."""
+        index = offset.args[0] if offset.op == "mul" else offset
+        widening = "sext" if self.found.test.condition.op == "sle" else "zext"
+        return index.op == widening and index.args[0] is self.found.counter
+
     def after(self, value: Op, passes: Op) -> Op:
         if value in self.found.steps:
             count = self.emit("trunc", value.type, passes)
@@ -146,17 +152,26 @@ class _Hoister:
             emit(found.test.condition.op[0] + "lt", I1, start, found.bound),
             emit("ult", I1, last, constant(I64, _MAX_UNPOLLED_OPERATIONS // len(self.ops))),
         ]
+        # Short loops, such as the rows of a sparse matrix, feel every one of these tests.
+        rooms: dict[tuple[Op, int], Op] = {}
         for access, step in steps.items():
-            ends = [self.after(access.args[1], passes) for passes in (constant(I64, 0), last)]
-            expected = emit("add", I64, ends[0], emit("mul", I64, last, constant(I64, step)))
-            tests.append(emit("eq", I1, ends[1], expected))
             size = BITS[access.attr.type] // 8 * access.attr.width
             room = emit(
                 "room", I64, access.args[0], constant(I64, size), constant(I1, access.op == "store")
             )
+            if (walked := (access.args[1], step)) in rooms:
+                room = emit("umin", I64, rooms[walked], room)
+            rooms[walked] = room
+        walkers: dict[Op, Var] = {}
+        for (offset, step), room in rooms.items():
+            ends = [self.after(offset, passes) for passes in (constant(I64, 0), last)]
+            if not self.cannot_wrap(offset):
+                gain = emit("mul", I64, last, constant(I64, step))
+                tests.append(emit("eq", I1, ends[1], emit("add", I64, ends[0], gain)))
             tests += [emit("ult", I1, end, room) for end in ends]
-            self.walkers[access] = Var(I64), step
-            emit("set", VOID, ends[0], attr=self.walkers[access][0])
+            walkers[offset] = Var(I64)
+            emit("set", VOID, ends[0], attr=walkers[offset])
+        self.walkers = {access: (walkers[access.args[1]], step) for access, step in steps.items()}
         passed = tests[0]
         for test in tests[1:]:
             passed = emit("and", I1, passed, test)
@@ -166,7 +181,7 @@ class _Hoister:
 
     def copy_loop(self) -> Loop:
         body = self.copy(self.loop.body, {})
-        for variable, step in self.walkers.values():
+        for variable, step in dict.fromkeys(self.walkers.values()):
             now = Op("get", I64, (), variable)
             following = Op("add", I64, (now, constant(I64, step)))
             body += now, following, Op("set", VOID, (following,), variable)
