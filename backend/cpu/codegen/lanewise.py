@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..middle.ir import BITS, I1, I32, I64, Access
 from .faults import report
 from .frame import FRAME_SPARE, Bounds
+from .nearby import Neighbourhood, suits_nearby
 from .text import Code, Spread, literal, vector_type
 from .transposed import load_transposed, store_transposed, suits_transposing
 
@@ -157,16 +158,18 @@ def check_lanes(
 
 def careful_transfer(
     code: Code,
-    access: Access,
     lanes: int,
     bounds: Bounds,
-    offsets: str,
     mask: str | None,
+    tuned: bool,
+    access: Access,
+    offsets: str,
     facts: int | None,
     stored: Sequence[str] | None,
 ) -> list[str]:
     """Right for any offsets and out of line: for the gangs that a fast path turns down."""
     vector = vector_type(access.type, lanes)
+    tries_nearby = tuned and suits_nearby(access, lanes, code.target, bool(stored))
     result = "void" if stored else f"[{access.width} x {vector}]"
 
     def define(name: str) -> str:
@@ -174,16 +177,25 @@ def careful_transfer(
         values = [f"%value{index}" for index in range(len(stored or ()))]
         bits = inner.value(f"trunc i64 %lanes to i{lanes}")
         active = inner.value(f"bitcast i{lanes} {bits} to {vector_type(I1, lanes)}")
+
+        def leave(loaded: list[str]) -> None:
+            packed = "poison"
+            for index, value in enumerate(loaded):
+                packed = inner.value(f"insertvalue {result} {packed}, {vector} {value}, {index}")
+            inner.do("ret void" if stored else f"ret {result} {packed}")
+
+        if tries_nearby:
+            near, far = Neighbourhood(inner, access, lanes), inner.new_label()
+            near.locate("%base", "%size", "%offsets", bool(stored), far)
+            if stored:
+                near.store(values, active)
+            leave([] if stored else near.load(active))
+            inner.start(far)
         regions, sizes = inner.splat(I32, "%region", lanes), inner.splat(I64, "%size", lanes)
         blame = None if facts is None else "%facts"
         valid = check_lanes(inner, access, lanes, regions, "%offsets", sizes, active, blame)
         pointers = inner.value(f"getelementptr i8, ptr %base, {vector_type(I64, lanes)} %offsets")
-        packed = "poison"
-        for index, value in enumerate(
-            transfer(inner, access, lanes, pointers, valid, values or None)
-        ):
-            packed = inner.value(f"insertvalue {result} {packed}, {vector} {value}, {index}")
-        inner.do("ret void" if stored else f"ret {result} {packed}")
+        leave(transfer(inner, access, lanes, pointers, valid, values or None))
         parameters = signature("%facts", "%region", "%base", "%size", "%lanes", "%offsets", values)
         return inner.finish(f"internal fastcc {result} {name}({parameters}) noinline")
 
@@ -192,7 +204,7 @@ def careful_transfer(
         fixed = [f"{type} {operand}" for type, operand in zip(types, operands, strict=False)]
         return ", ".join(["ptr %frame", *fixed, *(f"{vector} {value}" for value in operands[-1])])
 
-    key = "careful", vector, access.width, bool(stored), facts is None
+    key = "careful", vector, access.width, bool(stored), facts is None, tries_nearby
     name = code.module.once(key, "store" if stored else "load", define)
     bits = code.mask_bits(mask, lanes)
     operands = signature(

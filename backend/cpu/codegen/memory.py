@@ -239,14 +239,13 @@ class MemoryAccess:
     def _careful(self, bounds: Bounds, part: int) -> list[str]:
         offsets, mask = self.values.vector(self.offset, part), self.values.part_mask(part)
         code, lanes, stored = self.code, self.lanes, self._stored(part)
+        move = partial(careful_transfer, code, lanes, bounds, mask, self.frame.unit.tuned)
         if stored is None:
-            facts = self.facts(part, self.access)
-            return careful_transfer(code, self.access, lanes, bounds, offsets, mask, facts, None)
+            return move(self.access, offsets, self.facts(part, self.access), None)
         # Merged stores are dropped and blamed one by one, as the source has them.
         for width, site in self.access.merged or [(self.access.width, self.access.site)]:
             access = self.access._replace(width=width, site=site)
-            facts = self.facts(part, access)
-            careful_transfer(code, access, lanes, bounds, offsets, mask, facts, stored[:width])
+            move(access, offsets, self.facts(part, access), stored[:width])
             stored, step = stored[width:], literal(I64, access_size(access), lanes)
             offsets = code.value(f"add {vector_type(I64, lanes)} {offsets}, {step}")
         return []

@@ -1,0 +1,152 @@
+"""Accesses whose lanes turn out to lie close together: whole vectors, permuted at run time.
+
+Where the guess that an index steps evenly fails, it mostly fails narrowly: at an edge, or in the
+short strides of a butterfly. A gather or scatter would then take several times as long.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..middle.ir import BITS, I1, I32, I64, Access
+from .llvm import Target
+from .text import Code, literal, series, vector_type
+
+_PERMUTES = {8: "@llvm.x86.avx2.permd", 16: "@llvm.x86.avx512.permvar.si.512"}
+_WORD = 4
+
+
+def suits_nearby(access: Access, lanes: int, target: Target, writes: bool) -> bool:
+    if BITS[access.type] < 32 or BITS[access.type] * access.width > 64 or access.volatile:
+        return False
+    if lanes == 16:
+        return target.has_mask_registers
+    return lanes == 8 and target.has_avx2 and not writes
+
+
+class Neighbourhood:
+    """A run of twice as many elements as there are lanes. An element is one word or two."""
+
+    def __init__(self, code: Code, access: Access, lanes: int) -> None:
+        self._code, self._access, self._lanes = code, access, lanes
+        self._words = BITS[access.type] * access.width // 32
+        self._vector, self._flags = vector_type(I32, lanes), vector_type(I1, lanes)
+        self._start = self._places = ""
+
+    def _apply(self, operation: str, vector: str, number: int) -> str:
+        operand = literal(I32, number, self._lanes)
+        return self._code.value(f"{operation} {self._vector} {vector}, {operand}")
+
+    def _permute(self, vector: str, order: str) -> str:
+        type = self._vector
+        return self._code.value(
+            f"call {type} {_PERMUTES[self._lanes]}({type} {vector}, {type} {order})"
+        )
+
+    def locate(self, base: str, room: str, offsets: str, writes: bool, otherwise: str) -> None:
+        """Goes on here if the run holds every lane, active or not, and is in bounds."""
+        code, lanes, size = self._code, self._lanes, _WORD * self._words
+        longs, length = vector_type(I64, lanes), 2 * lanes * size
+        offsets = code.value(f"freeze {longs} {offsets}")
+
+        def distances_from(start: str) -> tuple[str, str]:
+            """And whether they are all whole elements within the run."""
+            distances = code.value(f"sub {longs} {offsets}, {code.splat(I64, start, lanes)}")
+            excess = code.value(f"and {longs} {distances}, {literal(I64, ~(length - size), lanes)}")
+            strays = code.value(f"icmp ne {longs} {excess}, zeroinitializer")
+            return distances, code.compare_mask("eq", strays, lanes, 0)
+
+        def lowest() -> list[str]:
+            start = code.value(f"call i64 @llvm.vector.reduce.umin({longs} {offsets})")
+            code.require(distances_from(start)[1], otherwise)
+            return [start]
+
+        # Aligned runs never overlap the next gang's, whose loads would wait for these stores.
+        first = code.value(f"extractelement {longs} {offsets}, i32 0")
+        aligned = code.value(f"and i64 {first}, {-length}")
+        (start,) = code.either(distances_from(aligned)[1], I64, lambda: [aligned], lowest)
+        limit = code.value(f"call i64 @llvm.usub.sat(i64 {room}, i64 {length - 1})")
+        code.require(code.value(f"icmp ult i64 {start}, {limit}"), otherwise)
+        distances = code.value(f"trunc {longs} {distances_from(start)[0]} to {self._vector}")
+        self._places = self._apply("lshr", distances, size.bit_length() - 1)
+        self._start = code.at(base, start)
+        if writes:  # `store` counts on the lanes' order
+            following = code.shuffle(
+                I32, lanes, self._places, literal(I32, -1, lanes), range(1, lanes + 1)
+            )
+            falls = code.value(f"icmp ule {self._vector} {following}, {self._places}")
+            code.require(code.compare_mask("eq", falls, lanes, 0), otherwise)
+
+    def _address(self, index: int) -> str:
+        return self._code.at(self._start, index * self._lanes * _WORD)
+
+    def load(self, mask: str) -> list[str]:
+        code, lanes, type = self._code, self._lanes, self._access.type
+        run = [
+            code.value(f"load {self._vector}, ptr {self._address(index)}, align 1")
+            for index in range(2 * self._words)
+        ]
+        first = self._apply("mul", self._places, self._words)
+        planes = [
+            code.select(I32, lanes, mask, self._pick(run, order), "zeroinitializer")
+            for order in (self._apply("or", first, word) for word in range(self._words))
+        ]
+        source, result = self._vector, vector_type(type, lanes)
+        if BITS[type] == 64:
+            order = [lane + half * lanes for lane in range(lanes) for half in (0, 1)]
+            source = vector_type(I32, 2 * lanes)
+            planes = [code.shuffle(I32, lanes, planes[0], planes[1], order)]
+        return [code.value(f"bitcast {source} {plane} to {result}") for plane in planes]
+
+    def _pick(self, run: Sequence[str], order: str) -> str:
+        if len(run) == 1:
+            return self._permute(run[0], order)
+        half = len(run) // 2
+        is_low = self._apply("icmp eq", self._apply("and", order, half * self._lanes), 0)
+        low, high = self._pick(run[:half], order), self._pick(run[half:], order)
+        return self._code.select(I32, self._lanes, is_low, low, high)
+
+    def store(self, values: Sequence[str], mask: str) -> None:
+        code, lanes, words = self._code, self._lanes, self._words
+        planes, owners = self._planes(values), self._owners(mask)
+        is_first_word = series(I1, [lane % words == 0 for lane in range(lanes)])
+        for index in range(2 * words):
+            order = [(index * lanes + lane) // words for lane in range(lanes)]
+            owner = code.shuffle(I32, lanes, owners[0], owners[1], order)
+            run = self._permute(planes[0], owner)
+            if words == 2:
+                run = code.select(I32, lanes, is_first_word, run, self._permute(planes[1], owner))
+            code.do(
+                f"call void @llvm.masked.store({self._vector} {run}, ptr {self._address(index)}, "
+                f"{self._flags} {self._apply('icmp sge', owner, 0)})"
+            )
+
+    def _planes(self, values: Sequence[str]) -> list[str]:
+        """Every lane's first word, and then its second if it has one."""
+        code, lanes, type = self._code, self._lanes, self._access.type
+        count = lanes * BITS[type] // 32
+        cast = [
+            code.value(f"bitcast {vector_type(type, lanes)} {value} to {vector_type(I32, count)}")
+            for value in values
+        ]
+        if count == lanes:
+            return cast
+        return [code.shuffle(I32, count, cast[0], "poison", range(at, count, 2)) for at in (0, 1)]
+
+    def _owners(self, mask: str) -> list[str]:
+        """For each element of the run, the active lane that writes it, or -1."""
+        code, lanes, vector = self._code, self._lanes, self._vector
+        numbers, nobody = series(I32, range(lanes)), literal(I32, -1, lanes)
+        bits = code.value(f"shl {vector} {literal(I32, 1, lanes)}, {self._places}")
+        taken = code.value(f"call i32 @llvm.vector.reduce.or({vector} {bits})")
+        low = code.value(f"and i32 {taken}, {(1 << lanes) - 1}")
+        skipped = code.splat(I32, code.value(f"call i32 @llvm.ctpop(i32 {low})"), lanes)
+        active = code.select(I32, lanes, mask, numbers, nobody)
+        later = self._permute(active, code.value(f"add {vector} {numbers}, {skipped}"))
+        owners = []
+        for writers, half in (active, low), (later, code.value(f"lshr i32 {taken}, {lanes}")):
+            half = code.value(f"trunc i32 {half} to i{lanes}")
+            flags = code.value(f"bitcast i{lanes} {half} to {self._flags}")
+            operands = f"{vector} {writers}, {vector} {nobody}, {self._flags} {flags}"
+            owners.append(code.value(f"call {vector} @llvm.x86.avx512.mask.expand({operands})"))
+        return owners

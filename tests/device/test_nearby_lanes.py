@@ -1,0 +1,54 @@
+"""Indices that were guessed to step evenly, but only lie close together."""
+
+import numpy as np
+import pytest
+from device_support import Device
+
+import jocl
+
+ITEMS = 256
+SHUFFLE = """
+kernel void spread(global const T *in, global T *out, uint span, int shift) {
+    uint i = get_global_id(0), at = 2 * i - (i & (span - 1));
+    if (i % 5 != 3) out[at + shift] = in[i ^ span];
+}
+kernel void swap(global const T *in, global T *out, uint span, int shift) {
+    uint i = get_global_id(0), at = 2 * i - (i & (span - 1));
+    if (i % 5 != 3) out[i ^ span] = in[at + shift];
+}
+"""
+TYPES = {"int": ("i4", ()), "float2": ("f4", (2,)), "double": ("f8", ())}
+
+
+@pytest.fixture
+def device(monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    device = Device()
+    with device.context:
+        yield device
+
+
+@pytest.mark.parametrize("name", ["spread", "swap"])
+@pytest.mark.parametrize("type", TYPES)
+def test_butterflies_move_the_right_elements_and_no_others(device, type, name):
+    dtype, shape = TYPES[type]
+    program = device.build(SHUFFLE, f"-DT={type}")
+    items = np.flatnonzero(np.arange(ITEMS) % 5 != 3)
+    for span in 1, 2, 4, 8, 32:
+        for shift in 0, 3, span:
+            pairs = items ^ span, 2 * items - (items & span - 1) + shift
+            source, target = pairs if name == "spread" else pairs[::-1]
+            # No room to spare, so that the last run of elements would overhang.
+            values = np.random.default_rng(span).integers(1, 999, (source.max() + 1, *shape))
+            expected = np.full((target.max() + 1, *shape), -1, dtype)
+            out = device.context.create_buffer(expected.copy())
+            expected[target] = values[source]
+            data = device.context.create_buffer(values.astype(dtype))
+            device.run(program, name, ITEMS, data, out, span, shift)
+            assert np.array_equal(device.read(out), expected), (span, shift)
+
+
+def test_a_butterfly_past_the_end_is_reported(device):
+    program = device.build(SHUFFLE, "-DT=int")
+    with pytest.raises(jocl.CLKernelFault, match="'out'"):
+        device.run(program, "spread", ITEMS, device.ints(ITEMS), device.ints(2 * ITEMS - 3), 2, 0)
