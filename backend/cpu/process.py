@@ -47,10 +47,11 @@ class CompilerFailure(Exception):
 
 
 class Role(enum.Enum):
-    """Each has its own processes, so that a build never waits behind tuning."""
+    """A job has a process to itself, so that a build never waits behind tuning."""
 
     BUILD = enum.auto()
     TUNING = enum.auto()
+    """May borrow an unused build process, which is warm already."""
     IDLE_TUNING = enum.auto()
     """Runs only when a core has nothing else to do."""
 
@@ -169,9 +170,10 @@ _reprieved: set[_Process] = set()
 
 
 def _acquire(role: Role) -> _Process:
+    roles = (role, Role.BUILD) if role is Role.TUNING else (role,)
     while True:
         with _lock:
-            process = next((each for each in _idle if each.role is role), None)
+            process = next((each for kind in roles for each in _idle if each.role is kind), None)
             if process is None:
                 break
             _idle.remove(process)

@@ -24,8 +24,10 @@ from .native import records
 from .relocations import LoadError
 
 HOT_NANOSECONDS = 300_000
-URGENT_NANOSECONDS = 500_000_000
+URGENT_NANOSECONDS = 100_000_000
 """Further run time after which tuning gets normal priority, since the cores may never be idle."""
+_LESS_URGENT_NANOSECONDS = 1_000_000_000
+"""The same, once the first candidate has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
@@ -118,6 +120,7 @@ class Tuning:
             self._field([winner])
             self._remember("winner", [winner])
         elif self._is_requested:
+            lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             _background.hurry()
         elif self._subject.allowance > 0:
             self._is_requested = True
@@ -141,7 +144,7 @@ class Tuning:
             candidates += arrived
             if arrived and len(candidates) < _MAX_CANDIDATES:
                 if len(candidates) == 1:
-                    self._field(arrived, URGENT_NANOSECONDS)
+                    self._field(arrived, _LESS_URGENT_NANOSECONDS)
                 return True
             self._remember("candidates" if candidates else "winner", candidates)
         self._race(candidates)
@@ -217,7 +220,7 @@ class _Background:
         self._patience = Cancellation()
 
     def hurry(self) -> None:
-        """Give normal priority to all that has been requested."""
+        """Give normal priority to the first candidates that are due, or else to all the rest."""
         self._patience.cancel()
 
     def request(self, tuning: Tuning) -> None:
@@ -232,15 +235,19 @@ class _Background:
                 self._is_running = True
 
     def _serve(self) -> None:
+        stage = 0
         while True:
+            earlier_stage = stage
             try:
-                _, rank, reference = self._requests.get(timeout=self._IDLE_SECONDS)
+                stage, rank, reference = self._requests.get(timeout=self._IDLE_SECONDS)
             except queue.Empty:
                 with self._lock:
                     if self._requests.empty():
                         self._is_running = False
                         break
                 continue
+            if stage > earlier_stage:
+                self._patience = Cancellation()
             tuning, patience = reference(), self._patience
             role = process.Role.TUNING if patience.cancelled else process.Role.IDLE_TUNING
             if tuning and tuning.advance(role, None if role is process.Role.TUNING else patience):
