@@ -53,10 +53,11 @@ class Window:
         """Lanes that overlap take a run for each `step` of their scalars."""
         return range(0, self.access.width, abs(self.step))
 
-    def extent(self, columns: int) -> tuple[int, int]:
+    def extent(self, columns: int, writes: bool) -> tuple[int, int]:
         """Where a row's memory starts, from its first item's address, and how long it is."""
-        start = min(self.step, 0) * (self.lanes * columns - 1)
-        return start * self._size, (self._length * columns + self._starts[-1]) * self._size
+        span = self.step * (self.lanes * columns - 1)
+        last_lane = self._starts[-1] + abs(self.step) if writes else self.access.width
+        return min(span, 0) * self._size, (abs(span) + last_lane) * self._size
 
     def _address(self, code: Code, first: str, column: int, start: int) -> str:
         lowest = column * self.lanes + (self.lanes - 1 if self.step < 0 else 0)
@@ -68,15 +69,27 @@ class Window:
     def load(self, code: Code, first: str, column: int) -> list[str]:
         type, step, results = self.access.type, abs(self.step), []
         volatile = "volatile " * self.access.volatile
+
+        def read(address: str, length: int) -> str:
+            return code.value(f"load {volatile}<{length} x {type}>, ptr {address}, align 1")
+
         for start in self._starts:
             address = self._address(code, first, column, start)
-            run = code.value(f"load {volatile}<{self._length} x {type}>, ptr {address}, align 1")
             if self.step == 1:
-                results.append(run)
+                results.append(read(address, self.lanes))
                 continue
-            for index in range(min(step, self.access.width - start)):
-                order = [place * step + index for place in self._lane_order()]
-                results.append(code.shuffle(type, self._length, run, "poison", order))
+            count, length = min(step, self.access.width - start), self._length
+            if gap := step - count:
+                # The upper half is read early, or the gap after a table's last lane would overhang.
+                length //= 2
+                upper = read(code.at(address, (length - gap) * self._size), length)
+            else:
+                upper = "poison"
+            lower = read(address, length)
+            places = [lane * step + gap * (lane * step >= length) for lane in self._lane_order()]
+            for index in range(count):
+                order = [place + index for place in places]
+                results.append(code.shuffle(type, length, lower, upper, order))
         return results
 
     def store(
@@ -132,9 +145,8 @@ class SpacedWindow(Window):
     def takes_mask(self, target: Target) -> bool:
         return False
 
-    def extent(self, columns: int) -> tuple[int, int]:
-        span = self.step * (self.lanes * columns - 1)
-        return min(span, 0) * self._size, (abs(span) + self.access.width) * self._size
+    def extent(self, columns: int, writes: bool) -> tuple[int, int]:
+        return super().extent(columns, writes=False)
 
     def _pointers(self, code: Code, first: str, column: int) -> list[str]:
         items = range(column * self.lanes, (column + 1) * self.lanes)

@@ -62,6 +62,8 @@ def transfer_indexed(
             for at in range(0, 32, BITS[access.type])
         ]
         return [code.value(f"trunc {wide} {word} to {narrow}") for word in shifted]
+    if stored is None and access_size(access) == 1 and lanes >= 8 and code.target.has_avx2:
+        return [_gather_bytes(code, access, lanes, indexed, mask)]
     if not suits_transposing(access, lanes):
         return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
     if mask is None:
@@ -75,6 +77,32 @@ def transfer_indexed(
         return load_transposed(code, access, pointers)
     store_transposed(code, access, pointers, stored)
     return []
+
+
+def _gather_bytes(code: Code, access: Access, lanes: int, at: Indexed, mask: str | None) -> str:
+    """Takes each byte from the aligned word around it, which cannot reach into another page."""
+    type = I32 if (at.type, at.scale) == (I32, 1) else I64
+    vector, words, offsets = vector_type(type, lanes), vector_type(I32, lanes), at.indices
+
+    def apply(operation: str, operand: str, number: int) -> str:
+        return code.value(f"{operation} {vector} {operand}, {literal(type, number, lanes)}")
+
+    if type != at.type:
+        offsets = code.value(f"sext {words} {offsets} to {vector}")
+    offsets = apply("mul", offsets, at.scale)
+    skew = code.value(f"and i64 {code.value(f'ptrtoint ptr {at.base} to i64')}, 3")
+    base = code.at(at.base, code.value(f"sub i64 0, {skew}"))
+    skews = code.splat(type, code.value(f"trunc i64 {skew} to i32") if type == I32 else skew, lanes)
+    # Whole words and the rest are added apart, since an offset plus the skew may pass an int.
+    rest = code.value(f"add {vector} {apply('and', offsets, 3)}, {skews}")
+    indices = code.value(f"add {vector} {apply('ashr', offsets, 2)}, {apply('lshr', rest, 2)}")
+    pointers = Indexed(base, 4, type, indices).pointers(code, lanes)
+    (word,) = transfer(code, access._replace(type=I32), lanes, pointers, mask, None)
+    shift = apply("shl", apply("and", rest, 3), 3)
+    if type == I64:
+        shift = code.value(f"trunc {vector} {shift} to {words}")
+    word = code.value(f"lshr {words} {word}, {shift}")
+    return code.value(f"trunc {words} {word} to {vector_type(access.type, lanes)}")
 
 
 def _divert(code: Code, lanes: int, pointers: str, mask: str | None) -> str:
@@ -186,9 +214,9 @@ def careful_transfer(
 
         if tries_nearby:
             near, far = Neighbourhood(inner, access, lanes), inner.new_label()
-            near.locate("%base", "%size", "%offsets", bool(stored), far)
+            near.locate("%base", "%size", "%offsets", far)
             if stored:
-                near.store(values, active)
+                near.store(values, active, far)
             leave([] if stored else near.load(active))
             inner.start(far)
         regions, sizes = inner.splat(I32, "%region", lanes), inner.splat(I64, "%size", lanes)

@@ -278,14 +278,15 @@ class MemoryAccess:
 
     def _contiguous(self, bounds: Bounds, window: Window, row: int) -> Attempt:
         code, values, target = self.code, self.values, self.code.target
-        start, length = window.extent(self.gang.columns)
-        proved = self.is_proved(slack=abs(self.shape.stride or 0) * window.has_gaps)
+        start, length = window.extent(self.gang.columns, self.writes)
+        overhangs = self.writes and window.has_gaps
+        proved = self.is_proved(slack=abs(self.shape.stride or 0) * overhangs)
         # Masked stores are slow or missing without mask registers.
         takes_mask = window.takes_mask(target)
         blends = self.writes and values.mask is not None
         blends = blends and not (takes_mask and target.has_mask_registers)
         owned = blends and takes_mask and self.region is not None and self.region.space == "local"
-        exact = (self.writes and not owned) or (values.mask is None and not window.has_gaps)
+        exact = (self.writes and not owned) or (values.mask is None and not overhangs)
         checks = not proved and (self.checked or not exact)
         tests = [values.guard(self.offset, row, bounded=checks)]
         if checks:

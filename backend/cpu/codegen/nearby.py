@@ -43,7 +43,7 @@ class Neighbourhood:
             f"call {type} {_PERMUTES[self._lanes]}({type} {vector}, {type} {order})"
         )
 
-    def locate(self, base: str, room: str, offsets: str, writes: bool, otherwise: str) -> None:
+    def locate(self, base: str, room: str, offsets: str, otherwise: str) -> None:
         """Goes on here if the run holds every lane, active or not, and is in bounds."""
         code, lanes, size = self._code, self._lanes, _WORD * self._words
         longs, length = vector_type(I64, lanes), 2 * lanes * size
@@ -70,12 +70,6 @@ class Neighbourhood:
         distances = code.value(f"trunc {longs} {distances_from(start)[0]} to {self._vector}")
         self._places = self._apply("lshr", distances, size.bit_length() - 1)
         self._start = code.at(base, start)
-        if writes:  # `store` counts on the lanes' order
-            following = code.shuffle(
-                I32, lanes, self._places, literal(I32, -1, lanes), range(1, lanes + 1)
-            )
-            falls = code.value(f"icmp ule {self._vector} {following}, {self._places}")
-            code.require(code.compare_mask("eq", falls, lanes, 0), otherwise)
 
     def _address(self, index: int) -> str:
         return self._code.at(self._start, index * self._lanes * _WORD)
@@ -106,9 +100,10 @@ class Neighbourhood:
         low, high = self._pick(run[:half], order), self._pick(run[half:], order)
         return self._code.select(I32, self._lanes, is_low, low, high)
 
-    def store(self, values: Sequence[str], mask: str) -> None:
+    def store(self, values: Sequence[str], mask: str, otherwise: str) -> None:
+        """Goes on here if the active lanes' addresses rise."""
         code, lanes, words = self._code, self._lanes, self._words
-        planes, owners = self._planes(values), self._owners(mask)
+        planes, owners = self._planes(values), self._owners(mask, otherwise)
         is_first_word = series(I1, [lane % words == 0 for lane in range(lanes)])
         for index in range(2 * words):
             order = [(index * lanes + lane) // words for lane in range(lanes)]
@@ -133,20 +128,28 @@ class Neighbourhood:
             return cast
         return [code.shuffle(I32, count, cast[0], "poison", range(at, count, 2)) for at in (0, 1)]
 
-    def _owners(self, mask: str) -> list[str]:
+    def _owners(self, mask: str, otherwise: str) -> list[str]:
         """For each element of the run, the active lane that writes it, or -1."""
         code, lanes, vector = self._code, self._lanes, self._vector
         numbers, nobody = series(I32, range(lanes)), literal(I32, -1, lanes)
+
+        def move(how: str, values: str, flags: str) -> str:
+            operands = f"{vector} {values}, {vector} {nobody}, {self._flags} {flags}"
+            return code.value(f"call {vector} @llvm.x86.avx512.mask.{how}({operands})")
+
+        writers, places = move("compress", numbers, mask), move("compress", self._places, mask)
+        following = code.shuffle(I32, lanes, places, nobody, range(1, lanes + 1))
+        falls = code.value(f"icmp ult {vector} {following}, {self._apply('add', places, 1)}")
+        code.require(code.compare_mask("eq", falls, lanes, 0), otherwise)
         bits = code.value(f"shl {vector} {literal(I32, 1, lanes)}, {self._places}")
+        bits = code.select(I32, lanes, mask, bits, "zeroinitializer")
         taken = code.value(f"call i32 @llvm.vector.reduce.or({vector} {bits})")
         low = code.value(f"and i32 {taken}, {(1 << lanes) - 1}")
         skipped = code.splat(I32, code.value(f"call i32 @llvm.ctpop(i32 {low})"), lanes)
-        active = code.select(I32, lanes, mask, numbers, nobody)
-        later = self._permute(active, code.value(f"add {vector} {numbers}, {skipped}"))
+        later = self._permute(writers, code.value(f"add {vector} {numbers}, {skipped}"))
         owners = []
-        for writers, half in (active, low), (later, code.value(f"lshr i32 {taken}, {lanes}")):
+        for chosen, half in (writers, low), (later, code.value(f"lshr i32 {taken}, {lanes}")):
             half = code.value(f"trunc i32 {half} to i{lanes}")
             flags = code.value(f"bitcast i{lanes} {half} to {self._flags}")
-            operands = f"{vector} {writers}, {vector} {nobody}, {self._flags} {flags}"
-            owners.append(code.value(f"call {vector} @llvm.x86.avx512.mask.expand({operands})"))
+            owners.append(move("expand", chosen, flags))
         return owners

@@ -56,7 +56,16 @@ def _update(
         )
         return code.value(f"extractvalue {{{type}, i1}} {pair}, 0")
     name = _LLVM_NAMES.get(operation, operation)
-    return code.value(f"atomicrmw {name} ptr {pointer}, {type} {operands[0]} seq_cst")
+
+    def update() -> list[str]:
+        return [code.value(f"atomicrmw {name} ptr {pointer}, {type} {operands[0]} seq_cst")]
+
+    if operation[1:] not in ("min", "max"):
+        return update()[0]
+    # Most offers lose, and one that does needs no lock, nor takes the line from other cores.
+    old = code.value(f"load atomic {type}, ptr {pointer} seq_cst, align {BITS[type] // 8}")
+    loses = code.value(f"icmp eq {type} {old}, {_combine(code, operation, type, old, operands)}")
+    return code.either(loses, type, lambda: [old], update, likely=False)[0]
 
 
 def _identity(operation: str, type: str) -> int:
