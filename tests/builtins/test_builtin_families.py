@@ -1,11 +1,42 @@
 """Integer, common, relational and geometric functions, and shuffles."""
 
 import itertools
+import math
+from fractions import Fraction
+from random import Random
 
 import math_reference as reference
 import numpy as np
 import pytest
 from builtin_harness import DTYPES, INTEGERS, REALS
+
+
+@pytest.mark.parametrize("type", ["long", "ulong"])
+def test_long_division_is_exact_around_multiples(cpu, type):
+    info, random = np.iinfo(DTYPES[type]), Random(64)
+
+    def number():
+        size = random.randint(1, info.max.bit_length())
+        value = random.choice([random.getrandbits(size), (1 << size) - random.randint(1, 3)])
+        return max(value, 1)
+
+    def signed(value):
+        return value * random.choice([1, -1]) if info.min else value
+
+    rows = [(info.min, 1), (info.min, info.max), (info.max, 1), (info.max, info.max)]
+    for _ in range(5000):
+        y = number()
+        x = min(number() // y * y + random.choice([0, 1, y - 1]), info.max)
+        rows.append((signed(x), signed(y)))
+    expected = {}
+    for divisor in "y", "3", "2147483647", "0x7fffffffffffffffL":
+        pairs = [(x, y if divisor == "y" else int(divisor.rstrip("L"), 0)) for x, y in rows]
+        quotients = [math.trunc(Fraction(x, y)) for x, y in pairs]
+        rests = [x - quotient * y for (x, y), quotient in zip(pairs, quotients, strict=True)]
+        expected[f"x / {divisor}"] = np.array(quotients, info.dtype)
+        expected[f"x % {divisor}"] = np.array(rests, info.dtype)
+    x, y = np.array(rows, info.dtype).T
+    cpu.check(expected, x=x, y=y)
 
 
 @pytest.mark.parametrize("type", INTEGERS)

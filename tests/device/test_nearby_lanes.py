@@ -1,4 +1,4 @@
-"""Indices that were guessed to step evenly, but only lie close together."""
+"""Indices that do not step evenly, but lie close together."""
 
 import numpy as np
 import pytest
@@ -52,3 +52,18 @@ def test_a_butterfly_past_the_end_is_reported(device):
     program = device.build(SHUFFLE, "-DT=int")
     with pytest.raises(jocl.CLKernelFault, match="'out'"):
         device.run(program, "spread", ITEMS, device.ints(ITEMS), device.ints(2 * ITEMS - 3), 2, 0)
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("uchar", "u1"), ("short", "i2"), ("float", "f4")])
+def test_resampling_reads_the_right_elements_at_any_rate(device, type, dtype):
+    program = device.build(f"""
+    kernel void resample(global const {type} *in, global {type} *out, float rate, int start) {{
+        int i = get_global_id(0);
+        out[i] = (in + start)[(int)(i * rate)];
+    }}""")
+    for rate, start in (0.25, 0), (0.75, 1), (2, 2), (2.125, 3), (9.5, 1), (-0.5, ITEMS):
+        sources = start + (np.arange(ITEMS) * rate).astype(int)
+        values = np.random.default_rng(start).integers(0, 256, sources.max() + 1).astype(dtype)
+        data, out = map(device.context.create_buffer, (values, np.zeros(ITEMS, dtype)))
+        device.run(program, "resample", ITEMS, data, out, rate, start)
+        assert np.array_equal(device.read(out), values[sources]), rate

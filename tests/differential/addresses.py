@@ -57,6 +57,8 @@ def _index(random, depth):
             f"({random.choice(['uchar', 'char', 'ushort', 'uint', 'long'])}){a}",
             f"(int)({a} + 0x7fffff00u) / 4096",
             f"(ints[{a}] & 1023)",
+            f"convert_int_sat({a} * {random.choice(['0.3f', '0.7f', '1.9f', '5.5f'])})",
+            f"({a} / {random.choice([2, 3])})",
         ]
     )
 

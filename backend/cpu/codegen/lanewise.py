@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from ..middle.ir import BITS, I1, I32, I64, Access
 from .faults import report
 from .frame import FRAME_SPARE, Bounds
 from .nearby import Neighbourhood, suits_nearby
-from .text import Code, Spread, literal, vector_type
+from .text import Code, Indexed, Spread, literal, vector_type
 from .transposed import load_transposed, store_transposed, suits_transposing
 
 
@@ -19,29 +18,6 @@ def access_size(access: Access) -> int:
 
 def has_masked_gather(code: Code, type: str, lanes: int) -> bool:
     return code.target.has_mask_registers and BITS[type] >= 32 and lanes >= 4
-
-
-class Indexed(NamedTuple):
-    """A part's addresses as one base and a vector of indices."""
-
-    base: str
-    scale: int
-    type: str
-    indices: str
-
-    def pointers(self, code: Code, lanes: int) -> str:
-        indices = f"{vector_type(self.type, lanes)} {self.indices}"
-        return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
-
-    def each(self, code: Code, lanes: int) -> Iterator[str]:
-        spread, start = (
-            Spread(code, self.type, lanes, self.indices),
-            f"[{self.scale} x i8], ptr {self.base}",
-        )
-        return (
-            code.value(f"getelementptr {start}, {self.type} {spread[lane]}")
-            for lane in range(lanes)
-        )
 
 
 def transfer_indexed(

@@ -19,7 +19,6 @@ from .contiguous import Window
 from .faults import fault_facts, report
 from .frame import TABLE_FIELDS, Bounds, Frame
 from .lanewise import (
-    Indexed,
     access_size,
     careful_transfer,
     check_lanes,
@@ -27,7 +26,8 @@ from .lanewise import (
     transfer_indexed,
 )
 from .llvm import Target
-from .text import literal, series, vector_type
+from .nearby import suits_rising, try_rising
+from .text import Indexed, literal, series, vector_type
 from .values import Values
 
 _CACHE_LINE = 64
@@ -383,10 +383,14 @@ class MemoryAccess:
 
         def fast() -> list[str]:
             mask, stored = self.values.part_mask(part), self._stored(part)
-            if self.frame.unit.tuned:
-                return transfer_indexed(code, self.access, self.lanes, indexed, mask, stored)
-            pointers = indexed.pointers(code, self.lanes)
-            return transfer(code, self.access, self.lanes, pointers, mask, stored)
+            access, lanes = self.access, self.lanes
+            if not self.frame.unit.tuned:
+                return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
+            move = partial(transfer_indexed, code, access, lanes, indexed, mask, stored)
+            is_suited = not self.writes and suits_rising(access, lanes, code.target, indexed.scale)
+            if is_suited and self.shapes.may_rise_slowly(self.offset):
+                return try_rising(code, access, lanes, bounds, indexed, mask, move)
+            return move()
 
         return Attempt(test, fast, lambda: self._careful(bounds, part))
 

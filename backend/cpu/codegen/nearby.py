@@ -1,16 +1,18 @@
 """Accesses whose lanes turn out to lie close together: whole vectors, permuted at run time.
 
 Where the guess that an index steps evenly fails, it mostly fails narrowly: at an edge, or in the
-short strides of a butterfly. A gather or scatter would then take several times as long.
+short strides of a butterfly. Resampling reads close together too. A gather or scatter would take
+several times as long.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..middle.ir import BITS, I1, I32, I64, Access
+from .frame import Bounds
 from .llvm import Target
-from .text import Code, literal, series, vector_type
+from .text import Code, Indexed, literal, series, vector_type
 
 _PERMUTES = {8: "@llvm.x86.avx2.permd", 16: "@llvm.x86.avx512.permvar.si.512"}
 _WORD = 4
@@ -22,6 +24,42 @@ def suits_nearby(access: Access, lanes: int, target: Target, writes: bool) -> bo
     if lanes == 16:
         return target.has_mask_registers
     return lanes == 8 and target.has_avx2 and not writes
+
+
+def suits_rising(access: Access, lanes: int, target: Target, scale: int) -> bool:
+    size = BITS[access.type] // 8 * access.width
+    fills_words = scale in (1, 2, _WORD) and scale % size == 0
+    return fills_words and suits_nearby(access._replace(type=I32, width=1), lanes, target, False)
+
+
+def try_rising(
+    code: Code,
+    access: Access,
+    lanes: int,
+    bounds: Bounds,
+    at: Indexed,
+    mask: str | None,
+    gather: Callable[[], list[str]],
+) -> list[str]:
+    """A load at indices that may well rise slowly from the first lane's, as in resampling."""
+    vector, length = vector_type(at.type, lanes), 2 * lanes * _WORD
+    indices = code.value(f"freeze {vector} {at.indices}")
+    lowest = code.value(f"extractelement {vector} {indices}, i32 0")
+    steps = code.value(f"sub {vector} {indices}, {code.splat(at.type, lowest, lanes)}")
+    strays = code.value(f"icmp uge {vector} {steps}, {literal(at.type, length // at.scale, lanes)}")
+    first = code.value(f"getelementptr [{at.scale} x i8], ptr {at.base}, {at.type} {lowest}")
+    start, origin = (code.value(f"ptrtoint ptr {each} to i64") for each in (first, bounds.base))
+    limit = code.value(f"call i64 @llvm.usub.sat(i64 {bounds.size}, i64 {length - 1})")
+    fits = code.value(f"icmp ult i64 {code.value(f'sub i64 {start}, {origin}')}, {limit}")
+    is_near = code.value(f"and i1 {fits}, {code.compare_mask('eq', strays, lanes, 0)}")
+
+    def near() -> list[str]:
+        words = vector_type(I32, lanes)
+        narrow = steps if at.type == I32 else code.value(f"trunc {vector} {steps} to {words}")
+        distances = code.value(f"mul {words} {narrow}, {literal(I32, at.scale, lanes)}")
+        return Neighbourhood(code, access, lanes).load_rising(first, distances, mask)
+
+    return code.either(is_near, vector_type(access.type, lanes), near, gather, likely=False)
 
 
 class Neighbourhood:
@@ -76,10 +114,7 @@ class Neighbourhood:
 
     def load(self, mask: str) -> list[str]:
         code, lanes, type = self._code, self._lanes, self._access.type
-        run = [
-            code.value(f"load {self._vector}, ptr {self._address(index)}, align 1")
-            for index in range(2 * self._words)
-        ]
+        run = self._read(2 * self._words)
         first = self._apply("mul", self._places, self._words)
         planes = [
             code.select(I32, lanes, mask, self._pick(run, order), "zeroinitializer")
@@ -91,6 +126,26 @@ class Neighbourhood:
             source = vector_type(I32, 2 * lanes)
             planes = [code.shuffle(I32, lanes, planes[0], planes[1], order)]
         return [code.value(f"bitcast {source} {plane} to {result}") for plane in planes]
+
+    def load_rising(self, first: str, distances: str, mask: str | None) -> list[str]:
+        """Of a word or less, which lies `distances` bytes past `first` and within one word."""
+        code, lanes, type = self._code, self._lanes, self._access.type
+        self._start = first
+        word = self._pick(self._read(2), self._apply("lshr", distances, 2))
+        word, result = (
+            code.select(I32, lanes, mask, word, "zeroinitializer"),
+            vector_type(type, lanes),
+        )
+        if BITS[type] == 32:
+            return [code.value(f"bitcast {self._vector} {word} to {result}")]
+        shift = self._apply("shl", self._apply("and", distances, _WORD - 1), 3)
+        word = code.value(f"lshr {self._vector} {word}, {shift}")
+        scalars = [self._apply("lshr", word, at * BITS[type]) for at in range(self._access.width)]
+        return [code.value(f"trunc {self._vector} {scalar} to {result}") for scalar in scalars]
+
+    def _read(self, count: int) -> list[str]:
+        addresses = [self._address(index) for index in range(count)]
+        return [self._code.value(f"load {self._vector}, ptr {at}, align 1") for at in addresses]
 
     def _pick(self, run: Sequence[str], order: str) -> str:
         if len(run) == 1:

@@ -63,7 +63,10 @@ def _call(code: Code, intrinsic: str, type: str, *args: str) -> str:
 
 def _divide(code: Code, op: Op, lanes: int, a: str, b: str) -> str:
     type, vector = op.type, vector_type(op.type, lanes)
-    if signed_constant(op.args[1]) not in (None, 0, -1):
+    divides_longs = type == I64 and lanes >= 4 and code.target.has_mask_registers
+    if (divisor := signed_constant(op.args[1])) not in (None, 0, -1):
+        if divides_longs and divisor and abs(divisor).bit_count() > 1:
+            return _divide_longs(code, op.op, lanes, a, b)
         return code.value(f"{op.op} {vector} {a}, {b}")
     traps = code.value(f"icmp eq {vector} {b}, zeroinitializer")
     if op.op[0] == "s":
@@ -72,6 +75,8 @@ def _divide(code: Code, op: Op, lanes: int, a: str, b: str) -> str:
         overflows = code.value(f"and {vector_type(I1, lanes)} {least}, {negates}")
         traps = code.value(f"or {vector_type(I1, lanes)} {traps}, {overflows}")
     b = code.select(type, lanes, traps, literal(type, 1, lanes), b)
+    if divides_longs:
+        return _divide_longs(code, op.op, lanes, a, b)
     if lanes == 1 or type == I64:
         return code.value(f"{op.op} {vector} {a}, {b}")
     # No vector unit divides integers. Half a unit away from zero, the quotient in double is too far
@@ -88,6 +93,35 @@ def _divide(code: Code, op: Op, lanes: int, a: str, b: str) -> str:
     if op.op.endswith("div"):
         return quotient
     return code.value(f"sub {vector} {a}, {code.value(f'mul {vector} {quotient}, {b}')}")
+
+
+def _divide_longs(code: Code, name: str, lanes: int, a: str, b: str) -> str:
+    """Long division with two digits, estimated in double and never too high, and one correction."""
+    vector, real = vector_type(I64, lanes), vector_type(F64, lanes)
+
+    def apply(operation: str, x: str, y: str) -> str:
+        return code.value(f"{operation} {vector} {x}, {y}")
+
+    gives_quotient, negative = name.endswith("div"), None
+    if name[0] == "s":
+        negative = apply("icmp slt", apply("xor", a, b) if gives_quotient else a, "zeroinitializer")
+        a, b = (code.value(f"call {vector} @llvm.abs({vector} {x}, i1 false)") for x in (a, b))
+    # The margin outweighs the four roundings in an estimate.
+    divisor = code.value(f"uitofp {vector} {b} to {real}")
+    inverse = code.value(f"fdiv {real} {literal(F64, 1 - 2**-50, lanes)}, {divisor}")
+    quotient, rest = "zeroinitializer", a
+    for _ in range(2):
+        ratio = code.value(
+            f"fmul {real} {code.value(f'uitofp {vector} {rest} to {real}')}, {inverse}"
+        )
+        digit = code.value(f"fptoui {real} {ratio} to {vector}")
+        quotient, rest = apply("add", quotient, digit), apply("sub", rest, apply("mul", digit, b))
+    result = quotient if gives_quotient else rest
+    more = apply("add", result, literal(I64, 1, lanes)) if gives_quotient else apply("sub", rest, b)
+    result = code.select(I64, lanes, apply("icmp uge", rest, b), more, result)
+    if negative is None:
+        return result
+    return code.select(I64, lanes, negative, apply("sub", "zeroinitializer", result), result)
 
 
 def _to_integer(code: Code, op: Op, lanes: int, value: str) -> str:

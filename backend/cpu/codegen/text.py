@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from ..middle.arithmetic import FLOATS, signed
 from ..middle.ir import I1
@@ -76,6 +77,29 @@ class Spread:
 
     def whole(self) -> str:
         return self._code.value(f"load {self._vector}, ptr {self._slot}")
+
+
+class Indexed(NamedTuple):
+    """A part's addresses as one base and a vector of indices."""
+
+    base: str
+    scale: int
+    type: str
+    indices: str
+
+    def pointers(self, code: Code, lanes: int) -> str:
+        indices = f"{vector_type(self.type, lanes)} {self.indices}"
+        return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
+
+    def each(self, code: Code, lanes: int) -> Iterator[str]:
+        spread, start = (
+            Spread(code, self.type, lanes, self.indices),
+            f"[{self.scale} x i8], ptr {self.base}",
+        )
+        return (
+            code.value(f"getelementptr {start}, {self.type} {spread[lane]}")
+            for lane in range(lanes)
+        )
 
 
 class Code:

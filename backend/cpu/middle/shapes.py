@@ -13,10 +13,18 @@ from .arithmetic import COMPARISONS, FLOATS, signed, signed_constant
 from .gang import DIVERGENT, GANG_UNIFORM, GROUP_UNIFORM, UNIFORM, Gang, Shape
 from .ir import BITS, I1, Block, Function, If, Jump, Loop, Op, Statement, Var, operations
 from .ranges import Ranges
-from .speculation import address_inputs, guess_stride, loop_dependent, replayable_operations
+from .speculation import (
+    MASKING,
+    address_inputs,
+    guess_stride,
+    loop_dependent,
+    replayable_operations,
+)
 
 _MAX_GUARDED_DEPTH = 24
 """Guarded values are recomputed where a guess fails, so their chains are kept short."""
+_MAX_RISING_TERMS = 200
+_SHRINKING = frozenset(("fptosi", "fptoui", "sdiv", "udiv", "lshr", "ashr", *MASKING))
 
 
 class Shapes:
@@ -78,6 +86,18 @@ class Shapes:
     def replays(self, op: Op) -> bool:
         """Whether a wrong guess at it replays the gang, so that its shape is a fact."""
         return op in self.guesses and not self[op].guarded
+
+    def may_rise_slowly(self, value: Op) -> bool:
+        """Whether it comes from the items' ids by arithmetic that can shrink their steps."""
+        pending, shrinks = [value], False
+        for op in pending:
+            if self[op].stride is not None:
+                continue
+            if op.op in ("get", "part", "atomic") or len(pending) > _MAX_RISING_TERMS:
+                return False
+            shrinks |= op.op in _SHRINKING
+            pending += op.args
+        return shrinks
 
     def _visit(self, body: list[Statement]) -> None:
         for statement in body:
