@@ -10,6 +10,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+from ...builtin_types import SCALAR_CODES
 from .types import BOOL, FLOAT, Scalar, Type
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
@@ -28,20 +29,7 @@ _OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "|": operator.or_,
     "^": operator.xor,
 }
-_STRUCT_CODES = {
-    "bool": "?",
-    "char": "b",
-    "uchar": "B",
-    "short": "h",
-    "ushort": "H",
-    "int": "i",
-    "uint": "I",
-    "long": "q",
-    "ulong": "Q",
-    "half": "e",
-    "float": "f",
-    "double": "d",
-}
+_STRUCT_CODES = {"bool": "?", **SCALAR_CODES}
 
 
 def wrap(value: int, type: Scalar) -> int:
