@@ -247,7 +247,7 @@ class Builder:
         log = (_log(pointer, device) if pointer else "") or "".join(logs)
         recipe = Recipe("link", (), request.options, {}, tuple(e.stored.recipe for e in inputs))
         if status != cl.CL_SUCCESS:
-            if not log and not staging.is_standard_link(request):
+            if not log and staging.objection(request.options, linking=True):
                 status = cl.CL_INVALID_LINKER_OPTIONS  # NVIDIA's linker does not say why it failed
             return _with_second_opinion(_failure(status, log, request), recipe, stop)
 

@@ -135,28 +135,23 @@ def _named(name: str, text: str) -> str:
 
 def option_problem(request: BuildRequest) -> str | None:
     """What is wrong with the options that drivers treat differently, or even crash on."""
-    from ..cpu.frontend.options import OptionError, parse_options
-
     checked: list[str] = []
     words = iter(request.options)
     for word in words:
         if word.startswith((*_WITH_VALUE, *_LINK_FLAGS, "-jocl-")):
             checked += word, *itertools.islice(words, int(word in _WITH_VALUE))
-    try:
-        parse_options(checked, linking=request.step == "link")
-    except OptionError as error:
-        return str(error)
-    return None
+    return objection(checked, linking=request.step == "link")
 
 
-def is_standard_link(request: BuildRequest) -> bool:
+def objection(options: Sequence[str], *, linking: bool) -> str | None:
+    """Why the built-in compiler, which knows no vendor's options, would refuse these."""
     from ..cpu.frontend.options import OptionError, parse_options
 
     try:
-        parse_options(request.options, linking=True)
-    except OptionError:
-        return False
-    return True
+        parse_options(options, linking=linking)
+    except OptionError as error:
+        return str(error)
+    return None
 
 
 def driver_options(request: BuildRequest) -> list[str]:

@@ -32,6 +32,11 @@ def suits_rising(access: Access, lanes: int, target: Target, scale: int) -> bool
     return fills_words and suits_nearby(access._replace(type=I32, width=1), lanes, target, False)
 
 
+def _fits(code: Code, offset: str, length: int, room: str) -> str:
+    limit = code.value(f"call i64 @llvm.usub.sat(i64 {room}, i64 {length - 1})")
+    return code.value(f"icmp ult i64 {offset}, {limit}")
+
+
 def try_rising(
     code: Code,
     access: Access,
@@ -49,8 +54,7 @@ def try_rising(
     strays = code.value(f"icmp uge {vector} {steps}, {literal(at.type, length // at.scale, lanes)}")
     first = code.value(f"getelementptr [{at.scale} x i8], ptr {at.base}, {at.type} {lowest}")
     start, origin = (code.value(f"ptrtoint ptr {each} to i64") for each in (first, bounds.base))
-    limit = code.value(f"call i64 @llvm.usub.sat(i64 {bounds.size}, i64 {length - 1})")
-    fits = code.value(f"icmp ult i64 {code.value(f'sub i64 {start}, {origin}')}, {limit}")
+    fits = _fits(code, code.value(f"sub i64 {start}, {origin}"), length, bounds.size)
     is_near = code.value(f"and i1 {fits}, {code.compare_mask('eq', strays, lanes, 0)}")
 
     def near() -> list[str]:
@@ -103,8 +107,7 @@ class Neighbourhood:
         first = code.value(f"extractelement {longs} {offsets}, i32 0")
         aligned = code.value(f"and i64 {first}, {-length}")
         (start,) = code.either(distances_from(aligned)[1], I64, lambda: [aligned], lowest)
-        limit = code.value(f"call i64 @llvm.usub.sat(i64 {room}, i64 {length - 1})")
-        code.require(code.value(f"icmp ult i64 {start}, {limit}"), otherwise)
+        code.require(_fits(code, start, length, room), otherwise)
         distances = code.value(f"trunc {longs} {distances_from(start)[0]} to {self._vector}")
         self._places = self._apply("lshr", distances, size.bit_length() - 1)
         self._start = code.at(base, start)
@@ -132,10 +135,8 @@ class Neighbourhood:
         code, lanes, type = self._code, self._lanes, self._access.type
         self._start = first
         word = self._pick(self._read(2), self._apply("lshr", distances, 2))
-        word, result = (
-            code.select(I32, lanes, mask, word, "zeroinitializer"),
-            vector_type(type, lanes),
-        )
+        word = code.select(I32, lanes, mask, word, "zeroinitializer")
+        result = vector_type(type, lanes)
         if BITS[type] == 32:
             return [code.value(f"bitcast {self._vector} {word} to {result}")]
         shift = self._apply("shl", self._apply("and", distances, _WORD - 1), 3)
