@@ -6,6 +6,7 @@ import pytest
 
 from jocl.backend.cpu.abi import Settings
 from jocl.backend.cpu.frontend.options import OptionError, Options, parse_options
+from jocl.sources import quote, split_options
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,18 @@ from jocl.backend.cpu.frontend.options import OptionError, Options, parse_option
 )
 def test_accepted(text, expected):
     assert parse_options(shlex.split(text)) == expected
+
+
+@pytest.mark.parametrize("name", ["it's here", r"My files\src"])
+def test_a_quoted_folder_comes_through_whole(name, tmp_path):
+    folder = str(tmp_path / name)
+    words = split_options(f"-I {quote(folder)}", ())
+    assert parse_options(words) == Options(include_folders=(folder,))
+
+
+def test_an_unclosed_quote_is_refused():
+    with pytest.raises(ValueError, match="No closing quotation"):
+        split_options('-I "a b', ())
 
 
 def test_linker_options():
