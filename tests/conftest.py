@@ -27,6 +27,8 @@ os.environ.setdefault("JOCL_VERIFY_IR", "1")
 os.environ["XDG_CACHE_HOME"] = os.environ["JOCL_TEST_CACHE"]
 if sys.platform != "linux":
     os.environ["JOCL_CACHE_DIR"] = os.path.join(os.environ["JOCL_TEST_CACHE"], "jocl")
+# Without bytecode, each of the many compiler processes would first compile jocl's own source.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 for _steering in "JOCL_BACKEND", "JOCL_DEVICE":
     os.environ.pop(_steering, None)
 

@@ -94,6 +94,8 @@ def _extreme(code: Code, beats: str, type: str, a: str, b: str) -> str:
     flags = re.sub("float|double", I1, type)
     wins = code.value(f"fcmp {beats} {type} {a}, {b}")
     winner = code.value(f"select {flags} {wins}, {type} {a}, {type} {b}")
+    if "%" not in b and not re.search("0x[7f]ff", b):  # a finite constant, as in most clamps
+        return winner
     is_missing = code.value(f"fcmp uno {type} {b}, zeroinitializer")
     return code.value(f"select {flags} {is_missing}, {type} {a}, {type} {winner}")
 
