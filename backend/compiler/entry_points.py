@@ -35,7 +35,15 @@ from .products import (
 )
 from .survey import Survey
 
-_WARM_UP = "kernel void k(global float *v) { v[get_global_id(0)] += 1; }"
+_REHEARSALS = (
+    "(global float *v) { v[get_global_id(0)] += 1; }",
+    "(global int *v) { v[v[get_global_id(0)]] = min(max(clamp(*v, 0, 9), v[1]), v[2]); }",
+    "(global float4 *v) { v[get_global_id(0)] += dot(*v, clamp(v[1], 0.0f, 1.0f)); }",
+    "(global float *v) { *v = sqrt(exp(*v)) + log(fabs(v[1])) + pow(sin(v[2]), cos(v[3])); }",
+    "(read_only image2d_t a, sampler_t s, write_only image2d_t b) {"
+    " write_imagef(b, (int2)0, read_imagef(a, s, (float2)0)); }",
+)
+"""Kernels with the commonest types and built-ins, whose parts a process keeps once it has them."""
 
 
 class _Build:
@@ -209,18 +217,33 @@ def generate(
 
 
 def specialise(
-    kernel: StoredKernel, settings: Settings, level: str, launch: Specialisation, wanted: range
+    kernel: StoredKernel,
+    settings: Settings,
+    level: str,
+    launch: Specialisation,
+    wanted: range,
+    is_draft: bool = False,
 ) -> bytes:
     """Tuned versions of a kernel, as many as are within the limits."""
     restored, target, versions = stored.restore(kernel), Target.named(level), []
     with contextlib.suppress(ir.CompileError):
-        for version in pipeline.specialise(restored, launch, settings, target, wanted):
+        for version in pipeline.specialise(restored, launch, settings, target, wanted, is_draft):
             versions.append(version)
     return encode_versions(versions)
 
 
-def warm_up(level: str) -> None:
-    """Loads all that the first real job would have to."""
-    outcome = build(Recipe("executable", (Unit((("", _WARM_UP),), (), {}),)), "", level)
+def load() -> None:
+    """Importing this module is what a new process spends most of its time on."""
+
+
+def rehearse(step: int, level: str) -> bool:
+    """Spares later builds some of their work, in a few hundredths of a second.
+
+    Returns whether there is another step.
+    """
+    source = f"kernel void k{_REHEARSALS[step]}"
+    outcome = build(Recipe("executable", (Unit((("", source),), (), {}),)), "", level)
     assert outcome.result
-    generate(Product.decode(outcome.result).stored_kernel("k"), Settings(), level, ())
+    if "image" not in source:  # that code is made for a launch's own formats
+        generate(Product.decode(outcome.result).stored_kernel("k"), Settings(), level, ())
+    return step + 1 < len(_REHEARSALS)

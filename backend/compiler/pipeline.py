@@ -281,12 +281,24 @@ def tuned_modules(
 
 
 def specialise(
-    kernel: Kernel, launch: Specialisation, settings: Settings, target: Target, wanted: range
+    kernel: Kernel,
+    launch: Specialisation,
+    settings: Settings,
+    target: Target,
+    wanted: range,
+    is_draft: bool = False,
 ) -> Iterator[MachineCode]:
-    """Those that exist of a kernel's tuned versions, which are numbered from the most promising."""
+    """Those that exist of a kernel's tuned versions, which are numbered from the most promising.
+
+    A draft gets only as much of LLVM's work as first code does, and has nearly the full speed.
+    """
     for module, code in tuned_modules(kernel, launch, settings, target, wanted):
         if effort_for(module, Effort.FULL) != Effort.FULL:
             return
-        effort = Effort.VECTORISING if code.gang == (1, 1, 1) else Effort.FULL
-        machine_code = compile_module(str(module), target, effort)
-        yield MachineCode(machine_code, {kernel.signature.name: code})
+        helpers: list[bytes] = []
+        if is_draft:
+            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK)
+        else:
+            effort = Effort.VECTORISING if code.gang == (1, 1, 1) else Effort.FULL
+            entry = compile_module(str(module), target, effort)
+        yield MachineCode(entry, {kernel.signature.name: code}, tuple(helpers))

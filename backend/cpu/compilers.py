@@ -46,7 +46,6 @@ _LULL_SECONDS = 0.03
 _HEAD_START_SECONDS = 0.06
 """Time enough for a first small build, before a second process takes a core to warm up."""
 _TICK_SECONDS = 0.02
-_WARM_UP = "compiler.entry_points:warm_up"
 
 
 class CompilerFailure(Exception):
@@ -122,9 +121,11 @@ class _Compiler:
     def __init__(self, report: Callable[[_Compiler, Reply], None]) -> None:
         self.process = Process()
         self.is_warm = False
+        """Whether it has loaded the compiler."""
+        self.next_rehearsal: int | None = 0
         self.is_busy = False
         self.job: Callable[[], Job | None] | None = None
-        """None while it warms up or rests."""
+        """None while it warms up, rehearses or rests."""
         self.rank = Rank.BUILD
         """That with which its job began."""
         self.since = time.monotonic()
@@ -160,8 +161,14 @@ class _Compiler:
         self._requests.put((request, key))
 
     def warm_up(self) -> None:
-        self._requests.put((Request(_WARM_UP, (host.vector_level(),)), None))
+        self._requests.put((Request("compiler.entry_points:load", ()), None))
         self.is_busy, self.rank = True, Rank.BUILD
+
+    def rehearse(self) -> None:
+        """Not at idle priority, since a build may come and have to wait for it."""
+        arguments = self.next_rehearsal, host.vector_level()
+        self._requests.put((Request("compiler.entry_points:rehearse", arguments), None))
+        self.is_busy, self.rank = True, Rank.SPARE_TIME
 
     def rest(self) -> None:
         self.is_busy = self.is_reprieved = self.in_spare_time = False
@@ -238,6 +245,7 @@ class _Dispatcher:
         while not self.is_closed:
             timeout = None
             is_settled = all(each.is_warm and not each.is_busy for each in self.compilers)
+            is_settled &= not self._unrehearsed()
             if any(self._waiting.values()) or self._delayed or not is_settled:
                 timeout = _TICK_SECONDS
             elif len(self.compilers) > _KEPT_PROCESSES:
@@ -261,7 +269,9 @@ class _Dispatcher:
     def _hear(self, compiler: _Compiler, reply: Reply) -> None:
         if compiler not in self.compilers:
             return
-        was_warming, job = compiler.job is None, compiler.job and compiler.job()
+        was_warming, job = not (compiler.job or compiler.is_warm), compiler.job and compiler.job()
+        if compiler.is_warm and not compiler.job and compiler.next_rehearsal is not None:
+            compiler.next_rehearsal = compiler.next_rehearsal + 1 if reply.result else None
         compiler.is_warm |= was_warming
         if was_warming:
             self._spare_due = min(self._spare_due, time.monotonic() + _HEAD_START_SECONDS)
@@ -336,6 +346,14 @@ class _Dispatcher:
             is_due = is_spare_due or not any(c.is_busy or c.is_warm for c in self.compilers)
             if not (compiler.is_busy or compiler.is_warm) and (is_due or is_needed):
                 compiler.warm_up()
+        is_idle = not any(each.is_busy for each in self.compilers)
+        if is_idle and not any(self._waiting.values()) and self._has_room(Rank.SPARE_TIME):
+            for compiler in self._unrehearsed()[:1]:
+                compiler.rehearse()
+
+    def _unrehearsed(self) -> list[_Compiler]:
+        kept = self.compilers[:_KEPT_PROCESSES] if self._has_processes else []
+        return [each for each in kept if each.is_warm and each.next_rehearsal is not None]
 
     def _is_lull(self) -> bool:
         """Whether the application has waited for no compiler for a moment."""
@@ -373,7 +391,7 @@ class _Dispatcher:
         free = [each for each in self.compilers if not each.is_busy]
         free = [each for each in free if each.is_warm or not job.needs_compiler]
         if not free:
-            starting = sum(not each.is_warm for each in self.compilers)
+            starting = sum(not (each.is_warm and each.job) for each in self.compilers)
             if (starting > ahead and job.needs_compiler) or not self._may_hire(rank):
                 return False
             free = [self._hire()]

@@ -64,8 +64,8 @@ class KernelJobs:
             job = self._first[key] = self._job("generate", *key)
         return job
 
-    def tuned(self, launch: Specialisation, wanted: range) -> Job:
-        return self._job("specialise", launch, wanted)
+    def tuned(self, launch: Specialisation, wanted: range, *, is_draft: bool = False) -> Job:
+        return self._job("specialise", launch, wanted, is_draft)
 
     def key(self, *details: object) -> str:
         return cache.key(self.facts.digest, repr(self.settings), repr(details))

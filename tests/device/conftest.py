@@ -24,7 +24,7 @@ def jobs(monkeypatch):
     def spy(self, request):
         name = request.function.partition(":")[2]
         is_again = request._replace(in_spare_time=True) in running
-        if name not in ("warm_up", "compile_library") and not is_again:
+        if name not in ("load", "rehearse", "compile_library") and not is_again:
             sent.append("draft" if name == "generate" and request.arguments[-1] is True else name)
         running.append(request)
         try:

@@ -205,9 +205,29 @@ def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(device, jobs, m
     assert jobs == []
 
 
+def test_a_tuned_draft_runs_until_the_other_versions_are_there(device, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    fielded, field, request = [], tuning.Tuning._field, tuning.Tuning._request
+
+    def spy(self, versions, heat=0):
+        field(self, versions, heat)
+        fielded.extend(versions)
+
+    def only_drafts(self, rank, *, is_draft=False):
+        if is_draft:
+            request(self, rank, is_draft=True)
+
+    monkeypatch.setattr(tuning.Tuning, "_field", spy)
+    monkeypatch.setattr(tuning.Tuning, "_request", only_drafts)
+    smooth = Smoothing(device)
+    while not fielded:
+        smooth()
+    smooth()
+    assert [version.origin is not None for version in fielded] == [True]
+
+
 def test_tuning_gets_normal_priority_when_it_makes_no_headway(device, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", "on")
-    monkeypatch.setattr(tuning, "URGENT_NANOSECONDS", 20_000_000)
     hurried, ask = threading.Event(), Process.ask
 
     def starve(self, request):

@@ -134,6 +134,13 @@ def test_an_edit_compiles_one_kernel_and_faults_name_todays_lines(device, jobs):
     assert caught.value.line == 3
 
 
+def test_every_rehearsal_compiles():
+    from jocl.backend.compiler import entry_points
+
+    steps = next(step for step in range(20) if not entry_points.rehearse(step, ""))
+    assert steps == len(entry_points._REHEARSALS) - 1
+
+
 def test_an_edit_loses_no_tuning(device, jobs, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", "now")
     buffer = device.ints(64)
@@ -259,7 +266,7 @@ def test_builds_go_to_the_process_that_remembers_the_last_one(tmp_path):
         device = Device()
         for number in range(3):
             device.build(ENDLESS, f"-DN={number}")
-            while any(c.is_busy or not c.is_warm for c in compilers._the_dispatcher().compilers):
+            while any(c.next_rehearsal is not None for c in compilers._the_dispatcher().compilers):
                 time.sleep(0.001)
         print(len(builders))
     """

@@ -25,12 +25,17 @@ def define_kernel(module: Module, unit: Unit, version: Version, symbol: str) -> 
     fallback_size = 0
     if version.fallback is not None:
         fallback = _KernelFunction(module, unit, version.fallback)
-        fallback.write_box(f"@{symbol}.narrow")
+        fallback.write_box(_fallback_name(f"@{symbol}"))
         fallback_size = fallback.frame.layout.scratch_needed()[0]
     entry = _KernelFunction(module, unit, version)
     entry.write_entry(f"@{symbol}")
     fixed, per_gang = entry.frame.layout.scratch_needed()
     return max(fixed, fallback_size), per_gang
+
+
+def _fallback_name(entry: str) -> str:
+    """It ends in a number, as all internal names do."""
+    return f"{entry}_narrow.0"
 
 
 def _only_computes(statement: Statement) -> bool:
@@ -71,7 +76,7 @@ class _KernelFunction:
 
     def write_entry(self, name: str) -> None:
         code, frame = self.code, self.frame
-        self.fallback_name = f"{name}.narrow"
+        self.fallback_name = _fallback_name(name)
         counts = [frame.geometry("num_groups", dimension) for dimension in range(3)]
         plane = code.value(f"udiv i64 %first, {counts[0]}")
         firsts = [

@@ -24,6 +24,20 @@ _LEVEL_CORES = {"avx512": "x86-64-v4", "avx2": "x86-64-v3", "sse2": "x86-64"}
 _SLOW_GATHERS = ("znver", "bdver", "haswell")
 _SKYLAKE_CORES = ("skylake", "skylake-avx512", "cascadelake", "cooperlake")
 """Their microcode decodes a jump anew each time if it crosses a 32-byte boundary."""
+_DISPENSABLE_PASSES = (
+    "lsr",
+    "machine-sink",
+    "copyprop",
+    "early-taildup",
+    "tail-duplicate",
+    "postra-machine-licm",
+    "postra-machine-sink",
+    "constant-hoisting",
+    "ssc",
+    "branch-fold",
+    "cgp",
+)
+"""Of LLVM's back end. With its scheduler they take a fifth of its time, and gain a few percent."""
 
 
 class Effort(IntEnum):
@@ -137,6 +151,22 @@ def compile_module(text: str, target: Target, effort: int) -> bytes:
     """Threads may call it side by side."""
     with _optimised(text, target, effort) as (module, machine):
         return bytes(machine.emit_object(module))
+
+
+@contextmanager
+def in_haste() -> Iterator[None]:
+    """Leaves out the passes that gain least. The switches are the whole process's."""
+
+    def switch(is_off: int) -> None:
+        binding.set_option("", f"-enable-misched={1 - is_off}")
+        for name in _DISPENSABLE_PASSES:
+            binding.set_option("", f"-disable-{name}={is_off}")
+
+    switch(1)
+    try:
+        yield
+    finally:
+        switch(0)
 
 
 def assembly(text: str, target: Target, effort: int) -> str:

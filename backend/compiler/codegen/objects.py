@@ -15,7 +15,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from ..parallel import on_threads
-from .llvm import Effort, Target, compile_module
+from .llvm import Effort, Target, compile_module, in_haste
 from .text import Module, trailer
 
 _GLOBAL = re.compile(r"@\w+\.\d+\b")
@@ -55,7 +55,8 @@ def _compile_all(pieces: list[_Piece]) -> list[bytes]:
     """The last is the entry point, which is not kept."""
     codes = {piece: code for piece in pieces[:-1] if (code := _kept.find(piece))}
     missing = sorted({*pieces} - codes.keys(), key=lambda piece: -len(piece.text))
-    made = on_threads([partial(compile_module, *piece) for piece in missing])
+    with in_haste():
+        made = on_threads([partial(compile_module, *piece) for piece in missing])
     codes.update(zip(missing, made, strict=True))
     for piece in missing:
         if piece is not pieces[-1]:

@@ -26,10 +26,10 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-URGENT_NANOSECONDS = 100_000_000
+URGENT_NANOSECONDS = 25_000_000
 """Run time after which tuning gets normal priority, since the cores may never be idle."""
-_LESS_URGENT_NANOSECONDS = 1_000_000_000
-"""The same, once the first candidate has brought most of the gain."""
+_LESS_URGENT_NANOSECONDS = 3_000_000_000
+"""The same, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
@@ -115,7 +115,7 @@ class Tunings:
 
 
 class Tuning:
-    """`lineup` goes from the first code to the first candidate, to a race, to its winner."""
+    """`lineup` goes from the first code to a tuned draft, to a race, to its winner."""
 
     def __init__(self, subject: _Subject, launch: abi.Specialisation | None) -> None:
         self._subject = subject
@@ -189,36 +189,36 @@ class Tuning:
             self._subject.allowance -= 1
             remaining = URGENT_NANOSECONDS - busy
             lineup.routine.heat = remaining if remaining > 0 else _LESS_URGENT_NANOSECONDS
-            self._request(Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE)
+            self._request(Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE, is_draft=True)
 
-    def _request(self, rank: Rank) -> None:
-        """One at a time, so that other kernels' first candidates, which gain most, go between."""
+    def _request(self, rank: Rank, *, is_draft: bool = False) -> None:
+        """One at a time, so that other kernels' drafts, which gain most, go between."""
         assert self._launch
-        number = len(self._candidates)
-        self._job = job = self._subject.jobs.tuned(self._launch, range(number, number + 1))
-        job.when_done(partial(Tuning._receive, weakref.ref(self)))
+        wanted = range(len(self._candidates), len(self._candidates) + 1)
+        self._job = job = self._subject.jobs.tuned(self._launch, wanted, is_draft=is_draft)
+        job.when_done(partial(Tuning._receive, weakref.ref(self), is_draft))
         compilers.start([job], rank)
 
     @staticmethod
-    def _receive(reference: weakref.ref[Tuning]) -> None:
+    def _receive(reference: weakref.ref[Tuning], is_draft: bool) -> None:
         if tuning := reference():
-            tuning._advance()
+            tuning._advance(is_draft)
 
-    def _advance(self) -> None:
+    def _advance(self, is_draft: bool) -> None:
         assert self._job and self._first and self.lineup
         candidates, has_failed = self._candidates, bool(self._job.failure)
         try:
             arrived = [] if has_failed else _load(self._job.result)
         except LoadError:  # like a failure, this costs only speed
             arrived, has_failed = [], True
-        candidates += arrived
+        if is_draft and arrived:
+            self._is_overdue = False
+            self._field(arrived, _LESS_URGENT_NANOSECONDS)
+        else:
+            candidates += arrived
         if arrived and len(candidates) < _MAX_CANDIDATES:
             # Cores that have had no time for one candidate will have none for the next.
-            is_overdue = len(candidates) > 1 and self._is_overdue
-            if len(candidates) == 1:
-                self._is_overdue = False
-                self._field(arrived, _LESS_URGENT_NANOSECONDS)
-            self._request(Rank.OVERDUE if is_overdue else Rank.TUNING)
+            self._request(Rank.OVERDUE if self._is_overdue else Rank.TUNING)
         elif candidates or has_failed:
             self._field([*candidates, self._first])
             self._candidates = []
