@@ -17,7 +17,7 @@ from .. import constants as cl
 from .. import interface
 from ..errors import CLInvalidOperationException, CLMemObjectAllocationFailureException
 from ..interface import BuildRequest, BuildResult, Cancellation, HostArray, ImageLayout
-from . import builder, memory, native, queue, relay
+from . import builder, loading, memory, native, queue, relay
 from .handles import ContextHandle, Handle
 
 if TYPE_CHECKING:
@@ -65,6 +65,13 @@ class Context(interface.Context):
         early: deque[tuple[str, bytes]] = deque(maxlen=_MOST_EARLY_MESSAGES)
         self._early_messages = early
         _listeners[self._key] = lambda *message: early.append(message)
+        discrete = [
+            device
+            for device in devices
+            if not device.type & cl.CL_DEVICE_TYPE_CPU and not device.host_unified_memory
+        ]
+        if discrete:
+            loading.start()
         platform = devices[0].native.platform
         pointer = pointer or native.create(
             native.create_context,
@@ -91,8 +98,7 @@ class Context(interface.Context):
             device: relay.Relay(
                 self.handle, partial(queue.create_handle, self.handle, device.native)
             )
-            for device in devices
-            if not device.type & cl.CL_DEVICE_TYPE_CPU and not device.host_unified_memory
+            for device in discrete
         }
 
     def __del__(self, listeners: dict[int, Listener] = _listeners) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any
 
-_SIGNAL_INTERVAL = 0.1  # on Windows a wait without a timeout is deaf to Ctrl-C
+SIGNAL_INTERVAL = 0.1  # on Windows a wait without a timeout is deaf to Ctrl-C
 
 Outcome = SimpleQueue[Any]
 
@@ -50,6 +50,6 @@ def result_of(outcome: Outcome) -> Any:
     """Waits for a job, open to Ctrl-C. Gives what it returned, or the exception that it raised."""
     while True:
         try:
-            return outcome.get(timeout=_SIGNAL_INTERVAL)
+            return outcome.get(timeout=SIGNAL_INTERVAL)
         except Empty:
             continue

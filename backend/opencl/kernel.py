@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import struct
 import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from ctypes import byref, c_size_t
+from ctypes import addressof, byref, c_size_t
 from functools import partial
 from typing import Any
 
@@ -192,17 +193,22 @@ class Plan(interface.Plan):
         self.global_size: Any = global_size
         self.local_size: Any = local_size
         self.offset: Any = offset
-        arrays = (each and byref(native.sizes(each)) for each in (offset, global_size, local_size))
+        arrays = [
+            native.sizes(each) if each else None for each in (offset, global_size, local_size)
+        ]
         self.call: tuple[Any, ...] = (
             None,
             kernel.c_pointer,
             len(global_size),
-            *arrays,
+            *(each and byref(each) for each in arrays),
             0,
             None,
             None,
         )
         """For clEnqueueNDRangeKernel, with the latest queue. The kernel's lock guards it."""
+        addresses = (addressof(each) if each else 0 for each in arrays)
+        self.packed = struct.pack("5Q", kernel.pointer, len(global_size), *addresses)
+        """The same for `Shortcuts.launch`. `call` keeps the sizes alive."""
         self.has_run = False
         self.is_brief = kernel.is_loop_free and math.prod(global_size) <= _MOST_BRIEF_ITEMS
         """Whether a launch is sure to end before anybody reaches for Ctrl-C."""

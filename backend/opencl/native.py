@@ -83,6 +83,7 @@ create_buffer = _function("clCreateBuffer", "pqzpp", "p")
 create_sub_buffer = _function("clCreateSubBuffer", "pqupp", "p")
 create_user_event = _function("clCreateUserEvent", "pp", "p")
 set_user_event_status = _function("clSetUserEventStatus", "pi")
+get_event_info = _function("clGetEventInfo", "puzpp")
 get_kernel_info = _function("clGetKernelInfo", "puzpp")
 get_kernel_arg_info = _function("clGetKernelArgInfo", "puuzpp")
 get_platform_info = _function("clGetPlatformInfo", "puzpp")
@@ -171,6 +172,12 @@ def query_text(function: Any, *subject: int) -> str:
         return query(function, *subject).partition(b"\0")[0].decode(errors="replace").strip()
     except CLException:
         return ""
+
+
+def block(event: pyopencl.Event) -> int:
+    """Waits in the driver, deaf to Ctrl-C, and gives the status."""
+    status: int = wait_for_events(1, ctypes.byref(c_void_p(event.int_ptr)))
+    return status
 
 
 def translate(error: pyopencl.Error, attempt: str) -> CLException:

@@ -3,7 +3,8 @@
 A driver's wait is deaf to signals, and polling takes a core from a CPU device. So the main thread
 polls briefly, and then sleeps while a waiter thread blocks in the driver. Other threads get no
 signals, and block there themselves. Polling needs an event, and the two cost a GPU some 3 us. So
-where all its work is sure to end soon, the main thread blocks in clFinish too.
+where all its work is sure to end soon, the main thread blocks in clFinish too. Other launches on a
+GPU are first polled for in native code, which is as much as most of them need.
 """
 
 from __future__ import annotations
@@ -19,21 +20,24 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyopencl
 
 from .. import constants as cl
 from .. import interface
-from ..errors import NVIDIA_FAULT, CLException, CLOutOfResourcesException, CLWarning
+from ..errors import NVIDIA_FAULT, CLException
 from ..interface import Place, Triple
-from . import memory, native, relay
+from . import loading, memory, native, relay
 from .handles import ContextHandle, Handle, SlowHandle
-from .helper import Helper, Outcome, result_of
+from .helper import Helper, result_of
 from .kernel import Bound
+
+if TYPE_CHECKING:
+    from .ring import Passage
+    from .shortcuts import Shortcuts
 
 _CPU_POLL_SECONDS = 25e-6
 _GPU_POLL_SECONDS = 30e-3  # a thread that has slept takes some 100 us to get up to speed again
@@ -41,7 +45,7 @@ _BATCH = 128
 _LAUNCHES_WITH_EVENTS = 4
 """Of a batch, on a processor. For the others, and on a GPU, one marker after them costs less."""
 _POLL_PAUSE = 1 / 64
-"""Of the time waited so far. Polling takes a lock that the driver needs to submit commands."""
+"""Of the time waited so far. Polling takes a lock that the driver needs to submit a backlog."""
 _SHORT_BACKLOG = 3
 """In batches and other commands. Behind a longer one, a driver may make a launch wait."""
 _STATUS: Any = cl.CL_EVENT_COMMAND_EXECUTION_STATUS
@@ -73,15 +77,10 @@ _open_ended: set[int] = set()
 """The queues that may hold a command which is not sure to end soon."""
 
 
-def _block(event: Any) -> int:
-    status: int = native.wait_for_events(1, ctypes.byref(ctypes.c_void_p(event.int_ptr)))
-    return status
-
-
 def _block_elsewhere(event: Any) -> int:
     """After Ctrl-C the waiter is stuck with this event, so the next wait takes another."""
     waiter = _idle_waiters.pop() if _idle_waiters else Helper("jocl-waiter")
-    status: int = result_of(waiter.submit(_block, event))
+    status: int = result_of(waiter.submit(native.block, event))
     _idle_waiters.append(waiter)
     return status
 
@@ -112,10 +111,10 @@ def own_handle(context: Handle, pointer: int) -> Handle:
 
 
 class Queue(interface.Queue):
-    """`lanes` is for a device with memory of its own."""
+    """`route` is for a device with memory of its own."""
 
     def __init__(
-        self, context: ContextHandle, handle: Handle, is_cpu: bool, lanes: relay.Relay | None
+        self, context: ContextHandle, handle: Handle, is_cpu: bool, route: relay.Relay | None
     ) -> None:
         super().__init__()
         self.handle = handle
@@ -132,10 +131,13 @@ class Queue(interface.Queue):
         self._is_backed_up = False
         self._lock = threading.RLock()
         self._context = context
-        self._relay = lanes
+        self._relay = route
+        self._shortcuts: Shortcuts | None = None
         self._relayer: Helper | None = None
-        self._relaying: tuple[Any, Outcome] | None = None
-        """The event and the job of the latest transfer through the relay."""
+        self._transfer: relay.Transfer | None = None
+        """The latest through the relay."""
+        self._is_unfenced = False
+        """Whether that is the last command, so that the driver would not hold back the next."""
         self._with_events = _LAUNCHES_WITH_EVENTS if is_cpu else 0
         self._poll_seconds = _CPU_POLL_SECONDS if is_cpu else _GPU_POLL_SECONDS
         _queues.add(self)
@@ -148,10 +150,11 @@ class Queue(interface.Queue):
         """From now on it gets commands from elsewhere too.
 
         The relay is given up, as its threads need the GIL, which pyopencl holds in some waits.
+        So are the shortcuts, which know nothing of kept places.
         """
-        if self._relaying:
+        if self._transfer:
             self.finish()
-        self._is_shared, self._relay = True, None
+        self._is_shared, self._relay, self._shortcuts = True, None, None
 
     @property
     def can_keep_places(self) -> bool:
@@ -201,6 +204,8 @@ class Queue(interface.Queue):
         kernel, plan, arguments, serial = bound
         status = 0
         with self._lock, kernel.lock:
+            if self._is_unfenced:
+                self.fence()
             launched = self._launched
             if not plan.is_brief:
                 _open_ended.add(self._pointer)
@@ -217,6 +222,8 @@ class Queue(interface.Queue):
                     event = _enqueue_kernel(
                         self.native, kernel.native, plan.global_size, plan.local_size, plan.offset
                     )
+                elif shortcuts := self._shortcuts or self._find_shortcuts():
+                    status, event = shortcuts.launch(plan.packed), None
                 else:
                     if plan.call[0] is not self._c_pointer:
                         plan.call = self._c_pointer, *plan.call[1:]
@@ -234,6 +241,13 @@ class Queue(interface.Queue):
             raise self._failure(status, f"the driver could not launch {kernel.name!r} with {sizes}")
         self._let_go()
         return Event(self, event) if track else None
+
+    def _find_shortcuts(self) -> Shortcuts | None:
+        if self._relay and loading.is_done:
+            from .shortcuts import Shortcuts
+
+            self._shortcuts = Shortcuts(self.handle)
+        return self._shortcuts
 
     def _seal(self) -> None:
         """Makes the latest launches one entry of `_pending`. The caller holds the lock."""
@@ -258,11 +272,10 @@ class Queue(interface.Queue):
                     == memory.address_of(array) + host.offset
                 ):
                     return self._synchronise(buffer, device.offset, size[0], is_read)
-            elif size[0] >= relay.LEAST_BYTES and not memory.is_page_locked(array):
+            elif size[0] >= relay.LEAST_BYTES:
                 part = memory.as_bytes(array)[host.offset : host.offset + size[0]]
-                if buffer.host_side() is None:
-                    transfer = relay.Transfer(buffer, device.offset, part, is_read)
-                    return self._relayed(self._relay, transfer)
+                if passage := relay.prepare(buffer, device.offset, part, is_read):
+                    return self._relayed(self._relay, passage, (buffer, part))
         return self._enqueue(memory.copy_call(source, target, size), (source, target))
 
     def _synchronise(self, buffer: memory.Buffer, offset: int, size: int, is_read: bool) -> Event:
@@ -273,20 +286,25 @@ class Queue(interface.Queue):
             address = native.create(native.map_buffer, "map a buffer", *where, 0, None, None)
             return self._enqueue((native.unmap, (buffer.pointer, address)), buffer)
 
-    def _relayed(self, lanes: relay.Relay, transfer: relay.Transfer) -> Event:
-        """Holds the transfer's place in the queue with a user event, while a thread makes it."""
-        gate = create_user_event(self._context)
-        account = _Account(self.reports)
+    def _relayed(self, route: relay.Relay, passage: Passage, used: object) -> Event:
         with self._lock:
-            turn = self.marker().native
+            transfer = relay.Transfer(passage, self.marker().native, used)
             self.flush()
             # The job comes first, so that no Ctrl-C leaves the queue behind a gate nobody opens.
             self._relayer = self._relayer or Helper("jocl-transfer")
-            job = _relay, lanes, transfer, turn, gate, account
-            outcome = self._relayer.submit(*job)
-            last = self._enqueue((native.barrier, ()), (gate, transfer), [gate.pointer])
-            self._relaying = last.native, outcome
-        return _RelayedEvent(self, last.native, turn, account)
+            self._relayer.submit(transfer.run, route, self.reports.append)
+            self._transfer, self._is_unfenced = transfer, True
+        return _RelayedEvent(self, transfer)
+
+    def fence(self) -> None:
+        """Has the driver hold back later commands until the relay's latest transfer is over."""
+        with self._lock:
+            transfer = self._is_unfenced and self._transfer
+            if transfer and (gate := transfer.gate(partial(create_user_event, self._context))):
+                _open_ended.add(self._pointer)
+                transfer.barrier = self._call((native.barrier, ()), [gate.pointer])
+                self._pending.append((transfer.barrier, gate))
+            self._is_unfenced = False
 
     def _copy_layers(self, image: Place, buffer: Place, size: Triple, is_read: bool) -> Event:
         """NVIDIA's driver copies between a buffer and no layer of a 1D array but the first."""
@@ -322,10 +340,8 @@ class Queue(interface.Queue):
     def order_after(self, events: Sequence[interface.Event]) -> bool:
         ours = [event for event in events if isinstance(event, Event)]
         others = [event for event in ours if event.queue is not self]
-        for event in others:
-            event.queue.flush()
         if others:
-            self._enqueue((native.barrier, ()), others, [event.native.int_ptr for event in others])
+            self._enqueue((native.barrier, ()), others, [each.export().int_ptr for each in others])
         return True
 
     def _call(self, call: memory.Call, after: Sequence[int] = ()) -> Any:
@@ -338,6 +354,8 @@ class Queue(interface.Queue):
 
     def _enqueue(self, call: memory.Call, used: object, after: Sequence[int] = ()) -> Event:
         with self._lock:
+            if self._is_unfenced:
+                self.fence()
             _open_ended.add(self._pointer)
             event = self._call(call, after)
             self._latest = self._latest or event  # it ends after the launches, as a marker would
@@ -380,12 +398,21 @@ class Queue(interface.Queue):
 
     def finish(self) -> None:
         with self._lock:
-            if not (_open_ended or self._pending or self._with_events or self._is_shared):
-                if self._launched and (status := _finish(self._c_pointer)):
-                    self.reports.append(self._command_failure(status))
-                # The name keeps what the launches used until the lock is free.
-                _ended, self._latest, self._launched = self._launched, None, []
-                return
+            if not (self._pending or self._with_events or self._is_shared):
+                if not self._launched:
+                    return
+                if not _open_ended:
+                    status = _finish(self._c_pointer)
+                else:
+                    shortcuts = self._shortcuts
+                    status = shortcuts.finish_soon() if shortcuts else cl.CL_QUEUED
+                if status <= cl.CL_COMPLETE:
+                    if status:
+                        self.reports.append(self._command_failure(status))
+                    _open_ended.discard(self._pointer)
+                    # The name keeps what the launches used until the lock is free.
+                    _ended, self._latest, self._launched = self._launched, None, []
+                    return
             try:
                 if self._is_shared:
                     self.marker()
@@ -395,7 +422,10 @@ class Queue(interface.Queue):
                 return
             if not self._pending:
                 return
-            last = self._pending[-1]
+            last, transfer = self._pending[-1], self._is_unfenced and self._transfer
+        if transfer:
+            transfer.wait()
+            self.fence()
         # What follows the wait adds to every launch's time, so the driver frees the event only
         # during the next one.
         event = self._spent = last[0]
@@ -416,22 +446,20 @@ class Queue(interface.Queue):
         ask = event.get_info
         try:
             status: int = ask(_STATUS)
-            if status > cl.CL_COMPLETE:
-                if threading.current_thread() is not threading.main_thread():
-                    return _block(event)
-                native.flush(self._pointer)
-                if (relaying := self._relaying) and relaying[0] is event:
-                    self._relaying = None
-                    result_of(relaying[1])
-                if relay.running or (self._relaying and self._relaying[1].empty()):
-                    # The lanes need the GIL, which polling keeps.
+            if status <= cl.CL_COMPLETE:
+                return status
+            if threading.current_thread() is not threading.main_thread():
+                return native.block(event)
+            native.flush(self._pointer)
+            if relay.running or (self._transfer and not self._transfer.is_over):
+                return _block_elsewhere(event)  # the relay needs the GIL, which polling keeps
+            start, pause = _now(), _POLL_PAUSE * self._is_backed_up
+            while (status := ask(_STATUS)) > 0:
+                waited = _now() - start
+                if waited > self._poll_seconds:
                     return _block_elsewhere(event)
-                start = _now()
-                while (status := ask(_STATUS)) > 0:
-                    waited = _now() - start
-                    if waited > self._poll_seconds:
-                        return _block_elsewhere(event)
-                    resume = start + waited * (1 + _POLL_PAUSE)
+                if pause:
+                    resume = start + waited * (1 + pause)
                     while _now() < resume:
                         pass
         except pyopencl.Error as error:
@@ -456,34 +484,6 @@ class Queue(interface.Queue):
                 if error is not None:
                     self.reports.append(error)
         return error
-
-
-@dataclass
-class _Account:
-    """What the driver cannot tell about a transfer through the relay."""
-
-    reports: deque[CLException | CLWarning]
-    failure: CLException | None = None
-    nanoseconds: int = 0
-
-
-def _relay(
-    lanes: relay.Relay, transfer: relay.Transfer, turn: Any, gate: Handle, account: _Account
-) -> None:
-    try:
-        relay.running.add(gate)
-        _block(turn)
-        start = time.perf_counter_ns()
-        lanes.move(transfer)
-        account.nanoseconds = time.perf_counter_ns() - start
-    except Exception as error:
-        failure = error if isinstance(error, CLException) else CLOutOfResourcesException(str(error))
-        account.failure = failure
-        account.reports.append(failure)
-    finally:
-        relay.running.discard(gate)
-        # Drivers differ in what a failed user event does to the rest of a queue.
-        native.set_user_event_status(gate.pointer, cl.CL_COMPLETE)
 
 
 def _is_line_array(place: Place) -> bool:
@@ -520,6 +520,11 @@ class Event(interface.Event):
     def wait(self) -> None:
         self.exception = self.exception or self.queue.wait_for(self.native)
 
+    def export(self) -> Any:
+        """pyopencl's event that ends with the command, for other queues to wait for."""
+        self.queue.flush()
+        return self.native
+
     def times(self) -> tuple[int, int, int, int]:
         first, ask = cl.CL_PROFILING_COMMAND_QUEUED, self.native.get_profiling_info
         with native.translating("tell a command's times"):
@@ -527,27 +532,35 @@ class Event(interface.Event):
 
 
 class _RelayedEvent(Event):
-    """It starts when the marker `turn` ends."""
+    """`native` is the marker before the transfer, which stays pending until that is over."""
 
-    def __init__(self, queue: Queue, event: Any, turn: Any, account: _Account) -> None:
-        super().__init__(queue, event)
-        self._turn = Event(queue, turn)
-        self._account = account
+    def __init__(self, queue: Queue, transfer: relay.Transfer) -> None:
+        super().__init__(queue, transfer.turn)
+        self._transfer = transfer
 
     def status(self) -> int:
+        if not self._transfer.is_over:
+            return cl.CL_QUEUED if _status(self.native) > cl.CL_COMPLETE else cl.CL_RUNNING
         status = super().status()
-        if status == cl.CL_COMPLETE and self._account.failure:
-            self.exception = self._account.failure
+        if status == cl.CL_COMPLETE and self._transfer.failure:
+            self.exception = self._transfer.failure
             return self.exception.error_code
         return status
 
     def wait(self) -> None:
+        self._transfer.wait()
+        self.queue.fence()  # which spares the next launch the trouble
         super().wait()
         self.status()
 
+    def export(self) -> Any:
+        self.queue.fence()
+        turn = super().export()
+        return self._transfer.barrier or turn
+
     def times(self) -> tuple[int, int, int, int]:
-        queued, submitted, _, started = self._turn.times()
-        return queued, submitted, started, started + self._account.nanoseconds
+        queued, submitted, _, started = super().times()
+        return queued, submitted, started, started + self._transfer.nanoseconds
 
 
 def leave_all(seconds: float) -> bool:
@@ -555,7 +568,9 @@ def leave_all(seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     remains = [(each.handle, each._pending, each._launched) for each in _queues]
     remains += [(handle, pending, []) for handle, pending in list(_dropped.values())]
-    is_idle = True
+    transfers = [*relay.running.copy(), *filter(None, (each._transfer for each in _queues))]
+    while not (is_idle := all(each.is_over for each in transfers)) and time.monotonic() < deadline:
+        time.sleep(0.002)
     for handle, pending, launched in remains:
         if pending or launched:
             native.leak((handle, list(pending), list(launched)))

@@ -1,100 +1,115 @@
-"""Moves ordinary host memory to and from a GPU through page-locked blocks.
+"""Moves large arrays of ordinary host memory to and from a GPU at nearly the bus's rate.
 
 A GPU can only reach page-locked memory, so a driver relays other memory through a block of its
-own, on one core, at a fraction of the bus's rate. Several lanes do the same here at once, so that
-some copy while others have the bus. Every step costs a hand-over of the GIL, so steps are large.
+own, on one core. Here several threads do that, in native code (see `ring`).
 """
 
 from __future__ import annotations
 
-import ctypes
-import os
 import threading
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import NamedTuple
-
-import numpy as np
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from .. import constants as cl
-from ..errors import check_for_error
+from ..errors import CLException, CLOutOfResourcesException
 from ..interface import HostArray
-from . import memory, native
+from . import loading, memory, native
 from .handles import Handle
-from .helper import Helper
+from .helper import SIGNAL_INTERVAL
 
-LEAST_BYTES = 16 << 20
-"""Below this, waking the lanes costs more than they save."""
-_LEAST_STEP = 2 << 20
-_BLOCK_BYTES = 4 << 20
-_MOST_LANES = 12
+if TYPE_CHECKING:
+    from .ring import Passage, Ring
 
-running: set[object] = set()
-"""Stands for the transfers that a thread has taken up."""
+LEAST_BYTES = 8 << 20
+"""Below this, waking the threads costs more than they save."""
 
-
-class Transfer(NamedTuple):
-    buffer: memory.Buffer
-    offset: int
-    host: HostArray
-    """The very bytes to move."""
-    is_read: bool
+running: set[Transfer] = set()
+"""The transfers that a thread has taken up."""
 
 
-class _Lane:
-    def __init__(self, context: Handle, queue: Handle) -> None:
-        self.helper = Helper("jocl-transfer")
-        self._queue = queue
-        block = memory.page_locked(context, queue, _BLOCK_BYTES)
-        self._block = np.empty(_BLOCK_BYTES, np.uint8) if block is None else block
-        self._address = memory.address_of(self._block)
+def prepare(buffer: memory.Buffer, offset: int, array: HostArray, is_read: bool) -> Passage | None:
+    """`array` is the very bytes to move. None if that is better left to the driver."""
+    if not loading.is_done or buffer.host_side() is not None or memory.is_page_locked(array):
+        return None
+    from . import ring
 
-    def move(self, transfer: Transfer, address: int, starts: Iterator[int], step: int) -> None:
-        buffer, offset, host, is_read = transfer
-        function = native.read_buffer if is_read else native.write_buffer
-        where, block = (self._queue.pointer, buffer.pointer, cl.CL_BLOCKING), self._address
-        for start in starts:
-            size = min(step, host.size - start)
-            if not is_read:
-                ctypes.memmove(block, address + start, size)
-            status = function(*where, offset + start, size, block, 0, None, None)
-            check_for_error(status, "a transfer failed in the driver")
-            if is_read:
-                ctypes.memmove(address + start, block, size)
+    return ring.Passage(buffer, offset, array, is_read)
 
 
 class Relay:
-    """A device's lanes, which are made as transfers need them and take at most 48 MiB."""
+    """A device's ring, which is made for the first transfer and shared by its queues."""
 
     def __init__(self, context: Handle, create_queue: Callable[[], Handle]) -> None:
         self._context = context
         self._create_queue = create_queue
         self._lock = threading.Lock()
-        self._lanes: list[_Lane] = []
+        self._ring: Ring | None = None
 
-    @cached_property
-    def _queue(self) -> Handle:
-        """One for all lanes: NVIDIA's driver is slower with a buffer in several queues."""
-        return self._create_queue()
-
-    def move(self, transfer: Transfer) -> None:
+    def move(self, passage: Passage) -> None:
         """Blocks until the bytes have arrived. It waits for no queue's commands."""
-        size = transfer.host.size
-        most = max(1, min(_MOST_LANES, (os.cpu_count() or 1) * 3 // 4))
-        step = min(_BLOCK_BYTES, max(size // most >> 16 << 16, _LEAST_STEP))
-        starts = range(0, size, step)
-        count = min(most, len(starts))
-        job = transfer, memory.address_of(transfer.host), iter(starts), step
+        from . import ring
+
         with self._lock:
-            while len(self._lanes) < count:
-                self._lanes.append(_Lane(self._context, self._queue))
-            outcomes = [lane.helper.submit(lane.move, *job) for lane in self._lanes[1:count]]
-            try:
-                self._lanes[0].move(*job)
-            finally:
-                errors = [outcome.get() for outcome in outcomes]
-                # A blocking write may return before its bytes have reached the buffer.
-                status = native.finish(self._queue.pointer)
-        for error in filter(None, errors):
-            raise error
-        check_for_error(status, "a transfer failed in the driver")
+            self._ring = self._ring or ring.Ring(self._context, self._create_queue())
+            self._ring.carry(passage)
+
+
+class Transfer:
+    """A passage as a command of a queue, which a thread makes once the marker `turn` has ended.
+
+    The driver does not know of it. Commands that come before its end wait behind a gate, which is
+    a user event. There is none otherwise, as NVIDIA's launches are slower for a while after one.
+    """
+
+    def __init__(self, passage: Passage, turn: Any, used: object) -> None:
+        self.turn = turn
+        self.barrier: Any = None
+        """The event of the command that waits for the gate, if there is one."""
+        self.is_over = False
+        self.failure: CLException | None = None
+        self.nanoseconds = 0
+        self._passage = passage
+        self._used = used
+        self._gate: Handle | None = None
+        self._lock = threading.Lock()
+        self._under_way = threading.Lock()
+        self._under_way.acquire()
+
+    def run(self, route: Relay, report: Callable[[CLException], object]) -> None:
+        try:
+            running.add(self)
+            native.block(self.turn)
+            start = time.perf_counter_ns()
+            route.move(self._passage)
+            self.nanoseconds = time.perf_counter_ns() - start
+        except Exception as error:
+            if not isinstance(error, CLException):
+                error = CLOutOfResourcesException(str(error))
+            self.failure = error
+            report(error)
+        finally:
+            self._used = None
+            with self._lock:
+                self.is_over = True
+            if self._gate:
+                # Drivers differ in what a failed user event does to the rest of a queue.
+                native.set_user_event_status(self._gate.pointer, cl.CL_COMPLETE)
+            running.discard(self)
+            self._under_way.release()
+
+    def gate(self, create: Callable[[], Handle]) -> Handle | None:
+        """A user event that ends with it. None if it is over."""
+        with self._lock:
+            if self.is_over:
+                return None
+            self._gate = self._gate or create()
+            return self._gate
+
+    def wait(self) -> None:
+        """Lends a hand, and is open to Ctrl-C."""
+        if not self.is_over:
+            self._passage.attend()
+        while not self.is_over:
+            if self._under_way.acquire(timeout=SIGNAL_INTERVAL):
+                self._under_way.release()

@@ -51,8 +51,7 @@ def lend_memory(ours: interface.Buffer | interface.Image, context: pyopencl.Cont
 
 def lend_event(event: interface.Event) -> pyopencl.Event:
     assert isinstance(event, queue.Event)
-    event.queue.flush()
-    return pyopencl.Event.from_int_ptr(event.native.int_ptr)
+    return pyopencl.Event.from_int_ptr(event.export().int_ptr)
 
 
 def stand_in_event(context: interface.Context) -> tuple[pyopencl.Event, Callable[[int], object]]:

@@ -1,15 +1,20 @@
 """Where a driver's buffers lie, and how data gets there."""
 
+import ctypes
+import threading
+
 import numpy as np
 import pytest
-from driver_support import record_calls
+from driver_support import TIMEOUT, record_calls
 
 from jocl import CLCommandQueue, CLContext, CLException, CLMemory
 from jocl.backend import constants as cl
-from jocl.backend.opencl import memory, native, relay
+from jocl.backend.cpu.runtime.native import translator
+from jocl.backend.opencl import library, loading, memory, native, relay, ring
 from jocl.backend.opencl import queue as driver_queue
 
 pytestmark = pytest.mark.driver_only
+CHUNK = 1 << 16
 ADD = "kernel void k(global int *v, int n) { v[get_global_id(0)] += n; }"
 
 
@@ -21,19 +26,36 @@ def discrete(device, monkeypatch):
     facts = {"type": cl.CL_DEVICE_TYPE_GPU, "host_unified_memory": False, "spare_context": None}
     for name, value in facts.items():
         monkeypatch.setattr(device._handle, name, value)
-    for name in "LEAST_BYTES", "_LEAST_STEP", "_BLOCK_BYTES":
-        monkeypatch.setattr(relay, name, 1 << 16)
-    monkeypatch.setattr(relay.os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(relay, "LEAST_BYTES", CHUNK)
+    monkeypatch.setattr(ring, "_MOST_CHUNK_BYTES", CHUNK)
+    monkeypatch.setattr(ring, "_BYTES_PER_HELPER", CHUNK)
+    monkeypatch.setattr(ring, "_RING_BYTES", 3 * CHUNK)
+    monkeypatch.setattr(ring.host, "core_count", lambda: 8)
     with CLContext.create(device) as context:
+        library.load()
+        monkeypatch.setattr(loading, "is_done", True)
         yield context
+
+
+def intercept(monkeypatch, function, refuses=lambda calls: False):
+    """The arguments of each call of a driver's function, also from native code."""
+    real, calls = getattr(native, function), []
+
+    @ctypes.CFUNCTYPE(real.restype, *real.argtypes)
+    def call(*arguments):
+        calls.append(arguments)
+        return cl.CL_OUT_OF_RESOURCES if refuses(calls) else real(*arguments)
+
+    monkeypatch.setattr(native, function, call)
+    return calls
 
 
 def test_relayed_transfers_keep_their_place_in_the_queue(discrete, monkeypatch):
     queue = discrete.create_command_queue(CLCommandQueue.Mode.PROFILING_MODE)
     kernel = discrete.create_program(ADD).build().create_kernel("k")
-    values, writes = np.arange(300_001, dtype=np.int32), record_calls(monkeypatch, "write_buffer")
+    values, writes = np.arange(300_001, dtype=np.int32), intercept(monkeypatch, "write_buffer")
     first, second = discrete.create_buffer(values), discrete.create_buffer(values.size, dtype="i4")
-    assert max(call[4] for call in writes) == 1 << 16
+    assert max(call[4] for call in writes) == CHUNK
     between, last, events = np.zeros_like(values), np.zeros_like(values), []
     queue.put_nd_range_kernel(kernel, values.size, args=(first, 1))
     queue.put_read_buffer(first, False, out=between, events=events)
@@ -45,10 +67,66 @@ def test_relayed_transfers_keep_their_place_in_the_queue(discrete, monkeypatch):
     assert events[0].duration > 0
 
 
-def test_a_failed_relay_raises_and_leaves_the_queue_working(discrete, monkeypatch):
+@pytest.mark.parametrize("cores", [1, 8])
+@pytest.mark.parametrize("size", [CHUNK, CHUNK + 1, 3 * CHUNK - 1, 7 * CHUNK + 8193, 300 * CHUNK])
+def test_a_relay_moves_every_byte_and_no_other(discrete, monkeypatch, cores, size):
+    monkeypatch.setattr(ring.host, "core_count", lambda: cores)
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(size + 9, dtype="u1")
+    values = np.random.default_rng(size).integers(1, 256, size + 3, np.uint8)[3:]
+    queue.put_write_buffer(buffer, source=values, offset=5)
+    out = np.zeros(size + 140, np.uint8)
+    queue.put_read_buffer(buffer, out=out[70:-70], offset=5)
+    assert np.array_equal(out, np.pad(values, 70))
+    monkeypatch.setattr(loading, "is_done", False)  # which leaves it to the driver
+    assert np.array_equal(queue.put_map_buffer(buffer), np.pad(values, (5, 4)))
+
+
+def test_only_what_comes_during_a_relay_waits_behind_a_gate(discrete, monkeypatch):
+    gates, move, go = (
+        record_calls(monkeypatch, "create_user_event"),
+        relay.Relay.move,
+        threading.Event(),
+    )
+    kernel = discrete.create_program(ADD).build().create_kernel("k")
+    queue, other = discrete.create_command_queue(), discrete.create_command_queue()
+    buffer, events = discrete.create_buffer(np.zeros(CHUNK, "i4")), []
+    queue.put_write_buffer(buffer).put_nd_range_kernel(kernel, CHUNK, args=(buffer, 1))
+    queue.put_read_buffer(buffer, False).finish()
+    assert (len(gates), buffer.array.min()) == (0, 1)
+
+    monkeypatch.setattr(relay.Relay, "move", lambda *job: go.wait(TIMEOUT) and move(*job))
+    queue.put_write_buffer(buffer, False, source=np.full(CHUNK, 5, "i4"), events=events)
+    other.put_nd_range_kernel(kernel, CHUNK, args=(buffer, 2), wait_for=events).flush()
+    assert (len(gates), events[0].is_complete) == (1, False)
+    go.set()
+    other.put_read_buffer(buffer)
+    assert (buffer.array == 7).all()
+
+
+def test_queues_on_several_threads_share_the_relay(discrete):
+    results = {}
+
+    def work(number):
+        queue, values = discrete.create_command_queue(), np.arange(100_000) * number
+        buffer, out = discrete.create_buffer(values.size, dtype=values.dtype), np.zeros_like(values)
+        for _ in range(5):
+            queue.put_write_buffer(buffer, False, source=values).put_read_buffer(buffer, out=out)
+        results[number] = np.array_equal(out, values)
+
+    threads = [threading.Thread(target=work, args=(number,)) for number in (2, 3)]
+    for thread in threads:
+        thread.start()
+    work(1)
+    for thread in threads:
+        thread.join(TIMEOUT)
+    assert results == {1: True, 2: True, 3: True}
+
+
+@pytest.mark.parametrize("refused", [1, 3])
+def test_a_failed_relay_raises_and_leaves_the_queue_working(discrete, monkeypatch, refused):
     queue, buffer = discrete.create_command_queue(), discrete.create_buffer(np.ones(1 << 16, "i4"))
     with monkeypatch.context() as patch:
-        patch.setattr(native, "read_buffer", lambda *_: cl.CL_OUT_OF_RESOURCES)
+        intercept(patch, "read_buffer", lambda calls: len(calls) == refused)
         with pytest.raises(CLException, match="a transfer failed"):
             queue.put_read_buffer(buffer)
     buffer.array[:] = 0
@@ -124,6 +202,44 @@ def test_only_a_wait_that_must_end_is_deaf_to_ctrl_c(discrete, monkeypatch, sour
     queue, buffer = discrete.create_command_queue(), discrete.create_buffer(1, dtype=np.int32)
     queue.put_task(kernel, args=(buffer, 3)).finish().put_read_buffer(buffer)
     assert (bool(calls), buffer.array[0]) == (blocks, 3)
+
+
+LOOPING = """kernel void k(global uint *v, int rounds) {
+  uint x = 1;
+  for (int i = 0; i < rounds; i++) x = x * x + i + v[0];
+  v[get_global_id(1) * 4 + get_global_id(0)] += get_local_size(0) + (x == 7);
+}"""
+
+
+@pytest.mark.parametrize("is_loaded", [True, False])
+def test_launches_on_a_gpu_keep_their_sizes_and_end_before_finish(discrete, monkeypatch, is_loaded):
+    monkeypatch.setattr(loading, "is_done", is_loaded)
+    monkeypatch.setattr(cl, "CL_DEVICE_TYPE_CPU", 0)
+    kernel = discrete.create_program(LOOPING).build().create_kernel("k")
+    queue, other = discrete.create_command_queue(), discrete.create_command_queue()
+    buffer = discrete.create_buffer((3, 4), dtype=np.uint32)
+    for count, rounds in enumerate([1, 1, 3_000_000, 1], 1):  # one outlasts the native polling
+        queue.put_nd_range_kernel(kernel, (2, 2), (2, 1), (1, 1), args=(buffer, rounds)).finish()
+        other.put_read_buffer(buffer)
+        assert np.array_equal(buffer.array, np.pad(np.full((2, 2), 2 * count), ((1, 0), (1, 1))))
+
+
+@pytest.mark.parametrize(("function", "message"), [("launch", "launch 'k'"), ("marker", "failed")])
+def test_a_refusal_in_native_code_raises(discrete, monkeypatch, function, message):
+    monkeypatch.setattr(cl, "CL_DEVICE_TYPE_CPU", 0)
+    kernel = discrete.create_program(LOOPING).build().create_kernel("k")
+    kernel.set_args(discrete.create_buffer(1, dtype=np.uint32), 1)
+    queue = discrete.create_command_queue().put_task(kernel).finish()
+    with monkeypatch.context() as patch:
+        patch.setattr(native, function, ctypes.CFUNCTYPE(ctypes.c_int)(lambda: cl.CL_INVALID_VALUE))
+        with pytest.raises(CLException, match=message):
+            queue.put_task(kernel).finish()
+
+
+@pytest.mark.parametrize("target", ["arm/neon", "windows/sse2"])
+def test_the_native_code_compiles_and_links_for_other_systems(target):
+    loaded = library._link(translator.compile_library("driver", target))
+    assert {"launch", "finish_soon", "take_part"} <= loaded.addresses.keys()
 
 
 def test_a_burst_of_launches_ends_before_finish_returns(context, queue):

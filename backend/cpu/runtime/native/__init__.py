@@ -1,5 +1,6 @@
-"""The part of the runtime that runs without the GIL.
+"""The part of the runtime that runs without the GIL, and the native code that serves drivers.
 
-`scheduler`, `worker`, `sanitizer` and `guards` are never executed by Python. They are in the small
-subset of it that `translator` turns into LLVM IR, so they need no C compiler and mypy checks them.
+`scheduler`, `worker`, `sanitizer`, `guards`, `launches` and `relay` are never executed by Python.
+They are in the small subset of it that `translator` turns into LLVM IR, so they need no C compiler
+and mypy checks them.
 """

@@ -28,6 +28,10 @@ poke: Callable[[int, int, int], None]
 word: Callable[[Any, int], int]
 """One of the words at an address. Unlike `words[index]` it is not atomic, so loops vectorise."""
 set_word: Callable[[Any, int, int], None]
+stream_line: Callable[[int, int], None]
+"""Copy 64 bytes to the first address, which is aligned to as many, without caching them."""
+end_stream: Callable[[], None]
+"""Orders those copies before later writes."""
 release: Callable[[], None]
 """Whoever sees a later write sees the earlier ones too."""
 acquire: Callable[[], None]
@@ -54,6 +58,10 @@ allocate_semaphore: Callable[[], int]
 acquire_semaphore: Callable[[int, int, int], int]
 """Takes a timeout in microseconds, or -1, and 0. The low byte is 1 if it was acquired."""
 release_semaphore: Callable[[int], None]
+address_in_int: Callable[[int], Any]
+"""These three take or give a Python object, and need the GIL."""
+address_in_bytes: Callable[[int], Any]
+new_int: Callable[[int], int]
 ensure_gil: Callable[[], int]
 release_gil: Callable[[int], None]
 fetch_error: Callable[[int, int, int], None]

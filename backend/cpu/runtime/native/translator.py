@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ....compiler.codegen.llvm import Effort, Target, compile_module
-from . import guards, sanitizer, scheduler, worker
+from . import guards, launches, relay, sanitizer, scheduler, worker
 from .records import FIELDS
 
 _STANDARD_MXCSR = 0x1F80  # every exception masked
@@ -44,6 +44,7 @@ _LIBRARIES = {
     "pool": ((scheduler, worker), Effort.MINIMAL),  # optimising it makes no launch faster
     "sanitizer": ((sanitizer,), Effort.FULL),
     "guards": ((guards,), Effort.MINIMAL),
+    "driver": ((launches, relay), Effort.FULL),
 }
 
 
@@ -251,6 +252,16 @@ class _Function:
                 cell = self.place(ast.Subscript(words, index))
                 self.lines.append(f"store i64 {self.value(value)}, ptr {cell}, align 1")
                 return "0"
+            case "stream_line", [target, source]:
+                line = self.place(ast.Subscript(source, ast.Constant(0)))
+                data = self.emit(f"load <8 x i64>, ptr {line}, align 1")
+                cell = self.place(ast.Subscript(target, ast.Constant(0)))
+                self.lines.append(
+                    f"store <8 x i64> {data}, ptr {cell}, align 64, !nontemporal !{{i32 1}}"
+                )
+                return "0"
+            case "end_stream", []:  # ARM orders such writes like any other
+                return self.external("llvm.x86.sse.sfence", "void") if self.is_x86 else "0"
             case "acquire" | "release", []:
                 self.lines.append(f"fence {name}")
                 return "0"
