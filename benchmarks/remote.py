@@ -14,8 +14,10 @@ import threading
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
+
+from device.family import family_time
 
 HERE = Path(__file__).resolve().parent
 
@@ -120,6 +122,13 @@ class Remote:
         except Failure:
             self.close()  # a failed kernel may have damaged the process
             raise
+
+    def wait_for_rest(self) -> None:
+        """Lets background work such as tuning end, so that it slows no other driver's turn."""
+        times: list[int] = []
+        while self.child and (len(times) < 2 or times[-1] != times[-2]):
+            sleep(0.1 * bool(times))
+            times.append(family_time(self.child.process.pid))
 
     def process_times(self) -> dict[str, float]:
         """From process start to a first result: with empty caches, then with what that left."""

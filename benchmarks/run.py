@@ -34,6 +34,7 @@ def interleave(remotes: Sequence[Remote], steps: Sequence[Step]) -> Row:
                 time.sleep(PAUSE)
                 try:
                     step(remote, result)
+                    remote.wait_for_rest()
                 except Failure as failure:
                     result.fail(str(failure))
     return row

@@ -248,6 +248,45 @@ def max_pool(rng: Generator) -> Case:
     return Case([launch], [Expect(out, want)])
 
 
+def colour_cube(rng: Generator) -> Case:
+    n, side = 1280 * 720, 17
+    pixels, cube = rng.random((n, 4), float32), rng.random((side, side, side, 4), float32)
+    rows, out = sample(rng, n, 1000), output((n, 4))
+    place = pixels[rows, :3] * (side - 1.0)
+    cell, want = place.astype(int), np.zeros((len(rows), 4))
+    for corner in np.ndindex(2, 2, 2):
+        x, y, z = (cell + corner).T
+        want += (1 - abs(place - cell - corner)).prod(1, keepdims=True) * cube[z, y, x]
+    launch = Launch("grade", [Buffer(pixels), out, Buffer(cube), int32(side)], (n,))
+    return Case([launch], [Expect(out, want, 32 * EPS, rows=rows)])
+
+
+def skinning(rng: Generator) -> Case:
+    n = 2**19
+    bones, joints = rng.random((256, 4, 4), float32), rng.integers(0, 256, (n, 4), uint8)
+    rest, weights = rng.random((2, n, 4), float32)
+    rest[:, 3] = 1
+    rows, posed = sample(rng, n, 1000), output((n, 4))
+    want = np.einsum("nj,njrc,nr->nc", weights[rows], bones[joints[rows]].astype(float), rest[rows])
+    args = [*map(Buffer, (bones.reshape(256, 16), rest, joints, weights)), posed]
+    return Case([Launch("skin", args, (n,))], [Expect(posed, want, 128 * EPS, rows=rows)])
+
+
+def forest(rng: Generator) -> Case:
+    n, trees, columns = 2**14, 16, 16
+    samples, values = rng.random((n, columns), float32), rng.random((trees, 512), float32)
+    features = rng.integers(0, columns, (trees, 512), int32)
+    features[(rng.random((trees, 512)) < 0.06) | (np.arange(512) >= 255)] = -1
+    tree, node, out = np.arange(trees), np.zeros((n, trees), int), output(n)
+    for _ in range(8):
+        feature = features[tree, node]
+        is_above = np.take_along_axis(samples, feature, 1) > values[tree, node]
+        node = np.where(feature < 0, node, 2 * node + 1 + is_above)
+    args = [*map(Buffer, (samples, features, values)), out, int32(trees), int32(columns)]
+    want = values[tree, node].sum(1, float)
+    return Case([Launch("predict", args, (n,))], [Expect(out, want, trees**2 * EPS)])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -270,4 +309,7 @@ WORKLOADS = [
     layer_norm,
     conv_layer,
     max_pool,
+    colour_cube,
+    skinning,
+    forest,
 ]

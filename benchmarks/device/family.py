@@ -1,4 +1,4 @@
-"""Reads the memory of a process and of its children from Linux's /proc."""
+"""Reads the memory and the processor time of a process and of its children from Linux's /proc."""
 
 from __future__ import annotations
 
@@ -15,3 +15,14 @@ def family_memory(parent: int, field: str) -> list[float]:
             if parent in (int(status["Pid"]), int(status["PPid"])) and field in status:
                 found.append((int(status["Pid"]) != parent, int(status[field].split()[0]) / 1024))
     return [megabytes for _, megabytes in sorted(found)]
+
+
+def family_time(parent: int) -> int:
+    """In clock ticks."""
+    total = 0
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            _, its_parent, *others = path.read_text().rpartition(") ")[2].split()
+            if parent in (int(path.parent.name), int(its_parent)):
+                total += sum(map(int, others[9:11]))
+    return total
