@@ -275,6 +275,19 @@ class MachineCode:
     """Object files with the functions that it calls. Each refers only to those before it."""
 
 
+_INTEGERS = "char", "short", "int", "long"
+Steady = tuple[tuple[int, int], ...]
+"""(Index, value read as unsigned) for some of `integer_parameters`."""
+
+
+def integer_parameters(parameters: Sequence[Parameter]) -> list[int]:
+    return [
+        index
+        for index, each in enumerate(parameters)
+        if each.kind == "value" and each.type and each.type.name.lstrip("u") in _INTEGERS
+    ]
+
+
 @dataclass(frozen=True)
 class Specialisation:
     """The launches that a tuned version is good for. None has a global id over MAX_TUNED_ID."""
@@ -288,6 +301,8 @@ class Specialisation:
     format and `is_huge`."""
     largest_gang: int = MAX_GANG_SIZE
     """A hint: a power of two, above which there are too few gangs to keep every thread busy."""
+    steady: Steady = ()
+    """Arguments that are the same in all of them."""
 
 
 class Variables(NamedTuple):

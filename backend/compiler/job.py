@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
+from ..optimisations import Optimisation
 from ..options import Settings
 from . import abi
 from .abi import KernelCode, RegionInfo, Specialisation
@@ -50,6 +51,9 @@ class Job:
             required = None if settings.uneven_groups else kernel.signature.required_group_size
             self.local_size = (launch and launch.local_size) or required
         self.known = self._known_leaves(dict(launch.constants if launch else ()))
+        self.steady: dict[Attribute, int] = {}
+        if launch and settings.allows(Optimisation.STEADY_ARGUMENTS):
+            self.steady = {Argument(index, 0): value for index, value in launch.steady}
         for function in self.inventory.callees:
             self.done("lower", function)
 

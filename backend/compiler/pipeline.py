@@ -178,6 +178,10 @@ def _optimised(job: Job, budget: _Budget) -> Function:
     for function in functions:
         job.done("sanitize", function)
         function.become(_unrolled(job, function, job.known, budget))
+    # Any sooner, this would change verdicts on reads, and unroll loops for arrays that are gone.
+    if job.steady:
+        known = _pruned(job, expand(entry, settings, job.steady, None))
+        entry.become(_unrolled(job, known, job.known, budget))
     job.check_private_memory(entry)
     return entry
 

@@ -1,6 +1,7 @@
 """Runs the files in passes/. Each is named after a pass or an optimisation, and says in comments
 
     // emit: ir=PASS      or "llvm" for the first build's LLVM text, or "tuned" for a tuned one's
+    // argument N: VALUE  for a tuned one, what it may take for granted
     // has: REGEX
     // lacks: REGEX
     // count N: REGEX
@@ -9,6 +10,7 @@ Code is made for AVX2, whatever this machine has, and is not run.
 """
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -30,7 +32,10 @@ def output(source, kind, settings):
     if kind == "llvm":
         return str(pipeline.quick_module([kernel], settings, TARGET)[0])
     if kind == "tuned":
-        launch = listing.typical_launch(kernel)
+        steady = re.findall(r"// argument (\d+): (\d+)", source)
+        launch = replace(
+            listing.typical_launch(kernel), steady=tuple((int(n), int(is_)) for n, is_ in steady)
+        )
         module, code = next(pipeline.tuned_modules(kernel, launch, settings, TARGET))
         return f"; gang {' x '.join(map(str, code.gang))}\n{module}"
     return listing.render([kernel], settings, TARGET, kind)
@@ -62,7 +67,7 @@ def test_a_file_fails_without_its_optimisation(name):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(OptionError, match=r"no optimisation 'unrol'.* dead-code, unroll, "):
+    with pytest.raises(OptionError, match=r"no optimisation 'unrol'.* unroll, promote, "):
         parse_options(["-jocl-disable=select,unrol"])
     with pytest.raises(OptionError, match=r"no pass 'inlin'.* lower, inline, "):
         output("kernel void k() {}", "ir=inlin", Settings())

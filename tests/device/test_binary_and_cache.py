@@ -207,18 +207,14 @@ def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(device, jobs, m
 
 def test_a_tuned_draft_runs_until_the_other_versions_are_there(device, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", "on")
-    fielded, field, request = [], tuning.Tuning._field, tuning.Tuning._request
+    fielded, field = [], tuning.Tuning._field
 
     def spy(self, versions, heat=0):
         field(self, versions, heat)
         fielded.extend(versions)
 
-    def only_drafts(self, rank, *, is_draft=False):
-        if is_draft:
-            request(self, rank, is_draft=True)
-
     monkeypatch.setattr(tuning.Tuning, "_field", spy)
-    monkeypatch.setattr(tuning.Tuning, "_request", only_drafts)
+    monkeypatch.setattr(tuning.Tuning, "_request_candidate", lambda self: None)
     smooth = Smoothing(device)
     while not fielded:
         smooth()

@@ -5,6 +5,7 @@ import pytest
 from device_support import Device, run_script
 
 from jocl.backend.cpu import system
+from jocl.backend.cpu.runtime import tuning
 
 EXTREMES = """
 kernel void k(global const float *v, global float4 *out) {
@@ -16,8 +17,8 @@ kernel void k(global const float *v, global float4 *out) {
 
 def test_the_greater_of_two_zeros_is_the_same_in_every_version(monkeypatch):
     values, results = np.tile(np.float32([0.0, -0.0, 2, np.nan]), 16), []
-    for tuning in "off", "now:0":
-        monkeypatch.setenv("JOCL_TUNE", tuning)
+    for mode in "off", "now:0":
+        monkeypatch.setenv("JOCL_TUNE", mode)
         device = Device()
         with device.context as context:
             source, out = context.create_buffer(values), context.create_buffer(np.zeros(256, "f4"))
@@ -54,3 +55,56 @@ def test_looking_ahead_reads_nothing_past_a_buffer_shorter_than_an_index():
         print("alive")
     """
     assert run_script(script, JOCL_TUNE="now:0") == "alive\n"
+
+
+AWKWARD = """
+kernel void k(global long *out, int n, char c, ulong big) {
+    int i = get_global_id(0), x = i - 32 + (i == 0) * (INT_MIN + 32);
+    for (int j = 0; j < c; j++) x ^= j;
+    vstore4((long4)(x / n, x % n, (x << n) + (uint)x / (uint)n, (big >> n) + c), i, out);
+}
+"""
+
+
+def awkward_results(mode, monkeypatch, cases, *, afresh):
+    monkeypatch.setenv("JOCL_TUNE", mode)
+    device, results = Device(), []
+    with device.context as context:
+        out, program = context.create_buffer(np.zeros(256, np.int64)), device.build(AWKWARD)
+        for case in cases:
+            device.run(device.build(AWKWARD) if afresh else program, "k", 64, out, *case)
+            results.append(device.read(out).tolist())
+    return results
+
+
+@pytest.mark.parametrize("afresh", [False, True])
+def test_arguments_taken_for_constants_change_no_result(monkeypatch, folder, afresh):
+    cases = [(0, 3, 2**63), (-1, 3, 2**63), (-1, -128, 2**63), (-(2**31), 0, 5), (33, 127, 0)]
+    plain = awkward_results("off", monkeypatch, cases, afresh=False)
+    assert awkward_results("now:0", monkeypatch, cases, afresh=afresh) == plain
+
+
+def test_an_argument_that_has_changed_is_tuned_for_no_more(monkeypatch, folder, jobs):
+    results = awkward_results("now:0", monkeypatch, [(n, 0, 1) for n in (2, 4, 8, 2)], afresh=False)
+    assert [each[-4] for each in results] == [15, 7, 3, 15]
+    assert jobs.count("specialise") == 2
+
+
+def test_a_winner_serves_only_the_arguments_that_it_was_made_for(monkeypatch, folder):
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    winners, remember = [], tuning.Subject.remember
+
+    def spy(self, launch, winner):
+        remember(self, launch, winner)
+        winners.append(launch.steady)
+
+    monkeypatch.setattr(tuning.Subject, "remember", spy)
+    source = "kernel void k(global int *v, int a, int b) { v[get_global_id(0)] = a * 100 + b; }"
+    for round, b in enumerate((1, 2)):
+        device = Device()
+        with device.context:
+            program, out = device.build(source), device.ints(1 << 20)
+            while len(winners) <= round:
+                device.run(program, "k", 1 << 20, out, 7, b)
+                assert (device.read(out) == 700 + b).all()
+    assert winners == [((1, 7), (2, 1)), ((1, 7),)]

@@ -15,6 +15,7 @@ from ..analysis.versions import Triple, Version, has_barriers
 from ..ir import Function, Loop, operations, walk
 from ..ir import opcodes as oc
 from .llvm import Target
+from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, profile
 from .text import Module
 
@@ -152,8 +153,10 @@ def tuned_gangs(
 
     affordable = _power_of_two_below(_MAX_TUNED_OPERATIONS / found.size) if found.size else 1
     parts = _power_of_two_below(_REGISTER_SHARE * target.registers / found.live)
-    if found.shared_by_rows <= _WORTH_ROWS * found.work:
+    if across == 1 or found.shared_by_rows <= _WORTH_ROWS * found.work:
         parts = min(parts, _UNSHARED_PARTS)
+    if found.shuffles_tables:
+        parts = max(parts, SHUFFLED_LANES // lanes)
     parts = min(parts, affordable)
     candidates = [shaped(each) for each in (parts, *_OTHER_PARTS.get(parts, (parts // 2, 1)))]
     choices = [(gang, replays) for gang in candidates if gang.parts <= 2 * affordable]
@@ -167,10 +170,11 @@ def tuned_gangs(
     ):
         # What is scattered along a row often shares its cache lines with the next rows.
         choices.insert(1, (Gang(lanes, 1, rows, axes), replays))
+    walks_lists = _suits_scalar_code(found) and not has_barriers(function)
     if found.wide or found.scattered or found.divergent_loops > _NOTABLY_DIVERGENT * found.work:
         scalar = Gang(1, axes=axes), replays
-        choices.insert(0 if _suits_scalar_code(found) else 1 if found.wide else 2, scalar)
-    if replays and _suits_scalar_code(found):
+        choices.insert(0 if walks_lists else 1 if found.wide else 2, scalar)
+    if replays and walks_lists:
         choices.insert(1, (Gang(1, axes=axes), False))
     elif replays:
         choices.insert(3, (shaped(1), False))

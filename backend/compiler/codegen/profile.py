@@ -14,6 +14,7 @@ from ..ir import BITS, VOID, If, Loop, Op, Statement, bodies, operations
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
+from .memory.tables import find_table
 from .text import Module
 
 _UNCOUNTED_PASSES = 24
@@ -36,6 +37,7 @@ class Profile:
     divergent_loops: float = 0
     wide: float = 0
     """Scalars in accesses that fill a vector register by themselves."""
+    shuffles_tables: bool = False
     live: int = 2
     """Vectors that the busiest loop keeps from one pass to the next."""
     size: int = 0
@@ -80,7 +82,13 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                     contiguous = not is_private(statement) and window_of(statement, shapes, module)
                     uniform = address.stride == 0 and shapes[statement.args[0]].level != DIVERGENT
                     uniform &= statement.access.operation in ("", *COMBINED)
-                    if not uniform and (statement.opcode is oc.ATOMIC or not contiguous):
+                    if (
+                        tuned
+                        and not (uniform or contiguous)
+                        and find_table(statement, shapes, module)
+                    ):
+                        result.shuffles_tables = True
+                    elif not uniform and (statement.opcode is oc.ATOMIC or not contiguous):
                         result.scattered += weight * (1 + cost // 4)
                         result.notes[statement] = _SCATTERED[statement.opcode]
                     if statement.opcode is oc.LOAD and address.stride != 0 and not address.by_row:

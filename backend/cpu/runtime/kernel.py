@@ -16,8 +16,9 @@ from .. import host
 from ..compilers import Job
 from ..kernel_code import KernelJobs
 from . import geometry, memory, shadows
+from .kinds import Kind, Kinds
 from .native import records
-from .tuning import Lineup, Tuning, Tunings
+from .tuning import Lineup, Tuning
 
 _MAX_ITEMS = 1 << 62
 _MAX_COUNTED_ITEMS = 1 << 32  # keeps the native estimate of a launch's time from overflowing
@@ -36,7 +37,7 @@ class Kernel(interface.Kernel):
         self.signature = signature = jobs.signature
         self.facts = facts = jobs.facts
         self.position, self.settings = jobs.position, jobs.settings
-        self.tunings = Tunings(jobs)
+        self.kinds = Kinds(jobs)
         self.work_group_size = abi.MAX_GROUP_SIZE
         self.preferred_work_group_size_multiple = facts.width
         self.local_mem_size = facts.local_memory
@@ -104,7 +105,7 @@ class Plan(interface.Plan):
             chosen = local_size or geometry.choose_local_size(free, (kernel.facts.width, 1, 1))
             self._group = _triple(chosen, 1)
             self._check_sub_groups(self._group)
-        self._tuning = None if kernel.images or kernel.samplers else self._find_tuning(())
+        self._kind = None if kernel.images or kernel.samplers else self._find_kind(())
         self._layout: tuple[Lineup | None, bytes, int] = None, b"", 0
 
     def _check_sub_groups(self, group: Triple) -> None:
@@ -116,9 +117,9 @@ class Plan(interface.Plan):
                 f"must be a multiple of {required}"
             )
 
-    def _find_tuning(self, constants: tuple[tuple[int, int], ...]) -> Tuning:
+    def _find_kind(self, constants: tuple[tuple[int, int], ...]) -> Kind:
         if self._end > abi.MAX_TUNED_ID:
-            return self.kernel.tunings.find(None)
+            return self.kernel.kinds.find(None)
         group, extent = self._group, self._size
         if self._group and any(map(operator.mod, self._size, self._group)):
             group, extent = None, self._group
@@ -128,11 +129,11 @@ class Plan(interface.Plan):
             share = max(1, math.prod(self._size) // (2 * host.thread_count()))
             largest = min(largest, 1 << share.bit_length() - 1)
         launch = abi.Specialisation(group, (x, y, z), constants, largest)
-        return self.kernel.tunings.find(launch)
+        return self.kernel.kinds.find(launch)
 
     def bind(self, arguments: tuple[Argument, ...]) -> Bound:
-        tuning = self._tuning or self._find_tuning(self.kernel.constants(arguments))
-        return Bound(self, tuning, arguments)
+        kind = self._kind or self._find_kind(self.kernel.constants(arguments))
+        return Bound(self, kind, arguments)
 
     def layout(self, lineup: Lineup) -> tuple[Lineup | None, bytes, int]:
         """The lineup, a command for it, and the scratch that it needs beside `local` arguments."""
@@ -215,11 +216,12 @@ class Launch:
 class Bound:
     """A plan with its arguments. Its launch is made anew whenever tuning brings other code."""
 
-    __slots__ = ("launch", "plan", "tuning", "values")
+    __slots__ = ("kind", "launch", "plan", "tuning", "values")
 
-    def __init__(self, plan: Plan, tuning: Tuning, values: tuple[Argument, ...]) -> None:
+    def __init__(self, plan: Plan, kind: Kind, values: tuple[Argument, ...]) -> None:
         self.plan = plan
-        self.tuning = tuning
+        self.kind = kind
+        self.tuning = tuning = kind.tuning_for(values)
         self.values = values
         lineup = tuning.lineup
         self.launch = lineup and Launch(plan, tuning, lineup, values)
@@ -228,8 +230,9 @@ class Bound:
         """The launch, or a job to wait for before asking again. Raises LoadError."""
         if self.plan.kernel.settings.sanitize and (job := shadows.missing_hook()):
             return job
-        lineup = self.tuning.find_lineup()
+        tuning = self.tuning = self.kind.tuning_for(self.values)
+        lineup = tuning.find_lineup()
         if isinstance(lineup, Job):
             return lineup
-        launch = self.launch = Launch(self.plan, self.tuning, lineup, self.values)
+        launch = self.launch = Launch(self.plan, tuning, lineup, self.values)
         return launch

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import json
 import os
 import re
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -33,7 +35,6 @@ _LESS_URGENT_NANOSECONDS = 3_000_000_000
 _HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
-_MAX_TRACKED = 64
 _MAX_CANDIDATES = records.MAX_VERSIONS - 1
 
 
@@ -83,46 +84,61 @@ class Lineup:
         self.versions = versions
 
 
-class _Subject:
+class Mode(NamedTuple):
+    """The value of JOCL_TUNE."""
+
+    name: str
+    only: int | None = None
+    """The number of the one candidate that is to run."""
+
+
+class Subject:
     """What the tunings of one kernel share."""
 
     def __init__(self, jobs: KernelJobs) -> None:
         self.jobs = jobs
-        self.allowance = MAX_TUNED
         self._first: dict[Job, Version] = {}
+        self._drafts: dict[abi.Specialisation, Job] = {}
 
     def first_version(self, job: Job) -> Version:
         if job not in self._first:
             self._first[job] = _load(job.result)[0]._replace(origin=None)
         return self._first[job]
 
+    def draft(self, launch: abi.Specialisation) -> Job | None:
+        """The job for a tuned draft, which suits any arguments. None past `MAX_TUNED`."""
+        kind = replace(launch, steady=())
+        if kind not in self._drafts and len(self._drafts) < MAX_TUNED:
+            self._drafts[kind] = self.jobs.tuned(kind, range(1), is_draft=True)
+        return self._drafts.get(kind)
 
-class Tunings:
-    """One kernel's tunings, by the launches that they are for."""
+    def finished_draft(self, launch: abi.Specialisation) -> list[Version]:
+        job = self._drafts.get(replace(launch, steady=()))
+        return _load(job.result) if job and job.is_done and not job.failure else []
 
-    def __init__(self, jobs: KernelJobs) -> None:
-        self._subject = _Subject(jobs)
-        self._tunings: dict[abi.Specialisation | None, Tuning] = {}
+    def remember(self, launch: abi.Specialisation, winner: Version) -> None:
+        versions = encode_versions([winner.origin] if winner.origin else [])
+        cache.write(self.jobs.key("winner", launch), versions)
+        steady = json.dumps(launch.steady).encode()
+        cache.write(self.jobs.key("steady", replace(launch, steady=())), steady)
 
-    def find(self, launch: abi.Specialisation | None) -> Tuning:
-        """None stands for launches that only generic code can run."""
-        tuning = self._tunings.get(launch)
-        if tuning is None:
-            if launch and len(self._tunings) >= _MAX_TRACKED:
-                return self.find(None)
-            tuning = self._tunings.setdefault(launch, Tuning(self._subject, launch))
-        return tuning
+    def recall_winner(self, launch: abi.Specialisation | None) -> bytes | None:
+        return cache.read(self.jobs.key("winner", launch))
+
+    def recall_steady(self, kind: abi.Specialisation | None) -> abi.Steady | None:
+        """The arguments that the last winner for this kind of launch took for granted."""
+        data = cache.read(self.jobs.key("steady", kind))
+        return None if data is None else tuple(map(tuple, json.loads(data)))
 
 
 class Tuning:
     """`lineup` goes from the first code to a tuned draft, to a race, to its winner."""
 
-    def __init__(self, subject: _Subject, launch: abi.Specialisation | None) -> None:
+    def __init__(self, subject: Subject, launch: abi.Specialisation | None, mode: Mode) -> None:
         self._subject = subject
         self._launch = launch
-        self._mode, self._only = _mode()
-        if launch is None or subject.jobs.settings.sanitize:
-            self._mode = "off"
+        self.steady = launch.steady if launch else ()
+        self._mode, self._only = mode
         self._first: Version | None = None
         self._candidates: list[Version] = []
         self._job: Job | None = None
@@ -130,7 +146,7 @@ class Tuning:
         self._is_overdue = False
         self.lineup: Lineup | None = None
         """None until `find_lineup` has succeeded."""
-        winner = cache.read(self._winner_key()) if self._mode == "on" else None
+        winner = subject.recall_winner(launch) if self._mode == "on" else None
         if winner is not None:
             self._mode = "off"
             if versions := _load(winner):
@@ -138,17 +154,18 @@ class Tuning:
 
     def find_lineup(self) -> Lineup | Job:
         """The lineup, or a job that has been started and must end first. Raises LoadError."""
-        if self.lineup:
-            return self.lineup
+        if lineup := self.lineup:
+            return lineup
         jobs, launch = self._subject.jobs, self._launch
         constants = launch.constants if launch else ()
         ordinary = jobs.ordinary(constants)
         first = ordinary if self._mode == "now" else jobs.soonest(constants)
         needed = [first]
         if launch and self._mode == "now":
-            if self._job is None or self._job.failure:
-                self._job = jobs.tuned(launch, range(_MAX_CANDIDATES))
-            needed.append(self._job)
+            job = self._job
+            if job is None or job.failure:
+                job = self._job = jobs.tuned(launch, range(_MAX_CANDIDATES))
+            needed.append(job)
         if missing := [job for job in needed if not job.recall() or job.failure]:
             compilers.start(missing, Rank.AWAITED)
             return missing[0]
@@ -157,58 +174,67 @@ class Tuning:
         if candidates and self._only is not None:
             versions = [candidates[self._only % len(candidates)]]
         else:
-            versions = [*candidates, self._first]
-        self.lineup = Lineup(versions, heat=HOT_NANOSECONDS if self._mode == "on" else 0)
+            drafts = self._subject.finished_draft(launch) if launch and self._mode == "on" else []
+            versions = drafts or [*candidates, self._first]
+        lineup = self.lineup = Lineup(versions, heat=HOT_NANOSECONDS if self._mode == "on" else 0)
         if first is not ordinary:
             ordinary.when_done(
                 partial(Tuning._replace_draft, weakref.ref(self), weakref.ref(ordinary))
             )
             compilers.start([ordinary], Rank.OVERDUE)
-        return self.lineup
+        return lineup
+
+    def retire(self) -> None:
+        """Stops its work, and sends its launches to look for another. Those under way are right."""
+        self.lineup = self._job = None
 
     @staticmethod
     def _replace_draft(reference: weakref.ref[Tuning], made: weakref.ref[Job]) -> None:
         """A launch that is running takes the new code from its next work-group on."""
         tuning, job = reference(), made()
-        if tuning and tuning.lineup and job and not job.failure:
+        if tuning and (lineup := tuning.lineup) and job and not job.failure:
             with contextlib.suppress(LoadError):  # this costs only speed
                 draft, tuning._first = tuning._first, tuning._subject.first_version(job)
-                tuning.lineup.swap(draft, tuning._first)
+                lineup.swap(draft, tuning._first)
 
     def review(self, lineup: Lineup, busy: int) -> None:
         """Hear that a launch of `busy` nanoseconds has made a lineup hot, or ended its race."""
-        if lineup is not self.lineup:
+        if lineup is not self.lineup or not self._launch:
             return
         if len(lineup.versions) > 1:
             self._settle_on(lineup.versions[lineup.routine.leader])
-        elif self._job:
+        elif job := self._job:
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             self._is_overdue = True
-            compilers.start([self._job], Rank.OVERDUE)
-        elif self._subject.allowance > 0:
-            self._subject.allowance -= 1
+            compilers.start([job], Rank.OVERDUE)
+        elif draft := self._subject.draft(self._launch):
             remaining = URGENT_NANOSECONDS - busy
             lineup.routine.heat = remaining if remaining > 0 else _LESS_URGENT_NANOSECONDS
-            self._request(Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE, is_draft=True)
+            self._await(draft, Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE, is_draft=True)
 
-    def _request(self, rank: Rank, *, is_draft: bool = False) -> None:
+    def _request_candidate(self) -> None:
         """One at a time, so that other kernels' drafts, which gain most, go between."""
         assert self._launch
         wanted = range(len(self._candidates), len(self._candidates) + 1)
-        self._job = job = self._subject.jobs.tuned(self._launch, wanted, is_draft=is_draft)
+        # Cores that have had no time for one candidate will have none for the next.
+        rank = Rank.OVERDUE if self._is_overdue else Rank.TUNING
+        self._await(self._subject.jobs.tuned(self._launch, wanted), rank, is_draft=False)
+
+    def _await(self, job: Job, rank: Rank, *, is_draft: bool) -> None:
+        self._job = job
         job.when_done(partial(Tuning._receive, weakref.ref(self), is_draft))
         compilers.start([job], rank)
 
     @staticmethod
     def _receive(reference: weakref.ref[Tuning], is_draft: bool) -> None:
-        if tuning := reference():
-            tuning._advance(is_draft)
+        if (tuning := reference()) and (job := tuning._job):
+            tuning._advance(job, is_draft)
 
-    def _advance(self, is_draft: bool) -> None:
-        assert self._job and self._first and self.lineup
-        candidates, has_failed = self._candidates, bool(self._job.failure)
+    def _advance(self, job: Job, is_draft: bool) -> None:
+        assert self._first
+        candidates, has_failed = self._candidates, bool(job.failure)
         try:
-            arrived = [] if has_failed else _load(self._job.result)
+            arrived = [] if has_failed else _load(job.result)
         except LoadError:  # like a failure, this costs only speed
             arrived, has_failed = [], True
         if is_draft and arrived:
@@ -217,8 +243,7 @@ class Tuning:
         else:
             candidates += arrived
         if arrived and len(candidates) < _MAX_CANDIDATES:
-            # Cores that have had no time for one candidate will have none for the next.
-            self._request(Rank.OVERDUE if self._is_overdue else Rank.TUNING)
+            self._request_candidate()
         elif candidates or has_failed:
             self._field([*candidates, self._first])
             self._candidates = []
@@ -226,20 +251,19 @@ class Tuning:
             self._settle_on(self._first)
 
     def _field(self, versions: Sequence[Version], heat: int = 0) -> None:
-        self.lineup = Lineup(versions, self.lineup.routine.cost if self.lineup else 0, heat)
+        if earlier := self.lineup:
+            self.lineup = Lineup(versions, earlier.routine.cost, heat)
 
     def _settle_on(self, winner: Version) -> None:
+        assert self._launch
         self._field([winner])
-        cache.write(self._winner_key(), encode_versions([winner.origin] if winner.origin else []))
-
-    def _winner_key(self) -> str:
-        return self._subject.jobs.key("winner", self._launch)
+        self._subject.remember(self._launch, winner)
 
 
-def _mode() -> tuple[str, int | None]:
+def tuning_mode() -> Mode:
     setting = os.environ.get("JOCL_TUNE") or "on"
     match = re.fullmatch(r"(on|off|now)|now:([0-9]{1,9})", setting)
     if not match:
         message = f"JOCL_TUNE is {setting!r}, but must be on, off, now or now:NUMBER"
         raise CLInvalidValueException(message)
-    return (match[1], None) if match[1] else ("now", int(match[2]))
+    return Mode(match[1]) if match[1] else Mode("now", int(match[2]))

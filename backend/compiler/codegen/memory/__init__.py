@@ -15,6 +15,7 @@ from .look_ahead import look_ahead
 from .scattered import Scattered
 from .separate import Interleaved, Separate
 from .strategy import Strategy
+from .tables import Shuffled, find_table
 from .uniform import MostlyUniform, Uniform
 
 __all__ = ["emit_access", "emit_atomic"]
@@ -38,4 +39,7 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
         return Contiguous(values, frame, op, window).emit()
     if op.known_region in frame.layout.interleaved and values.shapes[op.args[1]].level != DIVERGENT:
         return Interleaved(values, frame, op).emit()
+    may_shuffle = kind is Kind.SCATTERED and frame.unit.tuned
+    if may_shuffle and (table := find_table(op, values.shapes, values.code.module)):
+        return Shuffled(values, frame, op, table).emit()
     return _STRATEGIES[kind](values, frame, op).emit()

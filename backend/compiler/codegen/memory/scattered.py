@@ -22,7 +22,7 @@ class Scattered(Strategy):
         bounds = self.bounds()
         is_shared = len(self.rows) == 1 and self.values.mask is None  # one row loads for all
         parts = range(self.gang.columns if is_shared else self.gang.parts)
-        return self.run_parts([self._attempt(bounds, part) for part in parts])
+        return self.run_parts([self.attempt(bounds, part) for part in parts])
 
     @property
     def _loads_all_lanes(self) -> bool:
@@ -86,7 +86,7 @@ class Scattered(Strategy):
             return count
         return value(f"trunc i64 {value(f'call i64 @llvm.umin(i64 {count}, i64 {2**31})')} to i32")
 
-    def _attempt(self, bounds: Bounds, part: int) -> Attempt:
+    def attempt(self, bounds: Bounds, part: int) -> Attempt:
         code = self.code
         test, indexed = self.indexed(bounds, part)
 

@@ -31,6 +31,15 @@ class Attempt(NamedTuple):
     slow: Callable[[], list[str]]
 
 
+def _scaled_int(offset: Op) -> tuple[Op, int] | None:
+    """As a widened int and the size of a scalar, whose product cannot wrap around."""
+    if offset.opcode is not oc.MUL:
+        return None
+    index, scale = offset.args
+    is_scaled = scale.opcode is oc.CONST and scale.number in (2, 4, 8)
+    return (index, scale.number) if is_scaled and index.opcode in (oc.SEXT, oc.ZEXT) else None
+
+
 class Strategy(ABC):
     """Writes the code of one access in one way."""
 
@@ -131,6 +140,12 @@ class Strategy(ABC):
         else:
             text = f"call i64 @llvm.usub.sat(i64 {bounds.size}, i64 {length - 1})"
             limit = code.hoisted(text) if bounds.invariant else code.value(text)
+        if not start and bounds.invariant and (scaled := _scaled_int(self.offset)):
+            # The address can then scale the index itself, and LLVM merges neighbouring tests.
+            index, scale = scaled
+            rounded = code.hoisted(f"add i64 {limit}, {scale - 1}")
+            count = code.hoisted(f"udiv i64 {rounded}, {scale}")
+            return code.value(f"icmp ult i64 {self.values.scalar(index, row)}, {count}")
         offset = self.values.scalar(self.offset, row)
         if start:
             offset = code.value(f"add i64 {offset}, {start}")

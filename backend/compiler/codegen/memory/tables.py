@@ -1,0 +1,142 @@
+"""Reads from a table of up to 256 bytes by shuffling its rows, as in curves and cipher boxes.
+
+One shuffle serves 32 lanes from 16 entries, so the whole table costs less than a gather does.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NamedTuple
+
+from ....optimisations import Optimisation
+from ...analysis.shapes import Shapes
+from ...ir import I8, I32, I64, Op
+from ...ir import opcodes as oc
+from ..frame import Bounds, Frame
+from ..text import Code, Module, literal, vector_type
+from ..values import Values
+from .choice import has_common_base
+from .scattered import Scattered
+
+_ROW = 16
+SHUFFLED_LANES = 32
+_MOST_ENTRIES = 256
+_WIDE = f"<{SHUFFLED_LANES} x i8>"
+
+
+class Table(NamedTuple):
+    """An offset as a start that a row of the gang shares, plus a small index."""
+
+    start: list[Op]
+    """Terms, of 64 bits or of 32."""
+    entry: Op
+    rows: int
+
+
+def find_table(load: Op, shapes: Shapes, module: Module) -> Table | None:
+    access = load.access
+    is_suited = load.opcode is oc.LOAD and access.size == 1 and not access.volatile
+    is_suited &= has_common_base(load, shapes)
+    is_suited &= module.target.has_avx2 and shapes.gang.lanes in (8, 16)
+    if not (is_suited and module.settings.allows(Optimisation.BYTE_TABLES)):
+        return None
+    index = load.args[1]
+    start: list[Op] = []
+    while True:
+        low, high = shapes.ranges[index]
+        if low >= 0 and high < _MOST_ENTRIES:
+            return Table(start, index, high // _ROW + 1)
+        if index.opcode in (oc.SEXT, oc.ZEXT) and index.args[0].type == I32:
+            index = index.args[0]
+        elif index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
+            term, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
+            start.append(term)
+        else:
+            return None
+
+
+class Shuffled(Scattered):
+    """It gathers as usual from a table that is shorter than its index could reach."""
+
+    def __init__(self, values: Values, frame: Frame, op: Op, table: Table) -> None:
+        super().__init__(values, frame, op)
+        self.table = table
+
+    def emit(self) -> list[list[str]]:
+        bounds, results = self.bounds(), []
+        for row in range(self.gang.rows):
+            start, fits = self._start(bounds, row)
+            parts = self.values.parts_in(row)
+            shuffle = self.scoped(partial(self._shuffle, bounds.base, start, parts))
+            gather = self.scoped(partial(self._gather, bounds, parts))
+            results += self.code.either(fits, self.vector, shuffle, gather)
+        return [[vector] for vector in results]
+
+    def _start(self, bounds: Bounds, row: int) -> tuple[str, str]:
+        """The table's offset, and whether all its rows are in bounds with no int wrapping."""
+        code, sums = self.code, {I32: "0", I64: "0"}
+        for term in self.table.start:
+            value = self.values.scalar(term, row)
+            sums[term.type] = code.value(f"add {term.type} {sums[term.type]}, {value}")
+        start = code.value(f"add i64 {sums[I64]}, {code.value(f'zext i32 {sums[I32]} to i64')}")
+        room = code.value(f"call i64 @llvm.usub.sat(i64 {bounds.size}, i64 {self._length - 1})")
+        is_inside = code.value(f"icmp ult i64 {start}, {room}")
+        is_small = code.value(f"icmp ult i32 {sums[I32]}, {2**31 - _MOST_ENTRIES}")
+        return start, code.value(f"and i1 {is_inside}, {is_small}")
+
+    @property
+    def _length(self) -> int:
+        return self.table.rows * _ROW
+
+    def _gather(self, bounds: Bounds, parts: range) -> list[str]:
+        return [each for (each,) in self.run_parts([self.attempt(bounds, n) for n in parts])]
+
+    def _shuffle(self, base: str, start: str, parts: range) -> list[str]:
+        code, lanes, index = self.code, self.lanes, self.table.entry
+        own, together, results = vector_type(index.type, lanes), SHUFFLED_LANES // lanes, []
+        for first in range(0, len(parts), together):
+            indices = [
+                code.value(f"trunc {own} {self.values.vector(index, part)} to {self.vector}")
+                for part in parts[first : first + together]
+            ]
+            padded = indices + ["zeroinitializer"] * (together - len(indices))
+            joined = code.concatenate(I8, lanes, padded)
+            found = _look_up(code, code.at(base, start), self.table.rows, joined)
+            results += [
+                code.shuffle(I8, SHUFFLED_LANES, found, "poison", range(n * lanes, (n + 1) * lanes))
+                for n in range(len(indices))
+            ]
+        return results
+
+
+def _look_up(code: Code, table: str, rows: int, indices: str) -> str:
+    """A shuffle reads an index's low four bits, and gives zero where its top bit is set."""
+
+    def from_row(row: int, keys: str) -> str:
+        entries = code.value(f"load <{_ROW} x i8>, ptr {code.at(table, row * _ROW)}, align 1")
+        twice = code.shuffle(I8, _ROW, entries, "poison", [*range(_ROW)] * 2)
+        return code.value(f"call {_WIDE} @llvm.x86.avx2.pshuf.b({_WIDE} {twice}, {_WIDE} {keys})")
+
+    def has_bit(bit: int) -> str:
+        words = code.value(f"bitcast {_WIDE} {indices} to <16 x i16>")
+        moved = code.value(f"shl <16 x i16> {words}, splat (i16 {7 - bit})")
+        signs = code.value(f"bitcast <16 x i16> {moved} to {_WIDE}")
+        return code.value(f"icmp slt {_WIDE} {signs}, zeroinitializer")
+
+    flipped = code.value(f"xor {_WIDE} {indices}, {literal(I8, 128, SHUFFLED_LANES)}")
+    lower_rows = _MOST_ENTRIES // _ROW // 2
+
+    def among(first: int, count: int) -> str:
+        if count == 1:
+            found = from_row(first, indices)
+            if first + lower_rows < rows:
+                found = code.value(f"or {_WIDE} {found}, {from_row(first + lower_rows, flipped)}")
+            return found
+        half = count // 2
+        low = among(first, half)
+        if first + half >= rows:
+            return low
+        is_high = has_bit((half * _ROW).bit_length() - 1)
+        return code.select(I8, SHUFFLED_LANES, is_high, among(first + half, half), low)
+
+    return among(0, lower_rows)
