@@ -211,6 +211,8 @@ class _Dispatcher:
         self._serial = itertools.count()
         self._lull_ends = 0.0
         self._spare_due = math.inf
+        self._expects_builds = False
+        """Until then no process is kept: an application that uses only a GPU has one small job."""
         self._load = _Load()
         self._has_processes = can_start()
         self._most = min(host.core_count(), _MOST_PROCESSES)
@@ -238,6 +240,7 @@ class _Dispatcher:
                 heapq.heappush(self._waiting[rank], (serial, index, job))
 
     def prepare(self) -> None:
+        self._expects_builds = True
         if self._has_processes and len(self.compilers) < min(self._most, _KEPT_PROCESSES):
             self._hire().warm_up()
 
@@ -314,7 +317,7 @@ class _Dispatcher:
                     self.add([weakref.ref(job)], compiler.wanted_as)
             elif not compiler.is_busy:
                 is_surplus = len(self.compilers) > _KEPT_PROCESSES and waited >= _SURPLUS_SECONDS
-                if is_surplus or compiler.process.has_died:
+                if is_surplus or compiler.process.has_died or not self._expects_builds:
                     self._dismiss(compiler)
 
     def _assign(self) -> None:
@@ -386,6 +389,7 @@ class _Dispatcher:
 
     def _begin(self, job: Job, rank: Rank, ahead: int) -> bool:
         """`ahead` jobs are already waiting for a process."""
+        self._expects_builds |= job.needs_compiler
         if not self._has_room(rank):
             return False
         free = [each for each in self.compilers if not each.is_busy]

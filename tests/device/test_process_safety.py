@@ -270,3 +270,21 @@ def test_kernels_do_not_inherit_the_hosts_floating_point_mode():
         print(*map(hex, sorted(seen)), hex(state[7] & 0xE040))
     """)
     assert output == "0x400000 0x3f800000 0xc040\n"
+
+
+def test_an_application_that_uses_only_a_gpu_keeps_no_compiler_process(folder):
+    output = run_script("""
+        from jocl.backend.cpu.process import Process
+        from jocl.backend.opencl import library
+        asked, ask = [], Process.ask
+        Process.ask = lambda self, request: asked.append(request.function) or ask(self, request)
+        library.load()
+        deadline = time.monotonic() + 20
+        while compiler_processes() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        print(compiler_processes(), [name.partition(":")[2] for name in asked])
+        device = Device()
+        device.build(ENDLESS)
+        print(bool(compiler_processes()))
+    """)
+    assert output == "[] ['compile_library']\nTrue\n"
