@@ -284,7 +284,7 @@ def integer_parameters(parameters: Sequence[Parameter]) -> list[int]:
     return [
         index
         for index, each in enumerate(parameters)
-        if each.kind == "value" and each.type and each.type.name.lstrip("u") in _INTEGERS
+        if each.kind == "value" and each.type and each.type.name.removeprefix("u") in _INTEGERS
     ]
 
 

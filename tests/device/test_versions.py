@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from device_support import Device, run_script
 
+from jocl import CLKernelFault
 from jocl.backend.cpu import system
+from jocl.backend.cpu.kernel_code import KernelJobs
 from jocl.backend.cpu.runtime import tuning
 
 EXTREMES = """
@@ -108,3 +110,53 @@ def test_a_winner_serves_only_the_arguments_that_it_was_made_for(monkeypatch, fo
                 device.run(program, "k", 1 << 20, out, 7, b)
                 assert (device.read(out) == 700 + b).all()
     assert winners == [((1, 7), (2, 1)), ((1, 7),)]
+
+
+@pytest.mark.parametrize("level", ["", "sse2"])
+def test_floats_made_from_steady_arguments_round_as_before(level):
+    script = """
+        source = '''kernel void k(global float4 *v, int n, int m) {
+            float x = 0.1f + get_global_id(0) / 22.0f;
+            v[get_global_id(0)] = (float4)(x + m * 0.1f, n * 0.1f - 0.7f, x / sqrt((float)n), 0);
+        }'''
+        for options in (), ("-cl-fast-relaxed-math",):
+            results = set()
+            for os.environ["JOCL_TUNE"] in "off", "now:0":
+                device = Device()
+                out = device.context.create_buffer(np.zeros(256, "f4"))
+                device.run(device.build(source, *options), "k", 64, out, 7, 3)
+                results.add(device.read(out).tobytes())
+            print(len(results))
+    """
+    assert run_script(script, **({"JOCL_ISA": level} if level else {})) == "1\n1\n"
+
+
+@pytest.mark.parametrize("mode", ["off", "now:0"])
+def test_a_steady_factor_of_zero_hides_no_fault(monkeypatch, mode):
+    monkeypatch.setenv("JOCL_TUNE", mode)
+    source = "kernel void k(global int *v, int n) { v[get_global_id(0)] = v[1000] * n; }"
+    device = Device()
+    with device.context, pytest.raises(CLKernelFault, match=r"read v\[1000\]"):
+        device.run(device.build(source), "k", 64, device.ints(64), 0)
+
+
+def test_the_draft_races_if_no_candidate_is_within_the_limits(monkeypatch, folder):
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    tuned, settle, racers = KernelJobs.tuned, tuning.Tuning._settle_on, []
+
+    def only_drafts(self, launch, wanted, is_draft=False):
+        return tuned(self, launch, wanted if is_draft else range(0), is_draft=is_draft)
+
+    def spy(self, winner):
+        racers.extend(version.origin is not None for version in self.lineup.versions)
+        settle(self, winner)
+
+    monkeypatch.setattr(KernelJobs, "tuned", only_drafts)
+    monkeypatch.setattr(tuning.Tuning, "_settle_on", spy)
+    device = Device()
+    with device.context:
+        program = device.build("kernel void k(global int *v) { v[get_global_id(0)] += 1; }")
+        out = device.ints(1 << 20)
+        while not racers:
+            device.run(program, "k", 1 << 20, out)
+    assert racers == [True, False]

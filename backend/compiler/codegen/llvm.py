@@ -134,6 +134,11 @@ class Target:
         return '"probe-stack"="inline-asm"' + ("" if self.is_x86 else ' "frame-pointer"="non-leaf"')
 
     @property
+    def fuses(self) -> bool:
+        """Whether one instruction multiplies and adds."""
+        return not self.is_x86 or "fma" in self._enabled
+
+    @property
     def converts_halves(self) -> bool:
         return not self.is_x86 or "f16c" in self._enabled
 

@@ -19,7 +19,7 @@ _BINARY |= {each: f"icmp {each.name}" for each in oc.BY_NAME.values() if each.co
 _BINARY |= {oc.FEQ: "fcmp oeq", oc.FNE: "fcmp une", oc.FLT: "fcmp olt", oc.FLE: "fcmp ole"}
 _CASTS = frozenset((oc.TRUNC, *oc.WIDENING, oc.SITOFP, oc.UITOFP, oc.FPEXT, oc.FPTRUNC, oc.BITCAST))
 _INTRINSICS = {each: each.name for each in (*oc.EXTREMES, oc.CTPOP, oc.FABS, oc.SQRT, oc.COPYSIGN)}
-_INTRINSICS |= {each: each.name for each in (oc.FMA, oc.FMULADD, oc.FLOOR, oc.CEIL, oc.RINT)}
+_INTRINSICS |= {each: each.name for each in (oc.FMA, oc.FLOOR, oc.CEIL, oc.RINT)}
 _INTRINSICS |= {oc.SADD_SAT: "sadd.sat", oc.UADD_SAT: "uadd.sat"}
 _INTRINSICS |= {oc.SSUB_SAT: "ssub.sat", oc.USUB_SAT: "usub.sat"}
 _INTRINSICS |= {oc.FTRUNC: "trunc", oc.FMIN: "minnum", oc.FMAX: "maxnum"}
@@ -37,6 +37,11 @@ def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
         return code.value(f"{name} {source} {args[0]} to {result}")
     if name in _INTRINSICS:
         return _call(code, _INTRINSICS[name], result, *args)
+    if name is oc.FMULADD:  # LLVM's own rounds differently where it knows the operands
+        if code.target.fuses:
+            return _call(code, "fma", result, *args)
+        product = code.value(f"fmul {result} {args[0]}, {args[1]}")
+        return code.value(f"fadd {result} {product}, {args[2]}")
     if name is oc.SELECT:
         return code.select(op.type, lanes, *args)
     if name is oc.FNEG:
@@ -61,7 +66,9 @@ def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
     if name is oc.RSQRT:
         return _reciprocal_root(code, op.type, lanes, args[0])
     if name is oc.ROUGH_RSQRT:  # these flags allow an estimate, and unlike others make no poison
-        root = code.value(f"call afn arcp contract {result} @llvm.sqrt({result} {args[0]})")
+        # Of a constant LLVM would take the exact root, and versions differ in what is constant.
+        operand = _call(code, "arithmetic.fence", result, args[0])
+        root = code.value(f"call afn arcp contract {result} @llvm.sqrt({result} {operand})")
         return code.value(f"fdiv afn arcp contract {result} {literal(op.type, 1, lanes)}, {root}")
     if name in (oc.FROM_HALF, oc.TO_HALF):
         return (from_half if name is oc.FROM_HALF else to_half)(code, lanes, args[0])

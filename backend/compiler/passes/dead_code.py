@@ -20,7 +20,9 @@ def remove_dead_code(function: Function) -> None:
                 if statement.opcode is oc.SET:
                     sets[statement.variable].append(statement)
                 elif statement.opcode.effect or (
-                    statement.opcode is oc.LOAD and statement.access.volatile
+                    # A read that was judged a fault stays one, even if its factor turns out zero.
+                    statement.opcode is oc.LOAD
+                    and (statement.access.volatile or statement.access.stored)
                 ):
                     pending.append(statement)
             else:

@@ -141,6 +141,7 @@ class Tuning:
         self._mode, self._only = mode
         self._first: Version | None = None
         self._candidates: list[Version] = []
+        self._draft: list[Version] = []
         self._job: Job | None = None
         """The latest to make candidates."""
         self._is_overdue = False
@@ -238,15 +239,16 @@ class Tuning:
         except LoadError:  # like a failure, this costs only speed
             arrived, has_failed = [], True
         if is_draft and arrived:
-            self._is_overdue = False
+            self._is_overdue, self._draft = False, arrived
             self._field(arrived, _LESS_URGENT_NANOSECONDS)
         else:
             candidates += arrived
         if arrived and len(candidates) < _MAX_CANDIDATES:
             self._request_candidate()
-        elif candidates or has_failed:
-            self._field([*candidates, self._first])
-            self._candidates = []
+        elif candidates or has_failed or self._draft:
+            # Unrolled for its arguments, a kernel may pass a limit that its draft was within.
+            self._field([*(candidates or self._draft), self._first])
+            self._candidates, self._draft = [], []
         else:
             self._settle_on(self._first)
 
