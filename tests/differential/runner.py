@@ -79,6 +79,7 @@ class BuiltIn:
             warnings.simplefilter("always")
             with jocl.CLContext.create(self.device) as context:
                 queue = context.create_command_queue()
+                options += " -jocl-lenient-reads" * overreads
                 program = context.create_program(source).build(options, launch.options)
                 kernel = program.create_kernel("test")
                 values, buffers = launch.arguments(), {}
