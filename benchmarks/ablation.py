@@ -82,7 +82,8 @@ def main(arguments: list[str]) -> None:
             titles, worst = [], (build_time(option) / build_time(""), "a long kernel's build")
         for title in titles:
             workload = workloads[title]
-            if only or modes != TUNED or tuned_text(workload, option) != tuned_text(workload, ""):
+            is_unseen = modes != TUNED or name == "steady-arguments"  # in a typical launch's text
+            if only or is_unseen or tuned_text(workload, option) != tuned_text(workload, ""):
                 without, normal = (
                     best_time(driver, workload, each, modes) for each in (option, "")
                 )

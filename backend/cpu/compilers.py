@@ -41,6 +41,8 @@ _MOST_REPRIEVED = 2
 _REPRIEVE_SECONDS = 0.5
 _PATIENCE_SECONDS = 0.1
 """A job that began in spare time and is now wanted gets this long, and is then begun again."""
+_MOST_LOYAL_SECONDS = 0.15
+"""A build may wait this long for the process that remembers the one before."""
 _LULL_SECONDS = 0.03
 """The application's next request is given this long to come, before spare time is used."""
 _HEAD_START_SECONDS = 0.06
@@ -80,6 +82,7 @@ class Job:
         self.function, self.arguments, self.key = function, arguments, key
         self.needs_compiler = needs_compiler
         """If not, it need not wait until a new process has loaded the whole compiler."""
+        self.created = time.monotonic()
         self.is_done = False
         self.result: Any = None
         self.failure: str | None = None
@@ -130,6 +133,8 @@ class _Compiler:
         """That with which its job began."""
         self.since = time.monotonic()
         """When it began to rest, or its job became wanted or unwanted."""
+        self.longest_build = 0.0
+        """Seconds, and so about what another process would take to catch up with it."""
         self.wanted_as: Rank | None = None
         """If its job has become more urgent than it was."""
         self.in_spare_time = False
@@ -278,6 +283,8 @@ class _Dispatcher:
         compiler.is_warm |= was_warming
         if was_warming:
             self._spare_due = min(self._spare_due, time.monotonic() + _HEAD_START_SECONDS)
+        if job and job.needs_compiler and compiler.rank is Rank.BUILD:
+            compiler.longest_build = max(compiler.longest_build, time.monotonic() - job.created)
         if compiler.is_awaited or compiler.rank is Rank.BUILD:
             self._lull_ends = time.monotonic() + _LULL_SECONDS
         compiler.rest()
@@ -390,7 +397,7 @@ class _Dispatcher:
     def _begin(self, job: Job, rank: Rank, ahead: int) -> bool:
         """`ahead` jobs are already waiting for a process."""
         self._expects_builds |= job.needs_compiler
-        if not self._has_room(rank):
+        if not self._has_room(rank) or (rank is Rank.BUILD and self._is_worth_waiting(job)):
             return False
         free = [each for each in self.compilers if not each.is_busy]
         free = [each for each in free if each.is_warm or not job.needs_compiler]
@@ -414,6 +421,14 @@ class _Dispatcher:
         if rank >= Rank.OVERDUE and self._has_processes and len(self.compilers) == 1:
             self._hire().warm_up()
         return True
+
+    def _is_worth_waiting(self, build: Job) -> bool:
+        """For the latest builder, if it is busy with a kernel's code, which is soon made."""
+        for builder in self.compilers[:1]:
+            patience = min(builder.longest_build / 2, _MOST_LOYAL_SECONDS)
+            if builder.is_busy and builder.rank is not Rank.BUILD and patience > _TICK_SECONDS:
+                return time.monotonic() - build.created < patience
+        return False
 
     def _has_room(self, rank: Rank) -> bool:
         busy = [each for each in self.compilers if each.job]

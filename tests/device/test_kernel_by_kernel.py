@@ -271,3 +271,40 @@ def test_builds_go_to_the_process_that_remembers_the_last_one(tmp_path):
         print(len(builders))
     """
     assert run_script(script, JOCL_CACHE_DIR=str(tmp_path)) == "1\n"
+
+
+def test_a_build_waits_a_moment_for_the_process_that_remembers_the_last(tmp_path):
+    script = f"""
+        import threading
+        from jocl.backend.cpu import compilers
+        from jocl.backend.cpu.process import Process
+        builders, ask, dispatcher = [], Process.ask, compilers._the_dispatcher()
+        is_held, has_waited = threading.Event(), threading.Event()
+        is_worth_waiting = dispatcher._is_worth_waiting
+
+        def spy(self, request):
+            if request.function.endswith(":build"):
+                builders.append(self)
+            elif request.function.endswith(":generate") and self in builders:
+                is_held.set()
+                has_waited.wait(30)
+            return ask(self, request)
+
+        def watch(build):
+            if waits := is_worth_waiting(build):
+                has_waited.set()
+            return waits
+
+        Process.ask, dispatcher._is_worth_waiting = spy, watch
+        compilers._MOST_LOYAL_SECONDS = 60
+        device = Device()
+        while any(c.next_rehearsal is not None for c in dispatcher.compilers):
+            time.sleep(0.001)
+        program = device.build({library()!r})
+        dispatcher.compilers[0].longest_build = 120
+        kernels = [program.create_kernel(f"k{{n}}") for n in range(4)]
+        assert is_held.wait(60)
+        device.build({library(edited=7)!r})
+        print(has_waited.is_set(), len(set(builders)))
+    """
+    assert run_script(script, JOCL_CACHE_DIR=str(tmp_path)) == "True 1\n"
