@@ -35,7 +35,7 @@ class Optimisation(str, Enum):
     """A loop's bounds are checked before it, in code that runs one item at a time."""
 
     SCALAR_LISTS = "scalar-lists"
-    """The first code of a kernel that walks lists of uneven length runs one item at a time."""
+    """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
     REPLAY = "replay"

@@ -300,9 +300,10 @@ def specialise(
         if effort_for(module, Effort.FULL) != Effort.FULL:
             return
         helpers: list[bytes] = []
-        if is_draft:
+        is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM
+        if is_draft and not is_scalar:
             *helpers, entry = compile_functions(module, lambda _: Effort.QUICK)
         else:
-            effort = Effort.VECTORISING if code.gang == (1, 1, 1) else Effort.FULL
+            effort = Effort.VECTORISING if is_scalar else Effort.FULL
             entry = compile_module(str(module), target, effort)
         yield MachineCode(entry, {kernel.signature.name: code}, tuple(helpers))

@@ -61,7 +61,8 @@ def main() -> None:
 
     scripts = {"jocl": JOCL}
     for index, platform in enumerate(cl.get_platforms()):
-        scripts[platform.name] = PYOPENCL.replace("get_platforms()[0]", f"get_platforms()[{index}]")
+        if platform.get_devices():
+            scripts[platform.name] = PYOPENCL.replace("platforms()[0]", f"platforms()[{index}]")
     for name, script in scripts.items():
         with tempfile.TemporaryDirectory() as cache:
             cold = run(script, cache)

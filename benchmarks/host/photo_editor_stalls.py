@@ -1,8 +1,9 @@
-"""The longest stall of the photo editor's GUI thread, from an empty cache. Needs the extra `samples`.
+"""The longest stall of the photo editor's GUI thread, from an empty cache.
 
     xvfb-run python benchmarks/host/photo_editor_stalls.py
 
-A timer ticks every millisecond, and a stall is the time between two ticks. It includes Qt's painting.
+It needs the extra `samples`. A timer ticks every millisecond, and a stall is the time between two
+ticks, which includes Qt's painting.
 """
 
 from __future__ import annotations

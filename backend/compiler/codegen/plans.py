@@ -16,7 +16,7 @@ from ..ir import Function, Loop, operations, walk
 from ..ir import opcodes as oc
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
-from .profile import Profile, profile
+from .profile import Profile, is_long_vector, profile
 from .text import Module
 
 WARP = 32
@@ -47,6 +47,8 @@ _NOTABLY_DIVERGENT = 0.02
 """The share of divergent passes in the work from which scalar code is worth a try."""
 _MOSTLY_SCATTERED = 0.15
 """The share of scattered accesses from which scalar code is tried first."""
+_MOSTLY_LONG_VECTORS = 0.2
+"""The same for accesses of long vectors, which would all have to be transposed."""
 _SCATTER_COST = 2
 """Operations for each lane of a gather or scatter."""
 _AXIS_MARGIN = 0.8
@@ -97,20 +99,29 @@ def _gang_for_items(
     return Gang(1) if is_large else None
 
 
-def _suits_scalar_code(found: Profile) -> bool:
-    """Such as a walk along ragged lists, where most lanes would wait or gather."""
+def _walks_lists(found: Profile) -> bool:
+    """Ragged ones, along which most lanes would wait or gather."""
     return bool(found.divergent_loops) and found.scattered > _MOSTLY_SCATTERED * found.work
 
 
+def _suits_scalar_code(function: Function, found: Profile) -> bool:
+    has_own_lanes = found.long_vectors > _MOSTLY_LONG_VECTORS * found.work
+    return (has_own_lanes or _walks_lists(found)) and not has_barriers(function)
+
+
 def quick_gang(function: Function, module: Module) -> Gang:
-    """One register wide, or else one item. Only a kernel that reads in a loop is worth a look."""
+    """One register wide, or else one item. Most kernels are not worth a closer look."""
     gang = Gang(module.target.lanes)
     loops = (each for each in walk(function.body) if isinstance(each, Loop))
-    reads = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
-    if reads and module.settings.allows(Optimisation.SCALAR_LISTS) and not has_barriers(function):
-        return (
-            Gang(1) if _suits_scalar_code(profile(Version(function, gang), module, False)) else gang
-        )
+    may_suit = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
+    may_suit = may_suit or any(map(is_long_vector, operations(function.body)))
+    if (
+        may_suit
+        and module.settings.allows(Optimisation.SCALAR_LISTS)
+        and not has_barriers(function)
+    ):
+        found = profile(Version(function, gang), module, False)
+        return Gang(1) if _suits_scalar_code(function, found) else gang
     return gang
 
 
@@ -170,11 +181,12 @@ def tuned_gangs(
     ):
         # What is scattered along a row often shares its cache lines with the next rows.
         choices.insert(1, (Gang(lanes, 1, rows, axes), replays))
-    walks_lists = _suits_scalar_code(found) and not has_barriers(function)
-    if found.wide or found.scattered or found.divergent_loops > _NOTABLY_DIVERGENT * found.work:
+    is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
+    prefers_scalar = _suits_scalar_code(function, found)
+    if prefers_scalar or found.wide or found.scattered or is_divergent:
         scalar = Gang(1, axes=axes), replays
-        choices.insert(0 if walks_lists else 1 if found.wide else 2, scalar)
-    if replays and walks_lists:
+        choices.insert(0 if prefers_scalar else 1 if found.wide else 2, scalar)
+    if replays and _walks_lists(found):
         choices.insert(1, (Gang(1, axes=axes), False))
     elif replays:
         choices.insert(3, (shaped(1), False))

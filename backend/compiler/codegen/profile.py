@@ -21,6 +21,7 @@ _UNCOUNTED_PASSES = 24
 """Taken for a loop whose length is unknown: enough to outweigh the code around it."""
 _MAX_WEIGHT = 1e9
 """Keeps the weights of deeply nested loops finite."""
+_LONG_VECTOR_BYTES = 32
 _SCALAR_COST = 0.1
 """Of an operation done once for a row, beside one done on vectors."""
 
@@ -37,11 +38,18 @@ class Profile:
     divergent_loops: float = 0
     wide: float = 0
     """Scalars in accesses that fill a vector register by themselves."""
+    long_vectors: float = 0
+    """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
     shuffles_tables: bool = False
     live: int = 2
     """Vectors that the busiest loop keeps from one pass to the next."""
     size: int = 0
     notes: dict[Statement, str] = field(default_factory=dict)
+
+
+def is_long_vector(op: Op) -> bool:
+    """Whether it is an access that the source wrote for a type such as `float8`."""
+    return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
 
 
 def profile(version: Version, module: Module, tuned: bool) -> Profile:
@@ -82,6 +90,8 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                     contiguous = not is_private(statement) and window_of(statement, shapes, module)
                     uniform = address.stride == 0 and shapes[statement.args[0]].level != DIVERGENT
                     uniform &= statement.access.operation in ("", *COMBINED)
+                    if is_long_vector(statement) and not (uniform or is_private(statement)):
+                        result.long_vectors += weight * cost
                     if (
                         tuned
                         and not (uniform or contiguous)
