@@ -88,7 +88,7 @@ def measure(shape: str, lines: int) -> tuple[float, float | None, float]:
     source = "\n".join(SHAPES[shape](lines))
     gc.disable()  # as in a compiler process
     sys.setrecursionlimit(20_000)
-    entry_points.warm_up("")
+    entry_points.rehearse(0, "")
     start = time.process_time()
     recipe = Recipe("executable", (Unit((("scaling.cl", source),), (), {}),))
     result = entry_points.build(recipe, "", "").result
