@@ -214,6 +214,7 @@ class _Dispatcher:
         self._waiting: dict[Rank, list[_Entry]] = {rank: [] for rank in Rank}
         self._delayed: list[tuple[float, Rank, list[weakref.ref[Job]]]] = []
         self._serial = itertools.count()
+        self._hired = 0
         self._lull_ends = 0.0
         self._spare_due = math.inf
         self._expects_builds = False
@@ -268,6 +269,9 @@ class _Dispatcher:
 
     def _hire(self) -> _Compiler:
         self.compilers.append(_Compiler(lambda *news: self._inbox.put(partial(self._hear, *news))))
+        self._hired += 1
+        if self._hired > _KEPT_PROCESSES:  # where processes are often killed, it would not pay
+            self.compilers[-1].next_rehearsal = None
         return self.compilers[-1]
 
     def _dismiss(self, compiler: _Compiler) -> None:

@@ -28,10 +28,11 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-URGENT_NANOSECONDS = 25_000_000
-"""Run time after which tuning gets normal priority, since the cores may never be idle."""
+_URGENT_NANOSECONDS_PER_BYTE = 8_000
+"""Run time after which tuning gets normal priority, since the cores may never be idle. For each
+byte of first code, it is about what making the draft will cost."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
-"""The same, once the first candidate's draft has brought most of the gain."""
+"""The same in all, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 1_500
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
@@ -45,11 +46,15 @@ class Version(NamedTuple):
     loaded: LoadedObject
     origin: abi.MachineCode | None = None
     """None for the first code."""
+    size: int = 0
+    """Bytes, without the functions that it calls."""
 
 
 def _load(data: bytes) -> list[Version]:
     return [
-        Version(code, LoadedObject(origin.object, helpers=origin.helpers), origin)
+        Version(
+            code, LoadedObject(origin.object, helpers=origin.helpers), origin, len(origin.object)
+        )
         for origin in decode_versions(data)
         for code in origin.kernels.values()
     ]
@@ -209,7 +214,7 @@ class Tuning:
             self._is_overdue = True
             compilers.start([job], Rank.OVERDUE)
         elif draft := self._subject.draft(self._launch):
-            remaining = URGENT_NANOSECONDS - busy
+            remaining = _URGENT_NANOSECONDS_PER_BYTE * lineup.versions[0].size - busy
             lineup.routine.heat = remaining if remaining > 0 else _LESS_URGENT_NANOSECONDS
             self._await(draft, Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE, is_draft=True)
 
