@@ -428,11 +428,11 @@ class _Dispatcher:
 
     def _is_worth_waiting(self, build: Job) -> bool:
         """For the latest builder, if it is busy with a kernel's code, which is soon made."""
-        for builder in self.compilers[:1]:
-            patience = min(builder.longest_build / 2, _MOST_LOYAL_SECONDS)
-            if builder.is_busy and builder.rank is not Rank.BUILD and patience > _TICK_SECONDS:
-                return time.monotonic() - build.created < patience
-        return False
+        builder = self.compilers[0] if self.compilers else None
+        if not builder or not builder.is_busy or builder.rank is Rank.BUILD:
+            return False
+        patience = min(builder.longest_build / 2, _MOST_LOYAL_SECONDS)
+        return patience > _TICK_SECONDS and time.monotonic() - build.created < patience
 
     def _has_room(self, rank: Rank) -> bool:
         busy = [each for each in self.compilers if each.job]

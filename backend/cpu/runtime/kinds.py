@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import operator
 import sys
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...compiler import abi
 from ...optimisations import Optimisation
@@ -19,6 +20,14 @@ from .tuning import Subject, Tuning, tuning_mode
 _MAX_KINDS = 64
 
 
+class _Current(NamedTuple):
+    """A tuning and its test of a launch's arguments. Threads must see them change together."""
+
+    tuning: Tuning
+    pick_steady: Callable[[tuple[Any, ...]], object] | None
+    expected: object
+
+
 class Kind:
     """Launches that the same tuned code can run, as long as their steady arguments stay."""
 
@@ -26,22 +35,27 @@ class Kind:
         self._subject, self._launch, self._mode = subject, launch, tuning_mode()
         if launch is None or subject.jobs.settings.sanitize:
             self._mode = self._mode._replace(name="off")
-        self._current: tuple[Tuning, Any, Any] | None = None
-        """The tuning, a function that picks its steady arguments, and what that must give."""
+        self._current: _Current | None = None
 
     def tuning_for(self, arguments: tuple[Any, ...]) -> Tuning:
         current = self._current
-        if current and (current[1] is None or current[1](arguments) == current[2]):
-            return current[0]
+        if current and (
+            current.pick_steady is None or current.pick_steady(arguments) == current.expected
+        ):
+            return current.tuning
         now = self._integers(arguments)
-        before = current[0].steady if current else now and self._subject.recall_steady(self._launch)
+        before: abi.Steady | None = None
+        if current:
+            before = current.tuning.steady
+        elif now:
+            before = self._subject.recall_steady(self._launch)
         steady = now if before is None else tuple(each for each in now if each in before)
         launch = self._launch and replace(self._launch, steady=steady)
         tuning = Tuning(self._subject, launch, self._mode)
         pick = operator.itemgetter(*(index for index, _ in steady)) if steady else None
-        self._current = tuning, pick, pick and pick(arguments)
+        self._current = _Current(tuning, pick, pick and pick(arguments))
         if current:
-            current[0].retire()
+            current.tuning.retire()
         return tuning
 
     def _integers(self, arguments: tuple[Any, ...]) -> abi.Steady:

@@ -33,7 +33,8 @@ def suits_rising(access: Access, lanes: int, target: Target, scale: int) -> bool
     return fills_words and suits_nearby(access._replace(type=I32, width=1), lanes, target, False)
 
 
-def _fits(code: Code, offset: str, length: int, room: str) -> str:
+def run_fits(code: Code, offset: str, length: int, room: str) -> str:
+    """Whether `length` bytes from `offset` lie within `room` bytes."""
     limit = code.value(f"call i64 @llvm.usub.sat(i64 {room}, i64 {length - 1})")
     return code.value(f"icmp ult i64 {offset}, {limit}")
 
@@ -55,7 +56,7 @@ def try_rising(
     strays = code.value(f"icmp uge {vector} {steps}, {literal(at.type, length // at.scale, lanes)}")
     first = code.value(f"getelementptr [{at.scale} x i8], ptr {at.base}, {at.type} {lowest}")
     start, origin = (code.value(f"ptrtoint ptr {each} to i64") for each in (first, bounds.base))
-    fits = _fits(code, code.value(f"sub i64 {start}, {origin}"), length, bounds.size)
+    fits = run_fits(code, code.value(f"sub i64 {start}, {origin}"), length, bounds.size)
     is_near = code.value(f"and i1 {fits}, {code.compare_mask('eq', strays, lanes, 0)}")
 
     def near() -> list[str]:
@@ -108,7 +109,7 @@ class Neighbourhood:
         first = code.value(f"extractelement {longs} {offsets}, i32 0")
         aligned = code.value(f"and i64 {first}, {-length}")
         (start,) = code.either(distances_from(aligned)[1], I64, lambda: [aligned], lowest)
-        code.require(_fits(code, start, length, room), otherwise)
+        code.require(run_fits(code, start, length, room), otherwise)
         distances = code.value(f"trunc {longs} {distances_from(start)[0]} to {self._vector}")
         self._places = self._apply("lshr", distances, size.bit_length() - 1)
         self._start = code.at(base, start)

@@ -16,6 +16,7 @@ from ..frame import Bounds, Frame
 from ..text import Code, Module, literal, vector_type
 from ..values import Values
 from .choice import has_common_base
+from .nearby import run_fits
 from .scattered import Scattered
 
 _ROW = 16
@@ -79,14 +80,9 @@ class Shuffled(Scattered):
             value = self.values.scalar(term, row)
             sums[term.type] = code.value(f"add {term.type} {sums[term.type]}, {value}")
         start = code.value(f"add i64 {sums[I64]}, {code.value(f'zext i32 {sums[I32]} to i64')}")
-        room = code.value(f"call i64 @llvm.usub.sat(i64 {bounds.size}, i64 {self._length - 1})")
-        is_inside = code.value(f"icmp ult i64 {start}, {room}")
+        is_inside = run_fits(code, start, self.table.rows * _ROW, bounds.size)
         is_small = code.value(f"icmp ult i32 {sums[I32]}, {2**31 - _MOST_ENTRIES}")
         return start, code.value(f"and i1 {is_inside}, {is_small}")
-
-    @property
-    def _length(self) -> int:
-        return self.table.rows * _ROW
 
     def _gather(self, bounds: Bounds, parts: range) -> list[str]:
         return [each for (each,) in self.run_parts([self.attempt(bounds, n) for n in parts])]
