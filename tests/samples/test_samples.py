@@ -54,9 +54,11 @@ def test_the_table_lists_every_sample():
 
 
 @pytest.mark.parametrize("name", SELF_CHECKING)
-def test_self_checking_sample(name, device):
+def test_self_checking_sample(name, device, monkeypatch):
     if name == "dask_cluster":
         pytest.importorskip("distributed")
+        # Dask logs a traceback of its own when a worker closes in the middle of a heartbeat.
+        monkeypatch.setenv("DASK_LOGGING__DISTRIBUTED", "critical")
     options, verdict = SELF_CHECKING[name]
     assert verdict in run_sample(name, device, *options.split())
 
