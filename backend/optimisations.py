@@ -48,6 +48,8 @@ class Optimisation(str, Enum):
     """Under `if (local_id < n)` between barriers, only the gangs below n run."""
     FULL_GANGS = "full-gangs"
     """Code under a branch or in a loop has a copy without masks, for gangs whose items agree."""
+    WORD_MASKS = "word-masks"
+    """On x86 without mask registers, masks are combined and kept as 32-bit words."""
     UNBRANCHED_ARMS = "unbranched-arms"
     """A short arm runs under its mask with no test of whether any item takes it."""
     CONTIGUOUS = "contiguous"

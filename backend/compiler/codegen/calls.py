@@ -15,7 +15,8 @@ from ..ir import I1, I64, Function, Op, Statement, operations
 from ..ir import opcodes as oc
 from .frame import PARAMETERS, Frame
 from .layout import Layout
-from .text import Code, vector_type
+from .operands import vector_type
+from .text import Code
 from .values import Values
 from .variables import Variables
 
@@ -63,7 +64,7 @@ class Callees:
             args = "".join(
                 f", {vector_type(arg.type, lanes)} {operand(arg, index)}" for arg in op.args
             )
-            bits = code.mask_bits(values.part_mask(index) if lanes > 1 else None, lanes)
+            bits = code.masks.bits(values.part_mask(index) if lanes > 1 else None, lanes)
             packed = code.value(f"call fastcc {type} {name}(ptr %frame, i64 {bits}{args})")
             count = range(len(function.results))
             results.append([code.value(f"extractvalue {type} {packed}, {each}") for each in count])
@@ -77,7 +78,7 @@ class Callees:
         )
         operands = [PARAMETERS, "ptr %frame"]
         for part in range(gang.parts * variant.masked):
-            operands.append(f"i64 {code.mask_bits(values.part_mask(part), gang.lanes)}")
+            operands.append(f"i64 {code.masks.bits(values.part_mask(part), gang.lanes)}")
         for arg, shape in zip(op.args, variant.shapes, strict=True):
             if shape.stride is None:
                 vector = vector_type(arg.type, gang.lanes)
@@ -123,7 +124,9 @@ class Callees:
             return f"%argument{len(parameters) - 1}"
 
         if variant.masked:
-            values.mask = [code.mask_from(declare(I64), gang.lanes) for _ in range(gang.parts)]
+            values.mask = [
+                code.masks.from_bits(declare(I64), gang.lanes) for _ in range(gang.parts)
+            ]
         for op, shape in zip(function.parameters, variant.shapes, strict=True):
             if shape.stride is None:
                 vector = vector_type(op.type, gang.lanes)
@@ -147,7 +150,7 @@ class Callees:
             parameters += f", {vector_type(parameter.type, lanes)} %argument{index}"
         code.entry.append("%status = load ptr, ptr %frame")
         if lanes > 1:
-            values.mask = [code.mask_from("%lanes", lanes)]
+            values.mask = [code.masks.from_bits("%lanes", lanes)]
             code.require(values.any(values.mask), frame.stop_label, likely=False)
         type = _write_body(body, frame, function, [])
         return code.finish(

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 
 from ..ir import BITS, FLOATS, I32, I64, Op
 from ..ir import opcodes as oc
+from .operands import literal, series, vector_type
 from .operations import combine
-from .text import Spread, literal, series, vector_type
+from .text import Spread
 from .values import Values
 
 _PERMUTES = {8: "@llvm.x86.avx2.permd", 16: "@llvm.x86.avx512.permvar.si.512"}

@@ -6,7 +6,8 @@ Left to itself, LLVM would there call a function for each lane, which not every 
 from __future__ import annotations
 
 from ..ir import F32, I16, I32
-from .text import Code, literal, vector_type
+from .operands import literal, vector_type
+from .text import Code
 
 _SHIFT = 13
 """How many more bits of significand a float has."""

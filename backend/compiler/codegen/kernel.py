@@ -14,7 +14,8 @@ from .control import Body
 from .frame import FRAME_IDS, FRAME_TYPE, PARAMETERS, Frame, Unit
 from .full_gangs import FullGangBody
 from .layout import Layout
-from .text import Code, Module, series
+from .operands import series
+from .text import Code, Module
 from .tracking import begin_group
 
 _BOX = [f"%{name}{dimension}" for name in ("group", "start", "end") for dimension in range(3)]
@@ -264,5 +265,6 @@ class _KernelFunction:
             counts = code.splat(I32, count, gang.lanes)
             for first in range(0, gang.width, gang.lanes):
                 places = series(I32, range(first, first + gang.lanes))
-                mask.append(code.value(f"icmp slt <{gang.lanes} x i32> {places}, {counts}"))
+                inside = code.value(f"icmp slt <{gang.lanes} x i32> {places}, {counts}")
+                mask.append(code.masks.made(inside))
         return mask

@@ -11,7 +11,8 @@ from ..ir import BITS, F32, F64, I1, I32, I64, Op
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
 from .halves import from_half, to_half
-from .text import Code, literal, vector_type
+from .operands import literal, vector_type
+from .text import Code
 
 _BINARY = {each: each.name for each in (oc.ADD, oc.SUB, oc.MUL, *oc.MASKING)}
 _BINARY |= {each: each.name for each in (oc.FADD, oc.FSUB, oc.FMUL, oc.FDIV)}
@@ -30,9 +31,14 @@ _QUOTIENTS = (oc.SDIV, oc.UDIV)
 def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
     name = op.opcode
     source = vector_type(op.args[0].type, lanes)
+    if op.type == I1 and name in oc.MASKING:
+        return code.masks.combine(name.name, args[0], args[1], lanes)
     if name in _BINARY:
-        return code.value(f"{_BINARY[name]} {source} {args[0]}, {args[1]}")
+        made = code.value(f"{_BINARY[name]} {source} {args[0]}, {args[1]}")
+        return code.masks.made(made) if op.type == I1 else made
     result = vector_type(op.type, lanes)
+    if name in oc.WIDENING and op.args[0].type == I1:
+        args = [code.masks.here(args[0], lanes)]
     if name in _CASTS:
         return code.value(f"{name} {source} {args[0]} to {result}")
     if name in _INTRINSICS:

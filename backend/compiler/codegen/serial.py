@@ -6,7 +6,8 @@ from .. import abi
 from ..ir import F32, FLOATS, I64, Op
 from .faults import fault_facts, report
 from .frame import Frame
-from .text import Spread, vector_type
+from .operands import vector_type
+from .text import Spread
 from .values import Values
 
 
@@ -46,7 +47,7 @@ def print_records(values: Values, frame: Frame, op: Op) -> None:
                 code.do(f"store i64 {word}, ptr {code.at(record, 8 * index)}")
             code.enter(full)
 
-        code.for_each_lane(code.mask_bits(values.part_mask(part), lanes), write)
+        code.for_each_lane(code.masks.bits(values.part_mask(part), lanes), write)
 
     for part in range(values.gang.parts):
         write_part(part)
@@ -55,7 +56,7 @@ def print_records(values: Values, frame: Frame, op: Op) -> None:
 def report_image_fault(values: Values, frame: Frame, op: Op) -> None:
     code, lanes = values.code, values.lanes
     for part in range(values.gang.parts):
-        bits = code.mask_bits(values.part_mask(part), lanes)
+        bits = code.masks.bits(values.part_mask(part), lanes)
         lane = code.value(
             f"and i64 {code.value(f'call i64 @llvm.cttz(i64 {bits}, i1 false)')}, {lanes - 1}"
         )

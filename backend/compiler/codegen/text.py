@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...options import Settings
-from ..ir import BITS, F32, FLOATS, I1, I32, I64
-from ..ir.arithmetic import signed
+from ..ir import BITS, F32, I1, I32, I64
 from .llvm import Target
+from .masks import Masks
+from .operands import series, vector_type
 
 _LIKELY = ", !prof !0"
 INVARIANT = ", !invariant.load !1"
@@ -22,24 +22,6 @@ attributes #0 = {{ nounwind "prefer-vector-width"="512" "no-builtins" {target.fr
 !0 = !{{!"branch_weights", i32 100000, i32 1}}
 !1 = !{{}}
 """
-
-
-def vector_type(type: str, lanes: int) -> str:
-    return type if lanes == 1 else f"<{lanes} x {type}>"
-
-
-def literal(type: str, value: float, lanes: int = 1) -> str:
-    if type in FLOATS:
-        text = f"0x{struct.pack('>d', value).hex()}"
-    elif type == I1:
-        text = "true" if value else "false"
-    else:
-        text = str(signed(int(value), type))
-    return text if lanes == 1 else f"splat ({type} {text})"
-
-
-def series(type: str, values: Iterable[int]) -> str:
-    return "<" + ", ".join(f"{type} {literal(type, value)}" for value in values) + ">"
 
 
 class Module:
@@ -131,6 +113,7 @@ class Code:
         self.label = "%entry"
         self._count = 0
         self._in_entry: dict[str, str] = {}
+        self.masks = Masks(self)
 
     def finish(self, header: str) -> str:
         return "\n".join([f"define {header} #0 {{", "entry:", *self.entry, *self.lines, "}"])
@@ -156,6 +139,11 @@ class Code:
 
     def do(self, text: str) -> None:
         self.lines.append(text)
+
+    def move_up(self, start: int, line: int) -> None:
+        """Puts the lines from `start` on behind an earlier one. The others keep their numbers."""
+        self.lines[line] = "\n".join([self.lines[line], *self.lines[start:]])
+        del self.lines[start:]
 
     def new_label(self) -> str:
         self._count += 1
@@ -241,25 +229,8 @@ class Code:
     def select(self, type: str, lanes: int, mask: str | None, a: str, b: str) -> str:
         if mask is None or a == b:
             return a
-        vector = vector_type(type, lanes)
+        vector, mask = vector_type(type, lanes), self.masks.here(mask, lanes)
         return self.value(f"select {vector_type(I1, lanes)} {mask}, {vector} {a}, {vector} {b}")
-
-    def mask_bits(self, mask: str | None, lanes: int) -> str:
-        """An i64 with a bit for each active lane."""
-        if mask is None:
-            return str((1 << lanes) - 1)
-        bits = self.value(f"bitcast {vector_type(I1, lanes)} {mask} to i{lanes}")
-        return self.value(f"zext i{lanes} {bits} to i64")
-
-    def mask_from(self, bits: str, lanes: int) -> str:
-        if self.target.has_mask_registers or lanes == 1:
-            narrow = self.value(f"trunc i64 {bits} to i{lanes}")
-            return self.value(f"bitcast i{lanes} {narrow} to {vector_type(I1, lanes)}")
-        # LLVM would insert the bits one by one.
-        words, places = vector_type(I32, lanes), series(I32, [1 << lane for lane in range(lanes)])
-        spread = self.splat(I32, self.value(f"trunc i64 {bits} to i32"), lanes)
-        chosen = self.value(f"and {words} {spread}, {places}")
-        return self.value(f"icmp eq {words} {chosen}, {places}")
 
     def opaque(self, vector: str, lanes: int, type: str = I32) -> str:
         """The same vector, about which LLVM then knows nothing. It costs no instruction."""
@@ -276,11 +247,6 @@ class Code:
         for index, value in enumerate(values):
             packed = self.value(f"insertvalue {array} {packed}, {type} {value}, {index}")
         self.do(f"ret {array} {packed}" if values else "ret void")
-
-    def compare_mask(self, predicate: str, mask: str, lanes: int, bits: int) -> str:
-        """Compares the mask with 0 (no lane) or -1 (every lane)."""
-        number = self.value(f"bitcast {vector_type(I1, lanes)} {mask} to i{lanes}")
-        return self.value(f"icmp {predicate} i{lanes} {number}, {bits}")
 
     def for_each_lane(self, bits: str, body: Callable[[str], None]) -> None:
         remaining, head, done = self.slot(I64), self.new_label(), self.new_label()

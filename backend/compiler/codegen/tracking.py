@@ -9,7 +9,8 @@ from .frame import Frame
 from .memory.choice import has_common_base
 from .memory.lanewise import in_bounds
 from .memory.separate import Separate
-from .text import Code, vector_type
+from .operands import vector_type
+from .text import Code
 from .values import Values
 
 _ROW = 8 * abi.VISIT_LANES
@@ -98,7 +99,7 @@ def note(values: Values, frame: Frame, op: Op) -> list[str]:
             0,
             op.site,
             lanes,
-            values.code.mask_bits(values.part_mask(part), lanes),
+            values.code.masks.bits(values.part_mask(part), lanes),
             _rank(frame, part),
             regions=(I32, values.vector(region, part)),
             offsets=(I64, values.vector(first, part)),
@@ -151,11 +152,11 @@ class Tracked(Separate):
                 [*tests, guard, self.fits(bounds, row, min(span, 0), abs(span) + self.size)]
             )
         mask = self.values.part_mask(part)
-        valid = code.mask_bits(
+        valid = code.masks.bits(
             in_bounds(code, self.access, self.lanes, self.places(part), mask), self.lanes
         )
         return code.all_of(
-            [*tests, code.value(f"icmp eq i64 {valid}, {code.mask_bits(mask, self.lanes)}")]
+            [*tests, code.value(f"icmp eq i64 {valid}, {code.masks.bits(mask, self.lanes)}")]
         )
 
     def _tell(self, part: int) -> str:
@@ -169,7 +170,7 @@ class Tracked(Separate):
             self.size,
             self.access.site,
             self.lanes,
-            self.code.mask_bits(values.part_mask(part), self.lanes),
+            self.code.masks.bits(values.part_mask(part), self.lanes),
             _rank(self.frame, part),
             regions=(I32, at.regions),
             pointers=("ptr", at.pointers),

@@ -17,8 +17,9 @@ from ..analysis.shapes import Shapes
 from ..analysis.speculation import low_bits
 from ..ir import I1, I32, I64, Op
 from ..ir import opcodes as oc
+from .operands import literal, series, vector_type
 from .operations import compute
-from .text import Code, literal, series, vector_type
+from .text import Code
 
 Mask: TypeAlias = "list[str] | None"
 """A vector of i1 for each part, or None where all items are known to be active."""
@@ -28,7 +29,6 @@ class Values:
     def __init__(self, code: Code, shapes: Shapes) -> None:
         self.code, self.shapes, self.gang = code, shapes, shapes.gang
         self.lanes = self.gang.lanes
-        self.mask_type = vector_type(I1, self.lanes)
         self.mask: Mask = None
         self.scalars: dict[Op, list[str]] = {}
         self.vectors: dict[Op, list[str]] = {}
@@ -77,6 +77,8 @@ class Values:
         if shape.guarded:
             part = row * self.gang.columns + column
             return compute(code, op, lanes, [self.vector(arg, part) for arg in op.args])
+        if op.type == I1:
+            return code.masks.splat(self.scalar(op, row), lanes)
         first = code.splat(op.type, self.scalar(op, row), lanes)
         if not shape.stride:
             return first
@@ -175,12 +177,12 @@ class Values:
             return code.value(f"icmp eq i1 {self.scalar(condition, row)}, {literal(I1, wanted)}")
         vectors = [self.vector(condition, part) for part in self.parts_in(row)]
         merged = self._reduce("and" if wanted else "or", vectors)
-        return code.compare_mask("eq", merged, self.lanes, -wanted)
+        return code.masks.compare("eq", merged, self.lanes, -wanted)
 
     def _reduce(self, operation: str, masks: list[str]) -> str:
         result = masks[0]
         for mask in dict.fromkeys(masks[1:]):
-            result = self.code.value(f"{operation} {self.mask_type} {result}, {mask}")
+            result = self.code.masks.combine(operation, result, mask, self.lanes)
         return result
 
     def part_mask(self, part: int) -> str | None:
@@ -193,7 +195,7 @@ class Values:
             return literal(I64, (1 << self.gang.width) - 1)
         result = ""
         for column, part in enumerate(self.parts_in(row)):
-            bits = code.mask_bits(self.mask[part], self.lanes)
+            bits = code.masks.bits(self.mask[part], self.lanes)
             if column:
                 bits = code.value(f"shl i64 {bits}, {column * self.lanes}")
                 bits = code.value(f"or i64 {result}, {bits}")
@@ -202,21 +204,19 @@ class Values:
 
     def narrowed(self, condition: Op, holds: bool) -> list[str]:
         """The mask of the active items for which the condition holds, or does not."""
-        code, result = self.code, []
+        masks, result = self.code.masks, []
         for part in range(self.gang.parts):
             chosen = self.vector(condition, part)
             if not holds:
-                chosen = code.value(f"xor {self.mask_type} {chosen}, {literal(I1, 1, self.lanes)}")
-            if self.mask is not None:
-                chosen = code.value(f"and {self.mask_type} {self.mask[part]}, {chosen}")
-            result.append(chosen)
+                chosen = masks.combine("xor", chosen, literal(I1, 1, self.lanes), self.lanes)
+            result.append(masks.within(self.part_mask(part), chosen, self.lanes))
         return result
 
     def any(self, mask: list[str]) -> str:
-        return self.code.compare_mask("ne", self._reduce("or", mask), self.lanes, 0)
+        return self.code.masks.compare("ne", self._reduce("or", mask), self.lanes, 0)
 
     def all(self, mask: list[str]) -> str:
-        return self.code.compare_mask("eq", self._reduce("and", mask), self.lanes, -1)
+        return self.code.masks.compare("eq", self._reduce("and", mask), self.lanes, -1)
 
     def everywhere(self, condition: Op, wanted: bool) -> str:
         """Whether a condition has this value in every lane of the gang, active or not."""
@@ -230,14 +230,14 @@ class Values:
         else:
             vectors = [self.vector(condition, part) for part in self.parts_of(shape)]
             merged = self._reduce("and" if wanted else "or", vectors)
-            return code.compare_mask("eq", merged, self.lanes, -wanted)
+            return code.masks.compare("eq", merged, self.lanes, -wanted)
         return code.all_of(tests) or "true"
 
     def count(self, condition: Op) -> str:
         """An i32: how many active items the condition holds for."""
         code, total = self.code, "0"
         for mask in self.narrowed(condition, True):
-            number = code.value(f"call i64 @llvm.ctpop(i64 {code.mask_bits(mask, self.lanes)})")
+            number = code.value(f"call i64 @llvm.ctpop(i64 {code.masks.bits(mask, self.lanes)})")
             total = code.value(f"add i64 {total}, {number}")
         return code.value(f"trunc i64 {total} to i32")
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from ..analysis.gang import GROUP_UNIFORM
 from ..ir import BITS, I1, I32, Op, Var
 from .frame import Frame
-from .text import Code, literal, vector_type
+from .operands import literal, vector_type
+from .text import Code
 from .values import Mask, Values
 
 
@@ -38,14 +39,12 @@ class Cell:
     def read(self) -> str:
         value = self._code.value(f"load {self._stored}, ptr {self._address()}")
         if self._stored != self._type:
-            return self._code.value(f"icmp slt {self._stored} {value}, zeroinitializer")
+            return self._code.masks.from_words(value, self._lanes)
         return value
 
     def write(self, value: str) -> None:
         if self._stored != self._type:
-            value = self._code.value(f"sext {self._type} {value} to {self._stored}")
-            if self._code.target.is_x86:
-                value = self._code.opaque(value, self._lanes)
+            value = self._code.masks.words(value, self._lanes)
         self._code.do(f"store {self._stored} {value}, ptr {self._address()}")
 
 
@@ -67,10 +66,9 @@ class MaskCells:
 
     def include(self, mask: Mask) -> None:
         if mask is not None:
-            code, type = self._values.code, self._values.mask_type
-            mask = [
-                code.value(f"or {type} {a}, {b}") for a, b in zip(self.read(), mask, strict=True)
-            ]
+            masks, lanes = self._values.code.masks, self._values.lanes
+            pairs = zip(self.read(), mask, strict=True)
+            mask = [masks.combine("or", a, b, lanes) for a, b in pairs]
         self.write(mask)
 
 

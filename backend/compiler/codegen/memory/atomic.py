@@ -6,8 +6,9 @@ from ....optimisations import Optimisation
 from ...analysis.gang import DIVERGENT
 from ...ir import BITS, FLOATS, Op
 from ..frame import Frame
+from ..operands import literal
 from ..operations import combine
-from ..text import Code, Spread, literal
+from ..text import Code, Spread
 from ..values import Values
 from .choice import has_common_base
 from .scattered import Scattered
@@ -156,7 +157,7 @@ class _Combined(_Atomic, Uniform):
         def step(lane: str) -> None:
             before[lane] = _update(code, operation, type, total, [operands[lane]], locked=False)
 
-        code.for_each_lane(code.mask_bits(mask, self.lanes), step)
+        code.for_each_lane(code.masks.bits(mask, self.lanes), step)
         return before.whole()
 
 
@@ -178,7 +179,7 @@ class _InTurn(_Atomic, Scattered, Separate):
             pointers, mask = self.lane_addresses(part)
             addresses = Spread(code, "ptr", lanes, pointers)
             code.for_each_lane(
-                code.mask_bits(mask, lanes), lambda lane: step(lane, addresses[lane])
+                code.masks.bits(mask, lanes), lambda lane: step(lane, addresses[lane])
             )
             return []
 
@@ -194,6 +195,6 @@ class _InTurn(_Atomic, Scattered, Separate):
             return []
 
         mask = self.values.part_mask(part)
-        test = code.all_of([test, mask and code.compare_mask("eq", mask, lanes, -1)])
+        test = code.all_of([test, mask and code.masks.compare("eq", mask, lanes, -1)])
         code.either(test or "true", "", unrolled, self.scoped(checked))
         return olds.whole()

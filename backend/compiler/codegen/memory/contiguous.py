@@ -10,7 +10,7 @@ from functools import partial
 from ....optimisations import Optimisation
 from ...ir import I64, Op
 from ..frame import Bounds, Frame
-from ..text import literal
+from ..operands import literal
 from ..values import Values
 from .strategy import Attempt, Strategy
 from .windows import CalledWindow, Window

@@ -8,7 +8,8 @@ from ....optimisations import Optimisation
 from ...ir import BITS, I1, I32, I64, Access
 from ..faults import report
 from ..frame import FRAME_SPARE, Bounds
-from ..text import Code, Indexed, Spread, literal, vector_type
+from ..operands import literal, vector_type
+from ..text import Code, Indexed, Spread
 from .nearby import Neighbourhood, suits_nearby
 from .strays import Blame, Places, mend
 from .transposed import load_transposed, store_transposed, suits_transposing
@@ -161,11 +162,11 @@ def in_bounds(code: Code, access: Access, lanes: int, at: Places, mask: str | No
     margin = code.splat(I64, str(access.size - 1), lanes)
     limits = code.value(f"call {words} @llvm.usub.sat({words} {at.sizes}, {words} {margin})")
     valid = code.value(f"icmp ult {words} {at.offsets}, {limits}")
-    return valid if mask is None else code.value(f"and {vector_type(I1, lanes)} {valid}, {mask}")
+    return code.masks.within(mask, valid, lanes)
 
 
 def _wrong_bits(code: Code, lanes: int, valid: str, mask: str | None) -> str:
-    return code.value(f"xor i64 {code.mask_bits(valid, lanes)}, {code.mask_bits(mask, lanes)}")
+    return code.value(f"xor i64 {code.masks.bits(valid, lanes)}, {code.masks.bits(mask, lanes)}")
 
 
 def checked_load(
@@ -227,7 +228,7 @@ def careful_transfer(
     def define(name: str) -> str:
         inner = Code(code.module)
         values = [f"%value{index}" for index in range(len(stored or ()))]
-        active = inner.mask_from("%lanes", lanes)
+        active = inner.masks.from_bits("%lanes", lanes)
         if tries_nearby:
             near, far = Neighbourhood(inner, access, lanes), inner.new_label()
             near.locate("%base", "%size", "%offsets", far)
@@ -265,7 +266,7 @@ def careful_transfer(
         tries_nearby and access.space,
     )
     name = code.module.once(key, "store" if stored else "load", define)
-    bits = code.mask_bits(mask, lanes)
+    bits = code.masks.bits(mask, lanes)
     operands = signature(
         str(facts or 0),
         str(access.stored),

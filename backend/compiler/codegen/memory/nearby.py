@@ -12,7 +12,8 @@ from collections.abc import Callable, Sequence
 from ...ir import BITS, I1, I32, I64, Access
 from ..frame import Bounds
 from ..llvm import Target
-from ..text import Code, Indexed, literal, series, vector_type
+from ..operands import literal, series, vector_type
+from ..text import Code, Indexed
 
 _PERMUTES = {8: "@llvm.x86.avx2.permd", 16: "@llvm.x86.avx512.permvar.si.512"}
 _WORD = 4
@@ -57,7 +58,7 @@ def try_rising(
     first = code.value(f"getelementptr [{at.scale} x i8], ptr {at.base}, {at.type} {lowest}")
     start, origin = (code.value(f"ptrtoint ptr {each} to i64") for each in (first, bounds.base))
     fits = run_fits(code, code.value(f"sub i64 {start}, {origin}"), length, bounds.size)
-    is_near = code.value(f"and i1 {fits}, {code.compare_mask('eq', strays, lanes, 0)}")
+    is_near = code.value(f"and i1 {fits}, {code.masks.compare('eq', strays, lanes, 0)}")
 
     def near() -> list[str]:
         words = vector_type(I32, lanes)
@@ -98,7 +99,7 @@ class Neighbourhood:
             distances = code.value(f"sub {longs} {offsets}, {code.splat(I64, start, lanes)}")
             excess = code.value(f"and {longs} {distances}, {literal(I64, ~(length - size), lanes)}")
             strays = code.value(f"icmp ne {longs} {excess}, zeroinitializer")
-            return distances, code.compare_mask("eq", strays, lanes, 0)
+            return distances, code.masks.compare("eq", strays, lanes, 0)
 
         def lowest() -> list[str]:
             start = code.value(f"call i64 @llvm.vector.reduce.umin({longs} {offsets})")
@@ -208,7 +209,7 @@ class Neighbourhood:
         taken = code.value(f"and i64 {word}, {literal(I64, 0x8888_8888_8888_8888)}")
         counts = [
             code.value(f"call i64 @llvm.ctpop(i64 {each})")
-            for each in (taken, code.mask_bits(mask, lanes))
+            for each in (taken, code.masks.bits(mask, lanes))
         ]
         code.require(code.value(f"icmp eq i64 {counts[0]}, {counts[1]}"), otherwise)
         owners = []
@@ -230,7 +231,7 @@ class Neighbourhood:
         writers, places = move("compress", numbers, mask), move("compress", self._places, mask)
         following = code.shuffle(I32, lanes, places, nobody, range(1, lanes + 1))
         falls = code.value(f"icmp ult {vector} {following}, {self._apply('add', places, 1)}")
-        code.require(code.compare_mask("eq", falls, lanes, 0), otherwise)
+        code.require(code.masks.compare("eq", falls, lanes, 0), otherwise)
         bits = code.value(f"shl {vector} {literal(I32, 1, lanes)}, {self._places}")
         bits = code.select(I32, lanes, mask, bits, "zeroinitializer")
         taken = code.value(f"call i32 @llvm.vector.reduce.or({vector} {bits})")

@@ -8,7 +8,8 @@ from ....optimisations import Optimisation
 from ...ir import BITS, I32, I64
 from ...ir import opcodes as oc
 from ..frame import Bounds
-from ..text import Indexed, vector_type
+from ..operands import vector_type
+from ..text import Indexed
 from .lanewise import transfer, transfer_indexed
 from .nearby import suits_rising, try_rising
 from .strategy import Attempt, Strategy
@@ -64,9 +65,7 @@ class Scattered(Strategy):
         if not self.is_proved() and self.checked:
             count = self._index_count(bounds, start, scale, type)
             beyond = code.value(f"icmp uge {vector} {indices}, {code.splat(type, count, lanes)}")
-            if mask is not None:
-                beyond = code.value(f"and {values.mask_type} {beyond}, {mask}")
-            test = code.compare_mask("eq", beyond, lanes, 0)
+            test = code.masks.compare("eq", code.masks.within(mask, beyond, lanes), lanes, 0)
             if mask is not None and self._loads_all_lanes:
                 test = code.all_of([test, code.value(f"icmp ne {type} {count}, 0")])
                 indices = code.select(type, lanes, mask, indices, "zeroinitializer")

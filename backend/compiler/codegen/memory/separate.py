@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...ir import I32, I64
 from ..layout import item_stride
-from ..text import literal, series, vector_type
+from ..operands import literal, series, vector_type
 from .lanewise import check_lanes, checked_load, transfer
 from .strategy import Attempt, Strategy
 from .strays import Places

@@ -17,7 +17,7 @@ from ...ir import I32, I64, Access, Op
 from ...ir import opcodes as oc
 from ..faults import fault_facts
 from ..frame import TABLE_FIELDS, Bounds, Frame
-from ..text import literal, vector_type
+from ..operands import literal, vector_type
 from ..values import Values
 from .lanewise import careful_transfer, transfer
 from .strays import Blame

@@ -12,7 +12,8 @@ from ... import abi
 from ...ir import I32, I64, Access
 from ..faults import BYTES_SHIFT, COLD, WORD_SHIFT, report
 from ..frame import FRAME_SPARE, SPARE_SIZE
-from ..text import Code, Spread, literal, vector_type
+from ..operands import literal, vector_type
+from ..text import Code, Spread
 
 
 class Places(NamedTuple):
@@ -136,7 +137,7 @@ def mend(
 def _mended(code: Code, access: Access, lanes: int, values: Sequence[str], step: int) -> list[str]:
     words, margin = vector_type(I64, lanes), literal(I64, access.size - 1, lanes)
     ends, limits = (code.value(f"add {words} {each}, {margin}") for each in ("%offset", "%size"))
-    touching = code.mask_bits(code.value(f"icmp ult {words} {ends}, {limits}"), lanes)
+    touching = code.masks.bits(code.value(f"icmp ult {words} {ends}, {limits}"), lanes)
     straddling = code.value(f"and i64 %wrong, {touching}")
     # The lanes that lie wholly outside are zero already, and one speaks for them all.
     outside = code.value(f"xor i64 %wrong, {straddling}")

@@ -13,7 +13,8 @@ from ...analysis.shapes import Shapes
 from ...ir import I8, I32, I64, Op
 from ...ir import opcodes as oc
 from ..frame import Bounds, Frame
-from ..text import Code, Module, literal, vector_type
+from ..operands import literal, vector_type
+from ..text import Code, Module
 from ..values import Values
 from .choice import has_common_base
 from .nearby import run_fits

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from ...ir import BITS, I1, Access
 from ..llvm import Target
-from ..text import Code, Module, vector_type
+from ..operands import vector_type
+from ..text import Code, Module
 from .lanewise import transfer_by_lane
 from .transposed import load_transposed, store_transposed, suits_transposing
 
@@ -110,6 +111,7 @@ class Window:
         """Memory that is `owned` by this thread can be read and written back whole."""
         type, step, lanes = self.access.type, abs(self.step), self.lanes
         vector = f"<{self._length} x {type}>"
+        mask = mask and code.masks.here(mask, lanes)
         for start in self._starts:
             chosen = values[start : start + step]
             run, active = chosen[0], mask
@@ -215,7 +217,7 @@ class CalledWindow(Window):
 
         def define(name: str) -> str:
             inner, given = Code(code.module), [f"%value{n}" for n in range(len(values))]
-            active = mask and inner.mask_from("%lanes", self.lanes)
+            active = mask and inner.masks.from_bits("%lanes", self.lanes)
             Window.store(self, inner, "%first", column, given, active, owned)
             inner.do("ret void")
             return inner.finish(
@@ -223,9 +225,8 @@ class CalledWindow(Window):
             )
 
         name = code.module.once(self._key("write", column, mask is None, owned), "write", define)
-        code.do(
-            f"call fastcc void {name}({signature(first, code.mask_bits(mask, self.lanes), values)})"
-        )
+        bits = code.masks.bits(mask, self.lanes)
+        code.do(f"call fastcc void {name}({signature(first, bits, values)})")
 
     def _key(self, *details: object) -> tuple[object, ...]:
         access = self.access
