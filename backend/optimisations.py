@@ -9,7 +9,7 @@ class Optimisation(str, Enum):
     """Each can be left out without changing any result. They are listed as they come into play."""
 
     SHARE_CALLS = "share-calls"
-    """A pure function that is called often is compiled once."""
+    """A pure function that is called from many places, or is `cold`, is compiled once."""
     SIMPLIFY = "simplify"
     """Algebraic rules, such as `x * 1` to `x`."""
     SELECT = "select"
@@ -38,6 +38,8 @@ class Optimisation(str, Enum):
     """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
+    IN_ORDER = "in-order"
+    """The vectors of a wide gang take turns along a long chain of arithmetic."""
     REPLAY = "replay"
     """Rare cases are left to narrower code, which runs the gang again."""
     GUESS_STRIDES = "guess-strides"

@@ -43,7 +43,7 @@ def kernels_of(source: str, options: Options) -> list[Kernel]:
 def tuned_text(workload: Workload, option: str) -> list[str]:
     options = parse_options(option.split())
     return [
-        str(module)
+        f"{module.is_in_order} {module}"
         for kernel in kernels_of(workload.source.read_text(), options)
         for module, _ in pipeline.tuned_modules(
             kernel, listing.typical_launch(kernel), options.settings, Target.host()

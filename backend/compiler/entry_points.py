@@ -15,7 +15,8 @@ from ..options import OptionError, Options, Settings, parse_options
 from ..signature_json import Description
 from . import ir, listing, lowering, parallel, pipeline, stored
 from .abi import Specialisation, Variables
-from .codegen.llvm import Effort, Target
+from .codegen.efforts import Effort
+from .codegen.llvm import Target
 from .frontend import lexer
 from .frontend.diagnostics import BuildAbandoned, Reporter
 from .frontend.files import Files

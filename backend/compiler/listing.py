@@ -9,7 +9,8 @@ from ..spelling import did_you_mean
 from . import pipeline
 from .abi import Specialisation
 from .analysis.inventory import take_inventory
-from .codegen.llvm import Effort, Target, assembly, optimised_text
+from .codegen.efforts import Effort
+from .codegen.llvm import Target, assembly, optimised_text
 from .codegen.profile import profile
 from .codegen.text import Module
 from .ir import Function, Kernel, operations

@@ -18,10 +18,12 @@ _MOST_CORES = 4
 class _Allowance:
     """An application's own process gets neither more threads nor forks."""
 
+    owns_process = False
     threads = 1
     processes = 1
 
     def grant(self, cores: int, *, may_fork: bool) -> None:
+        self.owns_process = True
         self.threads = min(cores, _MOST_CORES)
         self.processes = self.threads if may_fork else 1
 

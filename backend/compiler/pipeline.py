@@ -26,9 +26,10 @@ from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
 from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers
 from .analysis.waiting import waiting_loops
-from .codegen.llvm import Effort, Target, compile_module
+from .codegen.efforts import Effort
+from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
-from .codegen.plans import quick_gang, required_gang, tuned_gangs
+from .codegen.plans import Plan, quick_gang, required_gang, tuned_gangs
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, operations
 from .job import Job
@@ -115,11 +116,11 @@ def tuned_versions(
     strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(stripped)
     stripped = job.done("strip-rows", _tidied(job, stripped) if strips else function)
     choices = (
-        [(required, False)]
+        [Plan(required, False)]
         if required
         else tuned_gangs(_merged(job, stripped, replays), launch, Module(target, job.settings))
     )
-    for gang, replays in islice(choices, wanted.start, wanted.stop):
+    for gang, replays, in_order in islice(choices, wanted.start, wanted.stop):
         fallback = None
         if replays:
             rolled = rolled or _optimised(job, _NARROW)
@@ -128,7 +129,9 @@ def tuned_versions(
         job.done("merge-accesses", body)
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
-        yield Version(job.done("hoist-checks", body), gang, job.local_size, fallback)
+        yield Version(
+            job.done("hoist-checks", body), gang, job.local_size, fallback, in_order=in_order
+        )
 
 
 def split(job: Job, version: Version) -> Version:
@@ -281,6 +284,7 @@ def tuned_modules(
     job = Job(kernel, settings, launch, tuned=True)
     for version in tuned_versions(job, launch, target, wanted):
         module = Module(target, settings)
+        module.is_in_order = version.in_order
         yield module, job.define(module, split(job, version), "kernel")
 
 
@@ -304,6 +308,7 @@ def specialise(
         if is_draft and not is_scalar:
             *helpers, entry = compile_functions(module, lambda _: Effort.QUICK)
         else:
-            effort = Effort.VECTORISING if is_scalar else Effort.FULL
+            effort = Effort.IN_ORDER if module.is_in_order else Effort.FULL
+            effort = Effort.VECTORISING if is_scalar else effort
             entry = compile_module(str(module), target, effort)
         yield MachineCode(entry, {kernel.signature.name: code}, tuple(helpers))

@@ -37,7 +37,8 @@ def output(source, kind, settings):
             listing.typical_launch(kernel), steady=tuple((int(n), int(is_)) for n, is_ in steady)
         )
         module, code = next(pipeline.tuned_modules(kernel, launch, settings, TARGET))
-        return f"; gang {' x '.join(map(str, code.gang))}\n{module}"
+        order = " in order" * module.is_in_order
+        return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
     return listing.render([kernel], settings, TARGET, kind)
 
 

@@ -9,7 +9,8 @@ from language_support import lower
 
 from jocl.backend.compiler import abi, pipeline
 from jocl.backend.compiler.analysis.inventory import take_inventory
-from jocl.backend.compiler.codegen.llvm import Effort, Target, compile_module
+from jocl.backend.compiler.codegen.efforts import Effort
+from jocl.backend.compiler.codegen.llvm import Target, compile_module
 from jocl.backend.options import Settings
 
 _X86 = "x86_64-unknown-linux-gnu"

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from device_support import Device
 
-from jocl.backend.compiler.codegen.llvm import Effort, Target, compile_module
+from jocl.backend.compiler.codegen.efforts import Effort
+from jocl.backend.compiler.codegen.llvm import Target, compile_module
 from jocl.backend.cpu import host, system
 from jocl.backend.cpu.runtime.loader import LoadedObject
 from jocl.backend.cpu.system import LoadError

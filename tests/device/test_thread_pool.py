@@ -11,7 +11,8 @@ import pytest
 
 from jocl.backend import constants as cl
 from jocl.backend.compiler import abi
-from jocl.backend.compiler.codegen.llvm import Effort, Target, compile_module
+from jocl.backend.compiler.codegen.efforts import Effort
+from jocl.backend.compiler.codegen.llvm import Target, compile_module
 from jocl.backend.compiler.products import KernelFacts
 from jocl.backend.cpu.runtime import geometry, memory, pool
 from jocl.backend.cpu.runtime.kernel import Kernel

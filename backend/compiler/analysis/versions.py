@@ -35,6 +35,8 @@ class Version:
     fallback: Version | None = None
     """Runs the gangs that this version replays, and the partial ones."""
     split: Split | None = None
+    in_order: bool = False
+    """Whether LLVM must let the gang's parts take turns, operation by operation."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
         function = self.function

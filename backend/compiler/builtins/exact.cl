@@ -113,12 +113,26 @@ $T2 __jocl_short_division($T a, $T d) {
 }
 
 //@ T=real
-// The same for any a, d >= 0, but only the low 7 bits of the quotient are right.
-$T2 __jocl_long_division($T a, $T d) {
-    while ((a > d * 0x1p$FRACTION$F) & (a <= $FLT_MAX) & (d > 0.0$F)) {
+bool __jocl_is_long_division($T a, $T d) {
+    return (a > d * 0x1p$FRACTION$F) & (a <= $FLT_MAX) & (d > 0.0$F);
+}
+
+//@ T=real
+// Takes off multiples of 128 d until the division is short.
+__attribute__((cold))
+$T __jocl_shorten_division($T a, $T d) {
+    do {
         int gap = __jocl_exponent(a) - __jocl_exponent(d);
         a = __jocl_short_division(a, ldexp(d, max(gap - ($FRACTION - 1), 7))).x;
-    }
+    } while (__jocl_is_long_division(a, d));
+    return a;
+}
+
+//@ T=real
+// As a short division for any a, d >= 0, but only the low 7 bits of the quotient are right.
+$T2 __jocl_long_division($T a, $T d) {
+    if (__jocl_is_long_division(a, d))
+        a = __jocl_shorten_division(a, d);
     return __jocl_short_division(a, d);
 }
 

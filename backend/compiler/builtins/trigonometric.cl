@@ -15,6 +15,7 @@ $T2 __jocl_reduce_moderate($T a) {
 // Multiplies by 2 / pi a digit at a time, in exact products, and drops whole turns as they appear.
 // Every lane reads the same digit, so nothing gathers.
 constant double __jocl_float_digits[] = {${two_over_pi_digits}};
+__attribute__((cold))
 float2 __jocl_reduce_huge(float a) {
     double whole = 0.0, fraction = 0.0;
 #pragma unroll 1
@@ -39,6 +40,7 @@ double2 __jocl_exact_sum(double x, double y) {
 // The same for each half of a's significand in turn. The digits are scaled by 2^200, or the last
 // would underflow.
 constant double __jocl_double_digits[] = {${two_over_pi_digits}};
+__attribute__((cold))
 double2 __jocl_reduce_huge(double a) {
     a *= 0x1p-200;
     double upper = as_double(as_long(a) & -0x4000000L), lower = a - upper, whole = 0.0;

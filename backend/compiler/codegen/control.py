@@ -276,7 +276,11 @@ class Body:
                 remaining.include(mask)
             return
         end = code.new_label()
-        code.require(values.any(mask), end, likely=False)
+        if _is_cold(body):
+            code.branch(values.none(mask), end, cold := code.new_label(), likely=True)
+            code.start(cold)
+        else:
+            code.require(values.any(mask), end, likely=False)
         self._waiting_at.append(end)
         if self.sequence(body):
             if remaining is not None:
@@ -347,6 +351,10 @@ class Body:
     def before_masked_loop(self, loop: Loop, head: str, remaining: MaskCells, polls: bool) -> bool:
         """For a subclass, before a loop that items may leave at different times."""
         return True
+
+
+def _is_cold(body: list[Statement]) -> bool:
+    return any(isinstance(op, Op) and op.opcode.calls and op.call.function.is_cold for op in body)
 
 
 def _is_cheap(body: list[Statement]) -> bool:

@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import llvmlite.binding as binding
 
 from ..abi import X86_LEVELS
 from ..parallel import allowance
+from .efforts import Effort, switched_for
 
 _LATER_FEATURES = {
     "": (),
@@ -24,30 +24,6 @@ _LEVEL_CORES = {"avx512": "x86-64-v4", "avx2": "x86-64-v3", "sse2": "x86-64"}
 _SLOW_GATHERS = ("znver", "bdver", "haswell")
 _SKYLAKE_CORES = ("skylake", "skylake-avx512", "cascadelake", "cooperlake")
 """Their microcode decodes a jump anew each time if it crosses a 32-byte boundary."""
-_DISPENSABLE_PASSES = (
-    "lsr",
-    "machine-sink",
-    "copyprop",
-    "early-taildup",
-    "tail-duplicate",
-    "postra-machine-licm",
-    "postra-machine-sink",
-    "constant-hoisting",
-    "ssc",
-    "branch-fold",
-    "cgp",
-)
-"""Of LLVM's back end. With its scheduler they take a fifth of its time, and gain a few percent."""
-
-
-class Effort(IntEnum):
-    """How hard LLVM works. Past the least, time grows faster than a function's length."""
-
-    MINIMAL = 0
-    QUICK = 1
-    FULL = 2
-    VECTORISING = 3
-    """As FULL, for code that runs one item at a time. It unrolls, and makes a `float8` a vector."""
 
 
 @dataclass(frozen=True)
@@ -158,22 +134,6 @@ def compile_module(text: str, target: Target, effort: int) -> bytes:
         return bytes(machine.emit_object(module))
 
 
-@contextmanager
-def in_haste() -> Iterator[None]:
-    """Leaves out the passes that gain least. The switches are the whole process's."""
-
-    def switch(is_off: int) -> None:
-        binding.set_option("", f"-enable-misched={1 - is_off}")
-        for name in _DISPENSABLE_PASSES:
-            binding.set_option("", f"-disable-{name}={is_off}")
-
-    switch(1)
-    try:
-        yield
-    finally:
-        switch(0)
-
-
 def assembly(text: str, target: Target, effort: int) -> str:
     with _optimised(text, target, effort) as (module, machine):
         return str(machine.emit_assembly(module))
@@ -191,7 +151,7 @@ def _initialise() -> None:
     # llvmlite makes all calls one at a time. This long one need not wait, as LLVM is safe on
     # threads that share no context and no target machine. An application's own process keeps the
     # lock, since others there may use llvmlite too.
-    if allowance.threads > 1:
+    if allowance.owns_process:
         binding.ffi.lib.LLVMPY_TargetMachineEmitToMemory._lock = nullcontext()
 
 
@@ -219,7 +179,11 @@ def _optimised(text: str, target: Target, effort: int) -> Iterator[tuple[Any, An
     except IndexError:
         machine = _new_machine(target, effort)
     # A context of its own, because types and constants are freed only with their context.
-    with binding.create_context() as context, binding.parse_assembly(text, context) as module:
+    with (
+        switched_for(effort),
+        binding.create_context() as context,
+        binding.parse_assembly(text, context) as module,
+    ):
         module.triple = target.triple
         module.data_layout = str(machine.target_data)
         if effort > Effort.MINIMAL:

@@ -15,7 +15,8 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from ..parallel import on_threads
-from .llvm import Effort, Target, compile_module, in_haste
+from .efforts import Effort
+from .llvm import Target, compile_module
 from .text import Module, trailer
 
 _GLOBAL = re.compile(r"@\w+\.\d+\b")
@@ -55,8 +56,7 @@ def _compile_all(pieces: list[_Piece]) -> list[bytes]:
     """The last is the entry point, which is not kept."""
     codes = {piece: code for piece in pieces[:-1] if (code := _kept.find(piece))}
     missing = sorted({*pieces} - codes.keys(), key=lambda piece: -len(piece.text))
-    with in_haste():
-        made = on_threads([partial(compile_module, *piece) for piece in missing])
+    made = on_threads([partial(compile_module, *piece) for piece in missing])
     codes.update(zip(missing, made, strict=True))
     for piece in missing:
         if piece is not pieces[-1]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...optimisations import Optimisation
 from ..abi import Specialisation
@@ -49,10 +50,18 @@ _MOSTLY_SCATTERED = 0.15
 """The share of scattered accesses from which scalar code is tried first."""
 _MOSTLY_LONG_VECTORS = 0.2
 """The same for accesses of long vectors, which would all have to be transposed."""
+_MOSTLY_WAITING = 0.75
+"""Cycles of waiting for each operation, from which overlapping the parts is worth spilling."""
 _SCATTER_COST = 2
 """Operations for each lane of a gather or scatter."""
 _AXIS_MARGIN = 0.8
 """A later dimension must cost this much of an earlier one's, since memory favours the first."""
+
+
+class Plan(NamedTuple):
+    gang: Gang
+    replays: bool
+    in_order: bool = False
 
 
 def _of_width(width: int, target: Target) -> Gang:
@@ -129,10 +138,8 @@ def _power_of_two_below(number: float) -> int:
     return 1 << max(int(number), 1).bit_length() - 1
 
 
-def tuned_gangs(
-    function: Function, launch: Specialisation, module: Module
-) -> Iterator[tuple[Gang, bool]]:
-    """The most promising first, each with whether it replays."""
+def tuned_gangs(function: Function, launch: Specialisation, module: Module) -> Iterator[Plan]:
+    """The most promising first."""
     extent, target = launch.local_size or launch.extent, module.target
     allows = module.settings.allows
     axes, found = _best_axes(function, launch, extent, module)
@@ -143,7 +150,7 @@ def tuned_gangs(
     )
     lanes = min(lanes, launch.largest_gang) if launch.largest_gang >= _NARROWEST_VECTOR else 1
     if lanes == 1:
-        yield Gang(1, axes=axes), replays
+        yield Plan(Gang(1, axes=axes), replays)
         return
 
     def fits(size: int) -> int:
@@ -190,7 +197,9 @@ def tuned_gangs(
         choices.insert(1, (Gang(1, axes=axes), False))
     elif replays:
         choices.insert(3, (shaped(1), False))
-    yield from dict.fromkeys(choices)
+    waits = allows(Optimisation.IN_ORDER) and found.waiting > _MOSTLY_WAITING * found.work
+    for gang, replays in dict.fromkeys(choices):
+        yield Plan(gang, replays, waits and gang.parts > 1)
 
 
 def _best_axes(

@@ -9,8 +9,9 @@ from ..analysis.addresses import is_private
 from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT
 from ..analysis.loops import counted_loops
+from ..analysis.shapes import Shapes
 from ..analysis.versions import Version
-from ..ir import BITS, VOID, If, Loop, Op, Statement, bodies, operations
+from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Statement, bodies, operations
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
@@ -22,6 +23,10 @@ _UNCOUNTED_PASSES = 24
 _MAX_WEIGHT = 1e9
 """Keeps the weights of deeply nested loops finite."""
 _LONG_VECTOR_BYTES = 32
+_UNSEEN_CYCLES = 60
+"""A shorter chain of results overlaps with the next one by itself."""
+_DIVISION_CYCLES, _PRODUCT_CYCLES = 12, 4
+_QUICK_ON_FLOATS = frozenset((oc.FMIN, oc.FMAX, oc.FABS, oc.FNEG, oc.SELECT, oc.BITCAST))
 _SCALAR_COST = 0.1
 """Of an operation done once for a row, beside one done on vectors."""
 
@@ -40,6 +45,8 @@ class Profile:
     """Scalars in accesses that fill a vector register by themselves."""
     long_vectors: float = 0
     """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
+    waiting: float = 0
+    """Cycles along chains of results that are too long for the processor to see past."""
     shuffles_tables: bool = False
     live: int = 2
     """Vectors that the busiest loop keeps from one pass to the next."""
@@ -52,12 +59,27 @@ def is_long_vector(op: Op) -> bool:
     return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
 
 
+def _longest_chain(body: list[Statement], shapes: Shapes) -> int:
+    """In cycles, among the statements' own vector arithmetic."""
+    ready: dict[Op, int] = {}
+    for op in body:
+        if isinstance(op, Op) and op.opcode.pure and op.args and shapes[op].stride is None:
+            is_slow = op.opcode is oc.MUL or (
+                op.type in FLOATS and op.opcode not in _QUICK_ON_FLOATS
+            )
+            cycles = _DIVISION_CYCLES if op.opcode.costly else _PRODUCT_CYCLES if is_slow else 1
+            ready[op] = cycles + max(ready.get(arg, 0) for arg in op.args)
+    return max(ready.values(), default=0)
+
+
 def profile(version: Version, module: Module, tuned: bool) -> Profile:
     shapes, counted = version.shapes(module.settings, tuned), counted_loops(version.function)
     result = Profile(size=sum(map(len, list(reachable(version.function).values())[:-1])))
     loops: Counter[Loop] = Counter()
     pending: list[tuple[list[Statement], float, Loop | None]] = [(version.function.body, 1, None)]
     for body, weight, loop in pending:
+        if tuned and (cycles := _longest_chain(body, shapes)) > _UNSEEN_CYCLES:
+            result.waiting += weight * cycles
         for statement in body:
             if isinstance(statement, Loop):
                 passes = counted[statement].passes if statement in counted else _UNCOUNTED_PASSES

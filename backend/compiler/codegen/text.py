@@ -28,6 +28,8 @@ class Module:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
         self.definitions: list[str] = []
+        self.is_in_order = False
+        """As `Version.in_order`."""
         self._names: dict[Hashable, str] = {}
         self._promised: list[tuple[str, Callable[[str], str]]] = []
 

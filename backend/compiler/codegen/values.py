@@ -215,6 +215,9 @@ class Values:
     def any(self, mask: list[str]) -> str:
         return self.code.masks.compare("ne", self._reduce("or", mask), self.lanes, 0)
 
+    def none(self, mask: list[str]) -> str:
+        return self.code.masks.compare("eq", self._reduce("or", mask), self.lanes, 0)
+
     def all(self, mask: list[str]) -> str:
         return self.code.masks.compare("eq", self._reduce("and", mask), self.lanes, -1)
 

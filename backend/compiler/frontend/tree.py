@@ -59,6 +59,7 @@ class Function:
     is_static: bool = False
     is_inline: bool = False
     is_weak: bool = False
+    is_cold: bool = False
     is_overloadable: bool = False
     parameters: list[Object] = field(default_factory=list)
     body: Compound | None = None

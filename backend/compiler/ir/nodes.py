@@ -149,6 +149,8 @@ class Function:
     site: Site | None = None
     borrowed: tuple[Region, ...] = ()
     """Its callers' regions that it names itself, in place of parameters."""
+    is_cold: bool = False
+    """It is seldom called."""
 
     def become(self, other: Function) -> Function:
         """Takes on the code of a rewritten copy, since calls refer to this very object."""

@@ -108,6 +108,7 @@ class ProgramLowering:
                 source = self._built_in_definition(source, token)
             else:
                 self.calls[source] = {}
+            function.is_cold = source.is_cold
             emitter = FunctionEmitter(source, function, self, has_sites=function.site is not None)
             try:
                 emitter.run(is_entry=is_entry)

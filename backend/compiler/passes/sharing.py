@@ -1,4 +1,4 @@
-"""Picks the pure functions that are called too often to inline."""
+"""Picks the pure functions that are called from too many places to inline, or too seldom."""
 
 from __future__ import annotations
 
@@ -36,12 +36,19 @@ def shared_functions(
             impure.add(function)
         elif sanitize and (function.site or len(function.results) != 1):
             pass  # the taint of a shared function's result is that of all its arguments
-        elif size in _SHARED_SIZES and size * (copies[function] - 1) > allowance:
+        elif _cost(function, size, copies[function]) > allowance:
             alone = _pure_form(function, shared, simplify)
             if alone is not None:
                 shared[function], size = alone, len(function.parameters) + 1
         sizes[function] = min(size, _SHARED_SIZES.stop)
     return shared
+
+
+def _cost(function: Function, size: int, copies: int) -> int:
+    """Even one copy of a cold function is too dear, as it would pass for the kernel's real work."""
+    if function.is_cold and size < _SHARED_SIZES.stop:
+        return _SHARED_SIZES.stop
+    return size * (copies - 1) if size in _SHARED_SIZES else 0
 
 
 def _pure_form(function: Function, shared: Shared, simplify: Simplify) -> Function | None:

@@ -12,7 +12,8 @@ import itertools
 from pathlib import Path
 from types import ModuleType
 
-from ....compiler.codegen.llvm import Effort, Target, compile_module
+from ....compiler.codegen.efforts import Effort
+from ....compiler.codegen.llvm import Target, compile_module
 from . import guards, launches, relay, sanitizer, scheduler, worker
 from .records import FIELDS
 
