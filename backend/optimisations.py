@@ -56,6 +56,8 @@ class Optimisation(str, Enum):
     """A short arm runs under its mask with no test of whether any item takes it."""
     CONTIGUOUS = "contiguous"
     """Lanes a small, even distance apart move as whole vectors."""
+    INLINE_SCATTER = "inline-scatter"
+    """Where whole vectors may often not do, a gather or scatter stands right beside them."""
     TRANSPOSE = "transpose"
     """Scattered vectors move whole and are transposed."""
     NEARBY = "nearby"

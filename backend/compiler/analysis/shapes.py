@@ -14,7 +14,13 @@ from ..ir import opcodes as oc
 from ..ir.arithmetic import signed, signed_constant
 from .gang import DIVERGENT, GANG_UNIFORM, GROUP_UNIFORM, UNIFORM, Gang, Shape
 from .ranges import Ranges
-from .speculation import address_inputs, guess_stride, loop_dependent, replayable_operations
+from .speculation import (
+    address_inputs,
+    guess_stride,
+    is_doubtful,
+    loop_dependent,
+    replayable_operations,
+)
 
 _MAX_GUARDED_DEPTH = 24
 """Guarded values are recomputed where a guess fails, so their chains are kept short."""
@@ -46,6 +52,9 @@ class Shapes:
         """The blocks around each construct that it jumps to."""
         self.guesses: dict[Op, int] = {}
         """Operations whose shape is a guess, with the position of the operand that steps."""
+        self.doubtful: set[Op] = set()
+        """Values whose guess rests on a number that only the launch knows. If that is small, as
+        the short strides of a butterfly are, it fails in every gang."""
         self.replayable = replayable_operations(function) if replay else set()
         ops = operations(function.body)
         self._address_inputs = address_inputs(ops) if guesses else set()
@@ -57,6 +66,7 @@ class Shapes:
         while self._unsettled:
             self._unsettled = False
             self.guesses.clear()
+            self.doubtful.clear()
             self._passed.clear()
             self._visit(function.body)
 
@@ -177,6 +187,8 @@ class Shapes:
             return Shape(None, by_row, True)
         stride, guarded = self._stride(op, shapes)
         if guarded:
+            if not self.doubtful.isdisjoint(op.args):
+                self.doubtful.add(op)
             self._depths[op] = 1 + max(self._depths.get(arg, 0) for arg in op.args)
             if self._depths[op] > _MAX_GUARDED_DEPTH:
                 self.guesses.pop(op, None)
@@ -246,7 +258,17 @@ class Shapes:
         if stride is None or op not in self._address_inputs:
             return None, False
         self.guesses[op] = position
+        if self._often_fails(op.args[position]):
+            return stride, True
+        if is_doubtful(op, position):
+            self.doubtful.add(op)
+            if op.opcode in oc.MASKING:  # a divisor is more often the width of a matrix
+                return stride, True
         return stride, op not in self.replayable
+
+    def _often_fails(self, value: Op) -> bool:
+        """If so, no guess that rests on it replays the gang."""
+        return value in self.doubtful and self[value].guarded
 
     def _guess_agreement(self, op: Op, shapes: list[Shape]) -> bool:
         """Whether a comparison is with a fixed boundary, which few gangs straddle."""
@@ -256,6 +278,7 @@ class Shapes:
                 moving.stride is not None
                 and (moving.stride or moving.by_row)
                 and fixed.level < DIVERGENT
+                and not self._often_fails(op.args[position])
                 and op.args[1 - position] not in self._loop_dependent
                 and self._spans_little(op.args[position], moving.stride)
             ):

@@ -48,6 +48,12 @@ def guess_stride(op: Op, position: int, stride: int, width: int) -> int | None:
     return stride if name in (oc.UREM, oc.SREM) else 0
 
 
+def is_doubtful(op: Op, position: int) -> bool:
+    """Whether a mask, shift or divisor that is not a constant decides if the guess holds."""
+    splits = op.opcode in (*oc.MASKING, oc.LSHR, oc.ASHR) or op.opcode.divides
+    return splits and op.args[1 - position].opcode is not oc.CONST
+
+
 def _is_negation(op: Op) -> bool:
     if op.opcode is oc.XOR:
         return bool(op.args[1].opcode is oc.CONST and op.args[1].number == (1 << BITS[op.type]) - 1)

@@ -23,6 +23,8 @@ SPARE_SIZE = 128
 _FRAME_CONTEXT = FRAME_SPARE + SPARE_SIZE
 _FRAME_MEMORY = _FRAME_CONTEXT + 48
 _FRAME_TABLE = _FRAME_MEMORY + 8
+_MOST_SPARE_SCATTERS = 48
+"""In one function, counting each part. It bounds the time to compile."""
 TABLE_FIELDS = ("base", "readable", "writable", "item_stride")
 
 
@@ -65,6 +67,12 @@ class Frame:
         self.stop_label = code.new_label()
         self._table = ""
         self._is_callee = False
+        self._spare_scatters = _MOST_SPARE_SCATTERS
+
+    def afford_scatter(self) -> bool:
+        """Whether one more access may have a gather or scatter beside its usual code."""
+        self._spare_scatters -= self.gang.parts
+        return self._spare_scatters >= 0
 
     def hand_over(self) -> None:
         """Leaves in %frame what a callee needs to know of the gang at hand."""

@@ -1,7 +1,7 @@
 // A long built-in function that is called three times is compiled once.
 // emit: ir=inline
-// has: call .*\[sin
+// has: call .*\[pow
 kernel void k(global float *v) {
     int i = get_global_id(0);
-    v[i] = sin(v[i]) + sin(v[i] + 1) + sin(v[i] + 2);
+    v[i] = pow(v[i], v[0]) + pow(v[i], v[1]) + pow(v[i], v[2]);
 }

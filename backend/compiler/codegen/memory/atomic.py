@@ -114,7 +114,7 @@ class _Combined(_Atomic, Uniform):
         )
         bounds = self.bounds()
         self.rows = range(1)
-        test, _, blame = self.attempt(bounds, 0)
+        test, _, blame, _ = self.attempt(bounds, 0)
 
         def fast() -> list[str]:
             pointer = code.at(bounds.base, values.scalar(self.offset))

@@ -12,6 +12,7 @@ from ...ir import I64, Op
 from ..frame import Bounds, Frame
 from ..operands import literal
 from ..values import Values
+from .scattered import Scattered
 from .strategy import Attempt, Strategy
 from .windows import CalledWindow, Window
 
@@ -31,6 +32,22 @@ class Contiguous(Strategy):
         self._window = (
             CalledWindow(window.access, window.lanes, window.step) if is_costly else window
         )
+
+        # A store that cannot take a mask fails its test whenever the items disagree.
+        is_partial = (
+            self.writes and values.mask is not None and not window.takes_mask(self.code.target)
+        )
+        self._often_fails = (
+            frame.unit.tuned
+            and len(self.rows) == self.gang.rows
+            and (is_partial or self.offset in self.shapes.doubtful)
+            and self.code.allows(Optimisation.INLINE_SCATTER)
+            and frame.afford_scatter()
+        )
+
+    @property
+    def replays(self) -> bool:
+        return super().replays and not self._often_fails
 
     def emit(self) -> list[list[str]]:
         bounds = self.bounds()
@@ -82,7 +99,8 @@ class Contiguous(Strategy):
             )
             return code.either(full, "", whole, masked_only, likely=False)
 
-        return Attempt(code.all_of(tests), fast, lambda: self.careful_row(bounds, row))
+        slow = Scattered(values, self.frame, self.op).row if self._often_fails else self.careful_row
+        return Attempt(code.all_of(tests), fast, partial(slow, bounds, row), not self._often_fails)
 
     def _prefetch(self, first: str, length: int) -> None:
         """A group's runs are too short for the CPU to foresee that a later group goes on."""

@@ -39,29 +39,25 @@ def transfer_indexed(
         return [code.value(f"trunc {wide} {word} to {narrow}") for word in shifted]
     gathers_bytes = lanes >= 8 and code.target.has_avx2 and code.allows(Optimisation.GATHER_BYTES)
     has_instruction = code.target.has_mask_registers if stored else code.target.gathers_well
-    by_lane = (
-        not has_instruction
-        and mask is None
-        and lanes > 1
-        and code.allows(Optimisation.LANE_BY_LANE)
-    )
-    if by_lane and not suits_transposing(access, lanes, code.module):
-        return transfer_by_lane(code, access, list(indexed.each(code, lanes)), stored)
+    by_lane = not has_instruction and lanes > 1 and code.allows(Optimisation.LANE_BY_LANE)
+    if by_lane and (stored or mask is None) and not suits_transposing(access, lanes, code.module):
+        return transfer_by_lane(code, access, _pointers(code, lanes, indexed, mask), stored)
     if stored is None and access.size == 1 and gathers_bytes:
         return [_gather_bytes(code, access, lanes, indexed, mask)]
     if not suits_transposing(access, lanes, code.module):
         return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
-    if mask is None:
-        pointers = list(indexed.each(code, lanes))
-    else:
-        spread = Spread(
-            code, "ptr", lanes, _divert(code, lanes, indexed.pointers(code, lanes), mask)
-        )
-        pointers = [spread[lane] for lane in range(lanes)]
+    pointers = _pointers(code, lanes, indexed, mask)
     if stored is None:
         return load_transposed(code, access, pointers)
     store_transposed(code, access, pointers, stored)
     return []
+
+
+def _pointers(code: Code, lanes: int, indexed: Indexed, mask: str | None) -> list[str]:
+    if mask is None:
+        return list(indexed.each(code, lanes))
+    spread = Spread(code, "ptr", lanes, _divert(code, lanes, indexed.pointers(code, lanes), mask))
+    return [spread[lane] for lane in range(lanes)]
 
 
 def transfer_by_lane(

@@ -29,8 +29,7 @@ def suits_nearby(access: Access, lanes: int, target: Target, writes: bool) -> bo
 
 
 def suits_rising(access: Access, lanes: int, target: Target, scale: int) -> bool:
-    size = access.size
-    fills_words = scale in (1, 2, _WORD) and scale % size == 0
+    fills_words = scale in (1, 2, _WORD) and _WORD % access.size == 0
     return fills_words and suits_nearby(access._replace(type=I32, width=1), lanes, target, False)
 
 
@@ -48,13 +47,22 @@ def try_rising(
     at: Indexed,
     mask: str | None,
     gather: Callable[[], list[str]],
+    *,
+    aligns: bool = False,
 ) -> list[str]:
-    """A load at indices that may well rise slowly from the first lane's, as in resampling."""
+    """A load at indices that may well rise slowly from the first lane's, as in resampling.
+
+    If it `aligns`, they start at the multiple of `lanes` below that, as a butterfly's do.
+    """
     vector, length = vector_type(at.type, lanes), 2 * lanes * _WORD
     indices = code.value(f"freeze {vector} {at.indices}")
     lowest = code.value(f"extractelement {vector} {indices}, i32 0")
+    if aligns:
+        lowest = code.value(f"and {at.type} {lowest}, {-lanes}")
     steps = code.value(f"sub {vector} {indices}, {code.splat(at.type, lowest, lanes)}")
-    strays = code.value(f"icmp uge {vector} {steps}, {literal(at.type, length // at.scale, lanes)}")
+    allowed = (length - max(access.size, at.scale)) // at.scale  # so that none spans two words
+    excess = code.value(f"and {vector} {steps}, {literal(at.type, ~allowed, lanes)}")
+    strays = code.value(f"icmp ne {vector} {excess}, zeroinitializer")
     first = code.value(f"getelementptr [{at.scale} x i8], ptr {at.base}, {at.type} {lowest}")
     start, origin = (code.value(f"ptrtoint ptr {each} to i64") for each in (first, bounds.base))
     fits = run_fits(code, code.value(f"sub i64 {start}, {origin}"), length, bounds.size)

@@ -25,6 +25,16 @@ class Scattered(Strategy):
         parts = range(self.gang.columns if is_shared else self.gang.parts)
         return self.run_parts([self.attempt(bounds, part) for part in parts])
 
+    def row(self, bounds: Bounds, row: int) -> list[str]:
+        """The vectors of one row, for another strategy whose test has failed."""
+        attempts = [self.attempt(bounds, part) for part in self.values.parts_in(row)]
+        whole = Attempt(
+            self.code.all_of(attempt.test for attempt in attempts),
+            lambda: [vector for attempt in attempts for vector in attempt.fast()],
+            lambda: self.careful_row(bounds, row),
+        )
+        return self.run([whole], self.vector)[0]
+
     @property
     def _loads_all_lanes(self) -> bool:
         """Whether inactive lanes read the first element, which costs less than masking them."""
@@ -98,8 +108,9 @@ class Scattered(Strategy):
             move = partial(transfer_indexed, code, access, lanes, indexed, mask, stored)
             is_suited = not self.writes and suits_rising(access, lanes, code.target, indexed.scale)
             is_suited &= code.allows(Optimisation.RISING)
-            if is_suited and self.shapes.may_rise_slowly(self.offset):
-                return try_rising(code, access, lanes, bounds, indexed, mask, move)
+            aligns = self.offset in self.shapes.doubtful
+            if is_suited and (aligns or self.shapes.may_rise_slowly(self.offset)):
+                return try_rising(code, access, lanes, bounds, indexed, mask, move, aligns=aligns)
             return move()
 
         return Attempt(test, fast, lambda: self.careful(bounds, part))

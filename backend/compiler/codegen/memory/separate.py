@@ -101,7 +101,7 @@ class Interleaved(Uniform):
             return loaded
 
         self.rows = range(1)
-        test, _, blame = self.attempt(bounds, 0)
+        test, _, blame, _ = self.attempt(bounds, 0)
 
         def slow() -> list[str]:
             if self.writes or width == 1:

@@ -29,6 +29,7 @@ class Attempt(NamedTuple):
     test: str | None
     fast: Callable[[], list[str]]
     slow: Callable[[], list[str]]
+    is_likely: bool = True
 
 
 def _scaled_int(offset: Op) -> tuple[Op, int] | None:
@@ -68,16 +69,22 @@ class Strategy(ABC):
         width = self.access.width
         return [loaded[start : start + width] for start in range(0, len(loaded), width)]
 
+    @property
+    def replays(self) -> bool:
+        return self.op in self.shapes.replayable
+
     def run(self, attempts: list[Attempt], type: str) -> list[list[str]]:
         code = self.code
-        if self.op in self.shapes.replayable:
+        if self.replays:
             for attempt in attempts:
                 if attempt.test is not None:
                     code.require(attempt.test, self.frame.replay_label)
             return [attempt.fast() for attempt in attempts]
         return [
-            code.either(test, type, self.scoped(fast), self.scoped(slow)) if test else fast()
-            for test, fast, slow in attempts
+            code.either(test, type, self.scoped(fast), self.scoped(slow), likely)
+            if test
+            else fast()
+            for test, fast, slow, likely in attempts
         ]
 
     def scoped(self, path: Callable[[], list[str]]) -> Callable[[], list[str]]:
