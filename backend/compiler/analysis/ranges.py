@@ -49,6 +49,10 @@ class Ranges:
             return value, value
         return self._found.get(op) or _FULL[op.type]
 
+    def is_exact(self, op: Op) -> bool:
+        """For a sum or a truncation, whether it is sure not to wrap around."""
+        return op in self._found
+
     def _derive(self, op: Op) -> Range | None:
         name = op.opcode
         if name in (oc.TRUNC, oc.SEXT):

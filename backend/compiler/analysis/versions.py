@@ -58,7 +58,7 @@ class Version:
             ranges["local_size", dimension] = 1, size
             if tuned:
                 for query in ("global_id", "global_size", "global_offset", "num_groups"):
-                    ranges[query, dimension] = 0, 2**31 - 1
+                    ranges[query, dimension] = 0, abi.MAX_TUNED_ID + width
                 ranges["group_id", dimension] = (
                     0,
                     abi.MAX_TUNED_ID // (size if self.local_size else 1),

@@ -100,7 +100,20 @@ class Values:
             self.scalars[op] = [self._at_first_item(op, row) for row in self.rows_of(shape)]
 
     def _at_first_item(self, op: Op, row: int) -> str:
+        if op.opcode in oc.WIDENING and op.type == I64 and (wide := self._uncut(op, row)):
+            return wide
         return compute(self.code, op, 1, [self.scalar(arg, row) for arg in op.args])
+
+    def _uncut(self, widening: Op, row: int) -> str | None:
+        """For an id that was cut to an int, plus any constant. LLVM cannot know that it fits."""
+        cut, ranges, addend = widening.args[0], self.shapes.ranges, 0
+        if ranges[cut][0] < 0 and widening.opcode is oc.ZEXT:
+            return None
+        if cut.opcode is oc.ADD and cut.args[1].opcode is oc.CONST and ranges.is_exact(cut):
+            cut, addend = cut.args[0], ranges[cut.args[1]][0]
+        if cut.opcode is oc.TRUNC and cut.args[0].opcode is oc.WORK_ITEM and ranges.is_exact(cut):
+            return self.code.value(f"add i64 {self.scalar(cut.args[0], row)}, {addend}")
+        return None
 
     def guard(self, op: Op, row: int, bounded: bool = False) -> str | None:
         """Whether the value's stride holds in this row; None if it is sure to.
