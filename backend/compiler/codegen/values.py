@@ -93,7 +93,7 @@ class Values:
                 compute(code, op, self.lanes, [self.vector(arg, part) for arg in op.args])
                 for part in self.parts_of(shape)
             ]
-        elif op.opcode is oc.SELECT and op in self.shapes.guesses:
+        elif op.opcode in (oc.SELECT, *oc.EXTREMES) and op in self.shapes.guesses:
             chosen = op.args[self.shapes.guesses[op]]
             self.scalars[op] = [self.scalar(chosen, row) for row in self.rows_of(shape)]
         else:
@@ -160,6 +160,7 @@ class Values:
         first, other = args[position], args[position - 1]
         last = args[position] = code.value(f"add {type} {first}, {literal(type, span)}")
         low, high = (first, last) if stride > 0 else (last, first)
+        sign = "s" if op.opcode.signed else "u"
         if op.opcode in oc.MASKING:
             bits = literal(type, low_bits(stride, self.gang.width))
             keeps = op.opcode is oc.AND and self.shapes[op].stride
@@ -169,9 +170,16 @@ class Values:
             distance = code.value(f"sub {type} {other}, {low}")
             tests.append(code.value(f"icmp ugt {type} {distance}, {abs(span)}"))
         elif stride and op.opcode not in (oc.SEXT, oc.ZEXT) and self._may_wrap(moving):
-            tests.append(
-                code.value(f"icmp {'s' if op.opcode.signed else 'u'}le {type} {low}, {high}")
-            )
+            tests.append(code.value(f"icmp {sign}le {type} {low}, {high}"))
+        if op.opcode in oc.EXTREMES:
+            is_least = op.opcode in (oc.SMIN, oc.UMIN)
+            within = f"{high}, {other}" if is_least else f"{other}, {low}"
+            return [*tests, code.value(f"icmp {sign}le {type} {within}")]
+        if op.opcode in (oc.SREM, oc.UREM) and stride > 0:  # this spares a second division
+            room = code.value(f"sub {type} {other}, {self.scalar(op, row)}")
+            tests.append(code.value(f"icmp {sign}le {type} 0, {first}"))
+            tests.append(code.value(f"icmp {sign}lt {type} 0, {other}"))
+            return [*tests, code.value(f"icmp ugt {type} {room}, {span}")]
         at_last = compute(code, op, 1, args)
         if op.opcode.compares:
             ends = [at_last, self._at_first_item(op, row)] if row and stride else [at_last]

@@ -14,7 +14,7 @@ from ..operands import literal
 from ..values import Values
 from .scattered import Scattered
 from .strategy import Attempt, Strategy
-from .windows import CalledWindow, Window
+from .windows import CalledWindow, SpacedWindow, Window
 
 _CACHE_LINE = 64
 _CALLED_STEP = 3
@@ -26,13 +26,10 @@ _MAX_PREFETCHES = 4
 class Contiguous(Strategy):
     def __init__(self, values: Values, frame: Frame, op: Op, window: Window) -> None:
         super().__init__(values, frame, op)
-        is_costly = (
-            type(window) is Window and abs(window.step) >= _CALLED_STEP and not frame.unit.tuned
-        )
-        self._window = (
-            CalledWindow(window.access, window.lanes, window.step) if is_costly else window
-        )
-
+        is_costly = abs(window.step) >= _CALLED_STEP and not isinstance(window, SpacedWindow)
+        self._window = window
+        if is_costly and not frame.unit.tuned:
+            self._window = CalledWindow(window.access, window.lanes, window.step, window)
         # A store that cannot take a mask fails its test whenever the items disagree.
         is_partial = (
             self.writes and values.mask is not None and not window.takes_mask(self.code.target)

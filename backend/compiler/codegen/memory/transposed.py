@@ -17,7 +17,7 @@ def suits_transposing(access: Access, lanes: int, module: Module) -> bool:
     return is_suited and module.settings.allows(Optimisation.TRANSPOSE)
 
 
-def _transpose(code: Code, type: str, lanes: int, rows: Sequence[str]) -> list[str]:
+def transpose(code: Code, type: str, lanes: int, rows: Sequence[str]) -> list[str]:
     """Transposes each 4x4 block of four vectors, with shuffles that stay within 128 bits."""
 
     def mix(a: str, b: str, pattern: tuple[int, ...]) -> str:
@@ -31,21 +31,25 @@ def _transpose(code: Code, type: str, lanes: int, rows: Sequence[str]) -> list[s
     return [mix(a, b, pattern) for a, b in halves for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
-def load_transposed(code: Code, access: Access, pointers: Sequence[str]) -> list[str]:
+def load_transposed(
+    code: Code, access: Access, pointers: Sequence[str], overhanging: int = 0
+) -> list[str]:
+    """The first `overhanging` lanes may read four scalars even if they need fewer."""
     type, lanes, results = access.type, len(pointers), []
     for start in range(0, access.width, 4):
         count = min(4, access.width - start)
         chunks = []
-        for pointer in pointers:
+        for lane, pointer in enumerate(pointers):
             address = code.at(pointer, start * BITS[type] // 8)
-            chunk = code.value(f"load <{count} x {type}>, ptr {address}, align 1")
-            if count < 4:
+            length = 4 if lane < overhanging else count
+            chunk = code.value(f"load <{length} x {type}>, ptr {address}, align 1")
+            if length < 4:
                 chunk = code.shuffle(
                     type, count, chunk, "poison", [*range(count), count, count, count][:4]
                 )
             chunks.append(chunk)
         rows = [code.concatenate(type, 4, chunks[first::4]) for first in range(4)]
-        results += _transpose(code, type, lanes, rows)[:count]
+        results += transpose(code, type, lanes, rows)[:count]
     return results
 
 
@@ -55,7 +59,7 @@ def store_transposed(
     type, lanes = access.type, len(pointers)
     starts = range(0, access.width, 4)
     blocks = [
-        _transpose(code, type, lanes, [*values[at : at + 4], *["poison"] * 3]) for at in starts
+        transpose(code, type, lanes, [*values[at : at + 4], *["poison"] * 3]) for at in starts
     ]
     # Lane by lane, so that where addresses collide one item's value wins whole.
     for lane, pointer in enumerate(pointers):

@@ -10,7 +10,7 @@ from ..llvm import Target
 from ..operands import vector_type
 from ..text import Code, Module
 from .lanewise import transfer_by_lane
-from .transposed import load_transposed, store_transposed, suits_transposing
+from .transposed import load_transposed, store_transposed, suits_transposing, transpose
 
 _MAX_SHUFFLED_STEP = 4
 """Past it, loading the gaps costs more than a gather. AVX-512 shuffles two vectors at once."""
@@ -35,6 +35,13 @@ class Window:
         if abs(step) > _MAX_SHUFFLED_STEP and suits_transposing(access, lanes, module):
             return SpacedWindow(access, lanes, step)
         window, target = Window(access, lanes, step), module.target
+        is_quad = (step, lanes, BITS[access.type]) == (4, 8, 32) and access.width <= 4
+        if is_quad and target.is_x86 and not (target.has_mask_registers or access.volatile):
+            window = (
+                QuadWindow(access, lanes, step)
+                if suits_transposing(access, lanes, module)
+                else window
+            )
         if abs(step) > _MAX_SHUFFLED_STEP * (2 if target.has_mask_registers else 1):
             return None
         return None if writes and window.has_gaps and not window.takes_mask(target) else window
@@ -117,7 +124,7 @@ class Window:
             run, active = chosen[0], mask
             if self.step != 1:
                 places = [(lane, index) for lane in self._lane_order() for index in range(step)]
-                run = _interleave(code, type, lanes, chosen, places)
+                run = self._interleave(code, chosen, places)
                 if mask is not None or len(chosen) < step:
                     order = [lane if index < len(chosen) else lanes for lane, index in places]
                     active = code.shuffle(
@@ -138,15 +145,13 @@ class Window:
                     f"<{self._length} x i1> {active})"
                 )
 
-
-def _interleave(
-    code: Code, type: str, lanes: int, values: Sequence[str], places: list[tuple[int, int]]
-) -> str:
-    half = 1 << max((len(values) - 1).bit_length() - 1, 0)
-    padded = [*values, *["poison"] * half]
-    a, b = (code.concatenate(type, lanes, padded[at : at + half]) for at in (0, half))
-    order = [min(index, len(values) - 1) * lanes + lane for lane, index in places]
-    return code.shuffle(type, half * lanes, a, b, order)
+    def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
+        type, lanes = self.access.type, self.lanes
+        half = 1 << max((len(values) - 1).bit_length() - 1, 0)
+        padded = [*values, *["poison"] * half]
+        a, b = (code.concatenate(type, lanes, padded[at : at + half]) for at in (0, half))
+        order = [min(index, len(values) - 1) * lanes + lane for lane, index in places]
+        return code.shuffle(type, half * lanes, a, b, order)
 
 
 class SpacedWindow(Window):
@@ -180,11 +185,31 @@ class SpacedWindow(Window):
         store_transposed(code, self.access, self._pointers(code, first, column), values)
 
 
+class QuadWindow(Window):
+    """Eight of `float4` or its like. LLVM's own shuffles take twice as long."""
+
+    def load(self, code: Code, first: str, column: int) -> list[str]:
+        start = self._address(code, first, column, 0)
+        pointers = [code.at(start, 16 * lane) for lane in range(self.lanes)]
+        return load_transposed(code, self.access, pointers, overhanging=self.lanes - 1)
+
+    def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
+        type, lanes = self.access.type, self.lanes
+        rows = transpose(code, type, lanes, [*values, *values][:4])
+        rows = [code.opaque(row, lanes, type) for row in rows]  # or LLVM would shuffle its own way
+        a, b = (code.concatenate(type, lanes, pair) for pair in (rows[:2], rows[2:]))
+        order = [lane % 4 * lanes + lane // 4 * 4 + index for lane, index in places]
+        return code.shuffle(type, 2 * lanes, a, b, order)
+
+
+@dataclass(frozen=True)
 class CalledWindow(Window):
-    """The same moves in a function of their own, for a kernel's first code.
+    """Another window's moves in a function of their own, for a kernel's first code.
 
     LLVM takes milliseconds over the shuffles of each `float4`, and a function is compiled once.
     """
+
+    moves: Window
 
     def load(self, code: Code, first: str, column: int) -> list[str]:
         vector = vector_type(self.access.type, self.lanes)
@@ -192,7 +217,7 @@ class CalledWindow(Window):
 
         def define(name: str) -> str:
             inner = Code(code.module)
-            inner.leave_with(vector, Window.load(self, inner, "%first", column))
+            inner.leave_with(vector, self.moves.load(inner, "%first", column))
             return inner.finish(f"internal fastcc {result} {name}(ptr %first) noinline")
 
         name = code.module.once(self._key("read", column), "read", define)
@@ -218,7 +243,7 @@ class CalledWindow(Window):
         def define(name: str) -> str:
             inner, given = Code(code.module), [f"%value{n}" for n in range(len(values))]
             active = mask and inner.masks.from_bits("%lanes", self.lanes)
-            Window.store(self, inner, "%first", column, given, active, owned)
+            self.moves.store(inner, "%first", column, given, active, owned)
             inner.do("ret void")
             return inner.finish(
                 f"internal fastcc void {name}({signature('%first', '%lanes', given)}) noinline"
