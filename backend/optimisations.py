@@ -36,6 +36,8 @@ class Optimisation(str, Enum):
 
     SCALAR_LISTS = "scalar-lists"
     """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
+    PAIRS = "pairs"
+    """Short first code is two vectors wide, so that one works while the other waits."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
     IN_ORDER = "in-order"

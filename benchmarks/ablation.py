@@ -31,7 +31,7 @@ ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
 TUNED = [f"now:{version}" for version in range(4)]
 OF_BUILD = {"share-calls", "dead-code"}
-OF_FIRST_CODE = {"scalar-lists", "prove-bounds", "gather-bytes"}
+OF_FIRST_CODE = {"scalar-lists", "pairs", "prove-bounds", "gather-bytes"}
 
 
 def kernels_of(source: str, options: Options) -> list[Kernel]:

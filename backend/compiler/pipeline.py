@@ -98,7 +98,8 @@ def quick_version(job: Job, target: Target) -> Version:
     gang = required_gang(function, job.inventory, target, job.settings.lanes, job.local_size)
     if gang is None and job.settings.sanitize:
         gang = Gang(VISIT_LANES)  # much of its time goes into calls, which take that many lanes
-    gang = gang or quick_gang(function, Module(target, job.settings))
+    module = Module(target, job.settings)
+    gang = gang or quick_gang(function, module, is_tileable=job.inventory.tileable)
     return Version(function, gang, job.local_size)
 
 

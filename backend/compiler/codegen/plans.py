@@ -13,7 +13,7 @@ from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
 from ..analysis.versions import Triple, Version, has_barriers
-from ..ir import Function, Loop, operations, walk
+from ..ir import Function, Loop, Op, operations, walk
 from ..ir import opcodes as oc
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
@@ -30,6 +30,9 @@ _MAX_GANG_PRIVATE_MEMORY = 1 << 20
 """More would leave the cache, and take too much memory on many threads."""
 _MAX_TUNED_OPERATIONS = 2600
 """A gang's parts times the kernel's size, which decides how long a tuned build takes."""
+_FEWEST_PAIRED, _MOST_PAIRED = 60, 250
+"""Operations in first code of two parts, which takes an eighth longer to make and a third less to
+run. With fewer and no loop, a kernel waits only for memory."""
 _MAX_ROW = 64
 """A row's mask is kept in one 64-bit word."""
 _MAX_ROWS = 16
@@ -118,20 +121,27 @@ def _suits_scalar_code(function: Function, found: Profile) -> bool:
     return (has_own_lanes or _walks_lists(found)) and not has_barriers(function)
 
 
-def quick_gang(function: Function, module: Module) -> Gang:
-    """One register wide, or else one item. Most kernels are not worth a closer look."""
-    gang = Gang(module.target.lanes)
-    loops = (each for each in walk(function.body) if isinstance(each, Loop))
-    may_suit = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
-    may_suit = may_suit or any(map(is_long_vector, operations(function.body)))
-    if (
-        may_suit
-        and module.settings.allows(Optimisation.SCALAR_LISTS)
-        and not has_barriers(function)
-    ):
-        found = profile(Version(function, gang), module, False)
-        return Gang(1) if _suits_scalar_code(function, found) else gang
-    return gang
+def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang:
+    """One register wide, or two, or else one item. Many kernels are not worth a closer look."""
+    gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
+    loops = [each for each in walk(function.body) if isinstance(each, Loop)]
+    may_be_scalar = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
+    may_be_scalar = may_be_scalar or any(map(is_long_vector, ops))
+    may_be_scalar &= allows(Optimisation.SCALAR_LISTS) and not has_barriers(function)
+    may_pair = is_tileable and allows(Optimisation.PAIRS) and not module.target.has_mask_registers
+    may_pair = may_pair and _is_one_short_chain(ops, has_loop=bool(loops))
+    if not (may_be_scalar or may_pair):
+        return gang
+    found = profile(Version(function, gang), module, False)
+    if may_be_scalar and _suits_scalar_code(function, found):
+        return Gang(1)
+    return replace(gang, columns=2) if may_pair and not found.scattered else gang
+
+
+def _is_one_short_chain(ops: list[Op], *, has_loop: bool) -> bool:
+    """The elements of a `float4` are four chains already."""
+    has_vectors = any(op.opcode.accesses and op.access.width > 2 for op in ops)
+    return len(ops) <= _MOST_PAIRED and (has_loop or len(ops) >= _FEWEST_PAIRED) and not has_vectors
 
 
 def _power_of_two_below(number: float) -> int:

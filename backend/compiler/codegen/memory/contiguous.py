@@ -80,7 +80,7 @@ class Contiguous(Strategy):
 
         def fast() -> list[str]:
             first = code.at(bounds.base, values.scalar(self.offset, row))
-            in_groups = self.frame.unit.tuned and self.frame.layout.is_split
+            in_groups = self.frame.layout.is_split
             if in_groups and self.access.space == "global" and code.allows(Optimisation.PREFETCH):
                 self._prefetch(first, length)
             if not self.writes:
