@@ -37,6 +37,7 @@ class Job:
         launch: Specialisation | None = None,
         *,
         tuned: bool = False,
+        is_draft: bool = False,
         watcher: Watcher | None = None,
     ) -> None:
         self.kernel, self.settings, self._watcher = kernel, settings, watcher
@@ -45,7 +46,7 @@ class Job:
         self.variables: list[str] = []
         """As `KernelCode.variables`."""
         offsets = abi.argument_offsets(kernel.signature.parameters)
-        self.unit = Unit(self.inventory, offsets, settings.checked, tuned)
+        self.unit = Unit(self.inventory, offsets, settings.checked, tuned, is_draft)
         self.local_size: Triple | None = None
         if not self.inventory.tileable:
             required = None if settings.uneven_groups else kernel.signature.required_group_size

@@ -79,11 +79,14 @@ class _Budget(NamedTuple):
     """The same for all other functions together."""
     function_size: int
     """Past it nothing more is inlined, so that LLVM still optimises the function."""
+    unrolls_barriers: bool = True
+    """Each copy of a barrier brings its own loops over the gangs."""
 
 
 _QUICK = _Budget(0, 0, copies=100, impure_copies=1500, function_size=2500)
 _NARROW = _Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = _Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
+_DRAFT = _TUNED._replace(unrolls_barriers=False)
 _SANITIZED = _QUICK._replace(unrolled_for_arrays=600)
 _MAX_ROUNDS = 7
 """Each can unroll one more level of loops whose bounds come from an outer one."""
@@ -107,7 +110,8 @@ def tuned_versions(
     job: Job, launch: Specialisation, target: Target, wanted: range
 ) -> Iterator[Version]:
     allows = job.settings.allows
-    function, rolled = _optimised(job, _TUNED), None
+    wide, narrow = (_DRAFT, _QUICK) if job.unit.is_draft else (_TUNED, _NARROW)
+    function, rolled = _optimised(job, wide), None
     if allows(Optimisation.MOVE_INVARIANTS):
         move_invariants(function)
     job.done("move-invariants", function)
@@ -119,12 +123,17 @@ def tuned_versions(
     choices = (
         [Plan(required, False)]
         if required
-        else tuned_gangs(_merged(job, stripped, replays), launch, Module(target, job.settings))
+        else tuned_gangs(
+            _merged(job, stripped, replays),
+            launch,
+            Module(target, job.settings),
+            is_draft=job.unit.is_draft,
+        )
     )
     for gang, replays, in_order in islice(choices, wanted.start, wanted.stop):
         fallback = None
         if replays:
-            rolled = rolled or _optimised(job, _NARROW)
+            rolled = rolled or _optimised(job, narrow)
             fallback = Version(rolled, replace(gang, columns=1, rows=1), job.local_size)
         body = _merged(job, stripped if replays and gang.size > 1 else function, replays)
         job.done("merge-accesses", body)
@@ -211,7 +220,12 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
     for remaining in reversed(range(_MAX_ROUNDS)):
         unrolled: dict[Loop, int] = {}
         if budget.unrolled_for_arrays and remaining and allows(Optimisation.UNROLL):
-            unrolled = choose_unrolled(function, budget.unrolled, budget.unrolled_for_arrays)
+            unrolled = choose_unrolled(
+                function,
+                budget.unrolled,
+                budget.unrolled_for_arrays,
+                with_barriers=budget.unrolls_barriers,
+            )
         promotes = allows(Optimisation.PROMOTE) and promote_privates(function)
         if not (promotes or unrolled or has_idle_phi(function)):
             break
@@ -281,8 +295,9 @@ def tuned_modules(
     settings: Settings,
     target: Target,
     wanted: range = range(4),
+    is_draft: bool = False,
 ) -> Iterator[tuple[Module, KernelCode]]:
-    job = Job(kernel, settings, launch, tuned=True)
+    job = Job(kernel, settings, launch, tuned=True, is_draft=is_draft)
     for version in tuned_versions(job, launch, target, wanted):
         module = Module(target, settings)
         module.is_in_order = version.in_order
@@ -299,9 +314,10 @@ def specialise(
 ) -> Iterator[MachineCode]:
     """Those that exist of a kernel's tuned versions, which are numbered from the most promising.
 
-    A draft gets only as much of LLVM's work as first code does, and has nearly the full speed.
+    A draft is shorter, and gets only as much of LLVM's work as first code does. It has nearly the
+    full speed.
     """
-    for module, code in tuned_modules(kernel, launch, settings, target, wanted):
+    for module, code in tuned_modules(kernel, launch, settings, target, wanted, is_draft):
         if effort_for(module, Effort.FULL) != Effort.FULL:
             return
         helpers: list[bytes] = []

@@ -16,7 +16,8 @@ from ..ir import (
     Op,
     Statement,
     Var,
-    walk,
+    constructs,
+    operations,
 )
 from ..ir import opcodes as oc
 from ..ir.arithmetic import evaluate, signed, signed_constant
@@ -39,13 +40,11 @@ class Counted:
 def counted_loops(function: Function) -> dict[Loop, Counted]:
     first: dict[Var, Op] = {}
     last: dict[Var, Op] = {}
-    loops = []
-    for statement in walk(function.body):
-        if isinstance(statement, Loop):
-            loops.append(statement)
-        elif isinstance(statement, Op) and statement.opcode is oc.SET:
-            first.setdefault(statement.variable, statement.args[0])
-            last[statement.variable] = statement.args[0]
+    loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
+    for op in operations(function.body) if loops else ():
+        if op.opcode is oc.SET:
+            first.setdefault(op.variable, op.args[0])
+            last[op.variable] = op.args[0]
     found = {}
     for loop in loops:
         for index, test in enumerate(loop.body):

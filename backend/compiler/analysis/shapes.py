@@ -62,11 +62,11 @@ class Shapes:
         self._depths: dict[Op, int] = {}
         self._enclosing: list[Statement] = []
         self._passed: set[Statement] = set()
+        self._unsettled_loops: set[Statement] = set()
+        self._varying = gang.varying
         self._unsettled = True
         while self._unsettled:
             self._unsettled = False
-            self.guesses.clear()
-            self.doubtful.clear()
             self._passed.clear()
             self._visit(function.body)
 
@@ -75,7 +75,7 @@ class Shapes:
 
     def of_variable(self, variable: Var) -> Shape:
         if self.is_blended(variable):
-            return self.gang.varying
+            return self._varying
         shape = self.variables.get(variable, UNIFORM)
         if variable.owner is not None and self.levels.get(variable.owner) == GANG_UNIFORM:
             return shape._replace(by_item=True)
@@ -109,12 +109,16 @@ class Shapes:
         return shrinks
 
     def _visit(self, body: list[Statement]) -> None:
+        values = self.values
         for statement in body:
             if isinstance(statement, Op):
                 if statement.opcode is oc.SET:
                     self._set(statement.variable, self[statement.args[0]])
-                else:
-                    self.values[statement] = self._shape(statement)
+                    continue
+                if statement in values:
+                    self.guesses.pop(statement, None)
+                    self.doubtful.discard(statement)
+                values[statement] = self._shape(statement)
             elif isinstance(statement, Jump):
                 self._jump(statement.target)
             else:
@@ -125,14 +129,17 @@ class Shapes:
                     self._visit(statement.otherwise)
                 else:
                     self.levels.setdefault(statement, GROUP_UNIFORM)
-                    self._visit(statement.body)
+                    self._unsettled_loops.add(statement)
+                    while statement in self._unsettled_loops:
+                        self._unsettled_loops.remove(statement)
+                        self._visit(statement.body)
                 self._enclosing.pop()
 
     def _set(self, variable: Var, shape: Shape) -> None:
         old = self.variables.get(variable)
         new = self.variables[variable] = shape if old is None else old.join(shape)
         if isinstance(variable.owner, Loop) and old not in (None, new):
-            self._unsettled = True
+            self._unsettled_loops.add(variable.owner)
 
     def _jump(self, target: Block) -> None:
         level = self.levels[target]
@@ -148,6 +155,10 @@ class Shapes:
 
     def _shape(self, op: Op) -> Shape:
         name, gang = op.opcode, self.gang
+        if name.pure and op.type in FLOATS:  # the commonest case has a short cut
+            for arg in op.args:
+                if self.values.get(arg) is self._varying:
+                    return self._varying
         if name is oc.GET:
             return self.of_variable(op.variable)
         if name is oc.WORK_ITEM:
@@ -157,13 +168,13 @@ class Shapes:
             steps = dimension == gang.axes[0] and gang.lanes > 1
             return Shape(int(steps), dimension == gang.axes[1] and gang.rows > 1, True)
         if name.collective:
-            return Shape(0, gang.rows > 1, True) if self._agrees(op) else gang.varying
+            return Shape(0, gang.rows > 1, True) if self._agrees(op) else self._varying
         if name is oc.COUNT:
             return UNIFORM
         if name in (oc.ATOMIC, oc.RUN, oc.TRACK, oc.NOTE) or (
             name is oc.LOAD and op.access.space == "private"
         ):
-            return gang.varying
+            return self._varying
         shapes = [self.values.get(arg, UNIFORM) for arg in op.args]
         still, by_row, by_item = True, False, False
         for shape in shapes:
@@ -176,15 +187,15 @@ class Shapes:
         if not by_item:
             return UNIFORM
         if name is oc.LOAD and self._is_private(op.args[0]):
-            return gang.varying
+            return self._varying
         if name.compares and op in self.replayable and self._guess_agreement(op, shapes):
             return Shape(0, False, True)
         if still:
             return Shape(0, by_row, True)
         if name in (oc.LOAD, oc.CALL):
-            return gang.varying  # only the items that are active get a result
+            return self._varying  # only the items that are active get a result
         if op.type not in BITS or op.type == I1 or op.type in FLOATS:
-            return Shape(None, by_row, True)
+            return self._irregular(by_row)
         stride, guarded = self._stride(op, shapes)
         if guarded:
             if not self.doubtful.isdisjoint(op.args):
@@ -194,8 +205,12 @@ class Shapes:
                 self.guesses.pop(op, None)
                 stride = None
         if stride is None:
-            return Shape(None, by_row, True)
+            return self._irregular(by_row)
         return Shape(signed(stride, op.type), by_row, True, guarded)
+
+    def _irregular(self, by_row: bool) -> Shape:
+        shape = Shape(None, by_row, True)
+        return self._varying if shape == self._varying else shape
 
     def _agrees(self, op: Op) -> bool:
         """Whether a collective gives all the items of a row one result."""

@@ -36,6 +36,8 @@ class Unit:
     argument_offsets: list[int]
     checked: bool
     tuned: bool
+    is_draft: bool
+    """Of tuned code, and so it leaves out what makes it much longer for a little more speed."""
 
     def site_number(self, site: Site | None) -> int:
         return 1 + (0 if site is None else self.inventory.sites.get(site, 0))

@@ -54,6 +54,7 @@ class _KernelFunction:
         self.frame = Frame(self.code, unit, self.gang, layout)
         kept = self.split.kept if self.split else ()
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
+        forks &= not (unit.is_draft and self.split)
         writer = FullGangBody if forks and not module.target.has_mask_registers else Body
         self.body = writer(function, self.shapes, self.frame, Callees(version, Body), kept)
         self.body.for_each_gang = self._stretch

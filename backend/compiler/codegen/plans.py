@@ -13,7 +13,7 @@ from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
 from ..analysis.versions import Triple, Version, has_barriers
-from ..ir import Function, Loop, Op, operations, walk
+from ..ir import Function, Loop, Op, constructs, operations
 from ..ir import opcodes as oc
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
@@ -33,6 +33,8 @@ _MAX_TUNED_OPERATIONS = 2600
 _FEWEST_PAIRED, _MOST_PAIRED = 60, 250
 """Operations in first code of two parts, which takes an eighth longer to make and a third less to
 run. With fewer and no loop, a kernel waits only for memory."""
+_MOST_EXAMINED = 1500
+"""Operations. A longer kernel seldom just walks lists, and profiling it would delay its build."""
 _MAX_ROW = 64
 """A row's mask is kept in one 64-bit word."""
 _MAX_ROWS = 16
@@ -124,10 +126,11 @@ def _suits_scalar_code(function: Function, found: Profile) -> bool:
 def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang:
     """One register wide, or two, or else one item. Many kernels are not worth a closer look."""
     gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
-    loops = [each for each in walk(function.body) if isinstance(each, Loop)]
+    loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
     may_be_scalar = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
     may_be_scalar = may_be_scalar or any(map(is_long_vector, ops))
-    may_be_scalar &= allows(Optimisation.SCALAR_LISTS) and not has_barriers(function)
+    may_be_scalar &= allows(Optimisation.SCALAR_LISTS) and len(ops) <= _MOST_EXAMINED
+    may_be_scalar &= not any(op.opcode.synchronises for op in ops)
     may_pair = is_tileable and allows(Optimisation.PAIRS) and not module.target.has_mask_registers
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=bool(loops))
     if not (may_be_scalar or may_pair):
@@ -148,7 +151,9 @@ def _power_of_two_below(number: float) -> int:
     return 1 << max(int(number), 1).bit_length() - 1
 
 
-def tuned_gangs(function: Function, launch: Specialisation, module: Module) -> Iterator[Plan]:
+def tuned_gangs(
+    function: Function, launch: Specialisation, module: Module, *, is_draft: bool
+) -> Iterator[Plan]:
     """The most promising first."""
     extent, target = launch.local_size or launch.extent, module.target
     allows = module.settings.allows
@@ -182,7 +187,8 @@ def tuned_gangs(function: Function, launch: Specialisation, module: Module) -> I
     affordable = _power_of_two_below(_MAX_TUNED_OPERATIONS / found.size) if found.size else 1
     parts = _power_of_two_below(_REGISTER_SHARE * target.registers / found.live)
     if across == 1 or found.shared_by_rows <= _WORTH_ROWS * found.work:
-        parts = min(parts, _UNSHARED_PARTS)
+        is_long = found.has_butterflies or (is_draft and has_barriers(function))
+        parts = min(parts, _UNSHARED_PARTS // 2 if is_long else _UNSHARED_PARTS)
     if found.shuffles_tables:
         parts = max(parts, SHUFFLED_LANES // lanes)
     parts = min(parts, affordable)

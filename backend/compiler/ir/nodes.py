@@ -212,4 +212,23 @@ def leaves(body: list[Statement]) -> bool:
 
 
 def operations(body: list[Statement]) -> list[Op]:
-    return [statement for statement in walk(body) if type(statement) is Op]
+    """At any depth, in program order. Every pass asks, so it spares `walk`'s generator."""
+    found, stack = [], [iter(body)]
+    while stack:
+        for statement in stack[-1]:
+            if type(statement) is not Op:
+                stack.extend(map(iter, reversed(bodies(statement))))
+                break
+            found.append(statement)
+        else:
+            stack.pop()
+    return found
+
+
+def constructs(body: list[Statement]) -> list[Statement]:
+    """The statements at any depth that are not operations, outer ones first."""
+    found: list[Statement] = [each for each in body if type(each) is not Op]
+    for construct in found:
+        for inner in bodies(construct):
+            found += [each for each in inner if type(each) is not Op]
+    return found

@@ -55,6 +55,7 @@ MAX_DEPTH = 280
 _SELECT_LIMIT = 14
 """An `If` with up to this many cheap operations in its arms becomes selects."""
 _FOR_SANITIZER = frozenset((oc.UNDEFINED, oc.WITHIN, oc.ROTATE, oc.DECLARE, oc.RELEASE))
+_REWRITTEN = frozenset((oc.ROTATE, oc.ASK_WORK_ITEM, oc.ASK_IMAGE))
 _ROTATION = 37
 """A distance at which kernels do not look for their neighbours."""
 _SIZES = ("global_size", "local_size", "enqueued_local_size", "num_groups")
@@ -105,6 +106,17 @@ def _as_words(access: Access) -> Access | None:
     return None
 
 
+class _Values(dict[Op, Op]):
+    """The new value for each old one. Constants stand in no list, and come in when first used."""
+
+    def __init__(self, build: Builder) -> None:
+        self._build = build
+
+    def __missing__(self, op: Op) -> Op:
+        assert op.opcode is oc.CONST
+        return self.setdefault(op, self._build.constant(op.type, op.value))
+
+
 class _Expander:
     """Each method that takes a statement returns whether control can go on after it."""
 
@@ -120,7 +132,7 @@ class _Expander:
         # The sanitizer must see which of a vector's elements an item touches.
         self.joins_words = settings.allows(Optimisation.WORDS) and not settings.sanitize
         self.build = Builder(settings.allows(Optimisation.SIMPLIFY))
-        self.values: dict[Op, Op] = {}
+        self.values = _Values(self.build)
         self.results: dict[Op, list[Op]] = {}
         self.variables: dict[Var, Op] = {}
         self.exits: dict[Block, _Exit] = {}
@@ -129,9 +141,6 @@ class _Expander:
         self.memory_version = 0
         self.depth = 0
         self.size = 0
-
-    def value(self, op: Op) -> Op:
-        return self.build.constant(op.type, op.value) if op.opcode is oc.CONST else self.values[op]
 
     def read(self, variable: Var) -> Op:
         return self.variables.get(variable) or self.build.constant(variable.type, 0)
@@ -181,10 +190,12 @@ class _Expander:
             return True
         if name in _FOR_SANITIZER and not self.sanitizes:
             if not name.effect:
-                self.values[op] = self.value(op.args[0]) if op.args else build.constant(op.type, 0)
+                self.values[op] = self.values[op.args[0]] if op.args else build.constant(op.type, 0)
             return True
-        args = tuple(map(self.value, op.args))
-        if name is oc.ROTATE:
+        args = tuple(map(self.values.__getitem__, op.args))
+        if name.pure and name not in _REWRITTEN and not name.leaf:
+            self.values[op] = build.make(name, op.type, *args)
+        elif name is oc.ROTATE:
             moved = build.with_constant(oc.ADD, args[0], _ROTATION)
             self.values[op] = build.make(oc.UREM, op.type, moved, args[1])
         elif name is oc.SET:
@@ -202,17 +213,15 @@ class _Expander:
             self.values[op] = build.append(name, op.type, args, op.attribute)
         elif name.leaf:
             self.values[op] = self.leaf(name, op.type, op.attribute)
-        elif name in (oc.ASK_WORK_ITEM, oc.ASK_IMAGE):
-            self.values[op] = self.answer(op, args[0])
         else:
-            self.values[op] = build.make(name, op.type, *args)
+            self.values[op] = self.answer(op, args[0])
         return True
 
     def placed(self, op: Op) -> Any:
         """Its attribute. What library code does gets the place of the user's call."""
         attribute = op.attribute
         if op.opcode.accesses and op.access.space == "generic":
-            region = self.value(op.args[0])
+            region = self.values[op.args[0]]
             if region.opcode is oc.REGION:
                 attribute = op.access._replace(space=region.region.space)
         if isinstance(attribute, (Access, Print, Note)):
@@ -330,7 +339,7 @@ class _Expander:
 
     def branch(self, old: If) -> bool:
         build = self.build
-        condition = self.value(old.condition)
+        condition = self.values[old.condition]
         if condition.opcode is oc.CONST:
             return self.sequence(old.then if condition.number else old.otherwise)
         variables = self.merged_by(old)

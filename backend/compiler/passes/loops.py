@@ -23,7 +23,9 @@ _INNERMOST_FACTOR = 2.5
 """Unrolled, a stencil's row tests its edges once. An outer loop would multiply the code again."""
 
 
-def choose_unrolled(function: Function, budget: int, array_budget: int) -> dict[Loop, int]:
+def choose_unrolled(
+    function: Function, budget: int, array_budget: int, *, with_barriers: bool
+) -> dict[Loop, int]:
     """The loops to unroll fully, with their passes. Each may grow by about `budget` operations.
 
     One that indexes a private array may grow to `array_budget`, as the array can then live in
@@ -43,7 +45,8 @@ def choose_unrolled(function: Function, budget: int, array_budget: int) -> dict[
                 grown = size * (passes - 1)
                 is_innermost = not any(isinstance(each, Loop) for each in walk(statement.body))
                 allowed = budget * (_INNERMOST_FACTOR if is_innermost else 1)
-                if grown <= allowed or (grown <= array_budget and _gains_registers(statement)):
+                pays = grown <= allowed or (grown <= array_budget and _gains_registers(statement))
+                if pays and (with_barriers or not _has_barrier(statement)):
                     chosen[statement], size = passes, grown
             total += size
         return total
@@ -75,10 +78,14 @@ def move_invariants(function: Function) -> None:
         loop.body[:], body[-1:-1] = kept, moved
 
 
+def _has_barrier(loop: Loop) -> bool:
+    return any(op.opcode.synchronises for op in operations(loop.body))
+
+
 def _gains_registers(loop: Loop) -> bool:
-    inside = operations(loop.body)
-    if any(op.opcode.synchronises for op in inside):
+    if _has_barrier(loop):
         return False
+    inside = operations(loop.body)
     return loop.unroll is not None or any(
         op.opcode in (oc.LOAD, oc.STORE) and op.access.space == "private" for op in inside
     )
