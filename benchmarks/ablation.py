@@ -36,7 +36,7 @@ OF_FIRST_CODE = {"scalar-lists", "pairs", "prove-bounds", "gather-bytes"}
 
 def kernels_of(source: str, options: Options) -> list[Kernel]:
     reporter = Reporter()
-    tokens = preprocess([("", source)], options, {}, reporter)
+    tokens = preprocess([("", source)], options, {}, reporter).tokens()
     return link([lowering.translate(tokens, options, reporter)], reporter).kernels
 
 

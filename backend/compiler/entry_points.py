@@ -21,7 +21,7 @@ from .frontend import lexer
 from .frontend.diagnostics import BuildAbandoned, Reporter
 from .frontend.files import Files
 from .frontend.preprocessor import preprocess
-from .frontend.tokens import Token
+from .frontend.stream import Stream
 from .incremental import Linked, Memory, Rebuild
 from .job import Job
 from .lowering import linking
@@ -74,18 +74,18 @@ class _Build:
         if self.reporter.has_errors:
             raise BuildAbandoned
 
-    def _tokens(self, index: int) -> list[Token]:
+    def _stream(self, index: int) -> Stream:
         unit, options = self.recipe.units[index], self._options[index]
         self._heed(options)
         self.reporter.no_warnings |= unit.files is not None  # they were given at its compilation
         files = Files(unit.files, folder=self._folder)
-        tokens = preprocess(unit.sources, options, unit.headers, self.reporter, files)
+        stream = preprocess(unit.sources, options, unit.headers, self.reporter, files)
         self._files.append(files.record)
-        return tokens
+        return stream
 
     def _modules(self) -> list[lowering.Module]:
         modules = [
-            lowering.translate(self._tokens(index), options, self.reporter)
+            lowering.translate(self._stream(index).tokens(), options, self.reporter)
             for index, options in enumerate(self._options)
         ]
         self._check()
@@ -115,7 +115,7 @@ class _Build:
         if len(self.recipe.units) > 1 or self.recipe.units[0].files is not None:
             return *self._store(self._modules()), None
         (options,), reporter = self._options, self.reporter
-        rebuild = Rebuild(self._tokens(0), options)
+        rebuild = Rebuild(self._stream(0), options)
         if not reporter.has_errors and (shares := rebuild.shares(parallel.allowance.processes)):
             rebuild.learn(parallel.on_forks([partial(self._study, each) for each in shares]))
         reporter.omitted_before = rebuild.omitted_before
@@ -166,7 +166,7 @@ class _Build:
 
     def text(self, kind: str) -> bytes:
         if kind == "preprocessed":
-            text = lexer.render(self._tokens(0))
+            text = lexer.render(self._stream(0).tokens())
             self._check()
         else:
             kernels = self._link(self._modules()).kernels

@@ -23,6 +23,7 @@ from ..signature import KernelSignature
 from .frontend.diagnostics import MAX_WARNINGS
 from .frontend.module import Module
 from .frontend.outline import Definition, Outline, reached
+from .frontend.stream import Stream
 from .frontend.tokens import Token
 from .ir import Site
 from .stored import Part
@@ -59,10 +60,13 @@ _memories: deque[Memory] = deque(maxlen=_REMEMBERED_BUILDS)
 class Rebuild:
     """One build of one unit. Its methods are called in the order in which they stand."""
 
-    def __init__(self, tokens: list[Token], options: Options) -> None:
-        self._tokens = tokens
-        self._is_small = len(tokens) < _FEWEST_TOKENS
-        self._outline = Outline([] if self._is_small else tokens, repr(options))
+    def __init__(self, stream: Stream, options: Options) -> None:
+        self._stream = stream
+        self._is_small = len(stream) < _FEWEST_TOKENS
+        self._outline = Outline(Stream() if self._is_small else stream, repr(options))
+        self._tokens: list[Token] = []
+        self._gaps: list[tuple[int, str]] = []
+        """Where among those a definition is left out, and its name."""
         self._by_key = {each.key: each for each in self._outline.definitions if each.key}
         self._memory = max(
             _memories,
@@ -98,7 +102,7 @@ class Rebuild:
         groups: list[list[Definition]] = [[] for _ in range(count)]
         for root, cost in zip(roots, costs, strict=True):
             groups[(cost - 1) * count // costs[-1]].append(root)
-        others = len(self._tokens) - sum(map(len, self._outline.definitions))
+        others = len(self._stream) - sum(map(len, self._outline.definitions))
         if max(map(self._cost, groups)) + 2 * others > _WORTH_SHARING * (whole + others):
             return []
         return [self._share(group) for group in groups if group]
@@ -126,18 +130,20 @@ class Rebuild:
         self._choose()
 
     def needed_tokens(self) -> list[Token]:
-        tokens, start = [], 0
+        tokens: list[Token] = []
+        start, self._tokens, self._gaps = 0, tokens, []
         for each in self._outline.definitions:
             if each not in self._needed:
-                tokens += self._tokens[start : each.start]
+                if start < each.start:
+                    tokens += self._stream.tokens(start, each.start)
+                self._gaps.append((len(tokens), each.name))
                 start = each.end
-        return tokens + self._tokens[start:]
+        tokens += self._stream.tokens(start)
+        return tokens
 
     def omitted_before(self, token: Token) -> list[str]:
-        if not self._omitted:
-            return []
         index = next((n for n, each in enumerate(self._tokens) if each is token), len(self._tokens))
-        return [each.name for each in self._omitted if each.start < index]
+        return [name for place, name in self._gaps if place <= index]
 
     def omitted_exports(self) -> list[str]:
         return [each.name for each in self._omitted if self._outline.looks_exported(each)]
@@ -151,7 +157,7 @@ class Rebuild:
         """False if the module is unsound, as a wrong outline had something left out."""
         if self._is_small or self.defines(module):
             return True
-        self._is_small, self._outline = True, Outline([], "")
+        self._is_small, self._outline = True, Outline(Stream(), "")
         return not self._omitted
 
     def complete(

@@ -204,11 +204,33 @@ def _is_statement(value: object) -> bool:
     return value.opcode is not opcodes.PARAMETER if type(value) is Op else type(value) is not Var
 
 
+_restored_built_ins: dict[tuple[Any, ...], Function] = {}
+"""By their data and their callees. They make up much of most kernels, and never change."""
+
+
 def restore(kernel: StoredKernel) -> ir.Kernel:
     contents = [unpack(data) for data, _ in kernel.parts]
     subjects = [object.__new__(_CLASSES[head[0]]) for head, *_ in contents]
-    for number, (_, uses) in enumerate(kernel.parts):
-        _Reader(number, [subjects[each] for each in uses]).read(subjects[number], *contents[number])
+
+    def read(number: int) -> Any:
+        uses = [subjects[each] for each in kernel.parts[number][1]]
+        _Reader(number, uses).read(subjects[number], *contents[number])
+        return subjects[number]
+
+    @functools.cache
+    def recall(number: int) -> bool:
+        """Only a built-in that reaches no region, since equal regions are still distinct."""
+        (data, uses), (name, *values) = kernel.parts[number], contents[number][0]
+        is_built_in = name == "Function" and values[_fields(Function).index("site")] is None
+        if not (is_built_in and all(map(recall, uses))):
+            return False
+        key = data, *(subjects[each] for each in uses)
+        subjects[number] = _restored_built_ins.get(key) or read(number)
+        _restored_built_ins[key] = subjects[number]
+        return True
+
+    for number in [number for number in range(len(subjects)) if not recall(number)]:
+        read(number)
     return ir.Kernel(kernel.signature, subjects[0])
 
 

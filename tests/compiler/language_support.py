@@ -15,7 +15,9 @@ def lower(*sources, options=""):
     parsed, reporter = parse_options(shlex.split(options)), Reporter()
     with suppress(BuildAbandoned):
         modules = [
-            translate(preprocess([(f"{name}.cl", text)], parsed, {}, reporter), parsed, reporter)
+            translate(
+                preprocess([(f"{name}.cl", text)], parsed, {}, reporter).tokens(), parsed, reporter
+            )
             for name, text in zip("abc", sources, strict=False)
         ]
         if not reporter.has_errors:

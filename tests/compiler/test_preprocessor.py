@@ -27,7 +27,7 @@ def run(source, options="", headers=None, files=None):
     )
     pieces = [source] if isinstance(source, str) else source
     try:
-        *tokens, end = preprocess(pieces, parsed, headers or {}, reporter, files)
+        *tokens, end = preprocess(pieces, parsed, headers or {}, reporter, files).tokens()
     except BuildAbandoned:
         return [], reporter
     assert end.kind == "end"
@@ -386,5 +386,23 @@ def test_include_next_goes_on_after_the_header_that_holds_it(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "n.h").write_text(header.format(name))
     options = parse_options([f"-I{tmp_path / name}" for name in "abc"])
-    tokens = preprocess(["#include <n.h>"], options, {}, Reporter())
+    tokens = preprocess(["#include <n.h>"], options, {}, Reporter()).tokens()
     assert "".join(token.text for token in tokens) == "intc[3];intb[2];inta[1];"
+
+
+def test_macros_expand_alike_all_along_a_long_stretch():
+    definitions = "#define N 4\n#define TWICE(x) x x\n#define CALL TWICE\n#define OPEN TWICE(a;\n"
+    statements = "a = N; b; CALL(for (;;) c += N;) d; TWICE ; OPEN e;) f;\n"
+    expected = "a = 4 ; b ; " + "for ( ; ; ) c += 4 ; " * 2 + "d ; TWICE ; a ; e ; a ; e ; f ;"
+    assert expand(definitions + statements * 50) == " ".join([expected] * 50)
+
+
+def test_any_part_of_the_output_has_its_own_places():
+    source = "#define N 4\n" + "int a = N;\nint b;\n" * 100 + "#pragma unroll\nint c;"
+    stream = preprocess([source], parse_options([]), {}, Reporter())
+    whole = list(map(repr, stream.tokens()))
+    assert whole[-4] == "<name 'int' at <source>:203:1>"
+    assert stream.pragmas == {len(whole) - 5}
+    assert [repr(stream.token(index)) for index in range(len(stream))] == whole
+    for start, end in (0, 3), (2, 9), (5, 5), (400, 803):
+        assert list(map(repr, stream.tokens(start, end))) == whole[start:end]

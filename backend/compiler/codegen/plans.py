@@ -12,6 +12,7 @@ from ..analysis.addresses import private_memory
 from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
+from ..analysis.loops import counted_loops
 from ..analysis.versions import Triple, Version, has_barriers
 from ..ir import Function, Loop, Op, constructs, operations
 from ..ir import opcodes as oc
@@ -128,6 +129,7 @@ def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang
     gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
     loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
     may_be_scalar = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
+    may_be_scalar = may_be_scalar and len(counted_loops(function)) < len(loops)
     may_be_scalar = may_be_scalar or any(map(is_long_vector, ops))
     may_be_scalar &= allows(Optimisation.SCALAR_LISTS) and len(ops) <= _MOST_EXAMINED
     may_be_scalar &= not any(op.opcode.synchronises for op in ops)

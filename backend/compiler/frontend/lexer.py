@@ -48,7 +48,7 @@ class _Kinds(dict[str, str]):
     def __missing__(self, text: str) -> str:
         match = _KIND.fullmatch(text)
         kind = (match and match.lastgroup) or "stray"
-        if len(self) > 20_000:
+        if len(self) > 100_000:
             self.clear()
         if len(text) < 64:
             self[text] = kind
@@ -56,6 +56,7 @@ class _Kinds(dict[str, str]):
 
 
 _KINDS = _Kinds()
+kind_of = _KINDS.__getitem__
 _RESPELLED = frozenset(("digraph", "spelled"))
 
 
@@ -67,23 +68,35 @@ def _plain(text: str) -> str:
     return _DIGRAPHS.get(text, text)
 
 
-def tokenize(source: Source, start: int, end: int, most: int) -> list[Token] | None:
-    """The tokens of `source.text[start:end]`, or None if there are more than `most`."""
-    # Each token gives three parts: nothing, the space before it, and its text.
-    parts = _TOKEN.split(source.text[start:end].rstrip(), most + 1)
-    if len(parts) // 3 > most:
-        return None
-    texts = parts[2::3]
-    kinds = list(map(_KINDS.__getitem__, texts))
-    if not _RESPELLED.isdisjoint(kinds):
-        texts = list(map(_plain, texts))
-        kinds = list(map(_KINDS.__getitem__, texts))
-    offsets = islice(accumulate(map(len, parts), initial=start), 2, None, 3)
-    return list(map(Token, kinds, texts, repeat(source), offsets, parts[1::3]))
+class Stretch:
+    """Some text, cut into tokens. Making their objects takes longer, and is left until needed."""
+
+    def __init__(self, source: Source, start: int, end: int, most: int) -> None:
+        """It stops soon after `most` tokens."""
+        # Each token gives three parts: nothing, the space before it, and its text.
+        parts = _TOKEN.split(source.text[start:end].rstrip(), most + 1)
+        self._source, self._spaces, self.texts = source, parts[1::3], parts[2::3]
+        self._offsets = list(islice(accumulate(map(len, parts), initial=start), 2, None, 3))
+        self.spellings = set(self.texts)
+        self.kinds = set(map(kind_of, self.spellings))
+        if not _RESPELLED.isdisjoint(self.kinds):
+            self.texts = list(map(_plain, self.texts))
+            self.spellings = set(self.texts)
+            self.kinds = set(map(kind_of, self.spellings))
+
+    def tokens(self, start: int = 0, end: int | None = None) -> list[Token]:
+        texts, offsets, spaces = (
+            each[start:end] for each in (self.texts, self._offsets, self._spaces)
+        )
+        return list(map(Token, map(kind_of, texts), texts, repeat(self._source), offsets, spaces))
+
+    def token(self, index: int) -> Token:
+        text = self.texts[index]
+        return Token(kind_of(text), text, self._source, self._offsets[index], self._spaces[index])
 
 
 def tokenize_all(source: Source) -> list[Token]:
-    return tokenize(source, 0, len(source.text), len(source.text)) or []
+    return Stretch(source, 0, len(source.text), len(source.text)).tokens()
 
 
 def single_token(text: str) -> tuple[str, str] | None:

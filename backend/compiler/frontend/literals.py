@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from . import folding
 from .context import Context, Rejected
@@ -25,12 +26,18 @@ WIDE_TYPES = {"L": INT, "u": USHORT, "U": UINT}
 """By the prefix of a literal."""
 
 
+@lru_cache(maxsize=1024)
+def _plain_number(text: str) -> tuple[Scalar, float] | None:
+    """The commonest kinds, which no option changes and which give no message."""
+    if len(text) < 10 and text.isdigit() and text.isascii() and (text[0] != "0" or text == "0"):
+        return INT, int(text)
+    return (FLOAT, folding.to_single(float(text[:-1]))) if _SHORT_FLOAT.fullmatch(text) else None
+
+
 def number(context: Context, token: Token, *, single_precision: bool) -> Constant:
     text = token.text
-    if len(text) < 10 and text.isdigit() and text.isascii() and (text[0] != "0" or text == "0"):
-        return Constant(INT, token, int(text))
-    if _SHORT_FLOAT.fullmatch(text):
-        return Constant(FLOAT, token, folding.to_single(float(text[:-1])))
+    if plain := _plain_number(text):
+        return Constant(plain[0], token, plain[1])
     if len(text) > _MAX_NUMBER_LENGTH:
         raise Rejected(token, f"number is longer than {_MAX_NUMBER_LENGTH} characters")
     if match := _FLOAT.fullmatch(text):

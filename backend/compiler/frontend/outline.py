@@ -14,8 +14,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from ..ir import Site
+from .lexer import kind_of
 from .parser.attributes import ATTRIBUTE_KEYWORDS
-from .tokens import Token
+from .stream import Stream
 
 _STRUCTURE = frozenset("{};")
 _NOT_EXPORTED = frozenset(("static", "overloadable", "__overloadable__"))
@@ -45,14 +46,14 @@ class Definition:
 class Outline:
     """Odd declarations can mislead it, so the parser has to confirm what it has found."""
 
-    def __init__(self, tokens: list[Token], options: str) -> None:
-        self._tokens = tokens
-        self._texts = texts = [token.text for token in tokens]
+    def __init__(self, stream: Stream, options: str) -> None:
+        self._stream = stream
+        self._texts = texts = stream.texts
         self.definitions: list[Definition] = []
         self._by_file: dict[str, list[Definition]] = {}
         others = [options]
         for start, body, end in self._declarations():
-            while start < end and tokens[start].kind == "pragma":
+            while start < end and start in stream.pragmas:
                 others.append(texts[start])
                 start += 1
             if body:
@@ -60,10 +61,12 @@ class Outline:
                 self.definitions.append(Definition(name, start, body, end, len(others)))
             else:
                 others.append(" ".join(texts[start:end]))
-        if any(map(_is_packing, set(texts))):  # it reaches out of a function that holds it
-            for each in self.definitions:
-                if any(map(_is_packing, texts[each.start : each.end])):
-                    return
+        starts = [each.start for each in self.definitions]
+        for index in stream.pragmas:
+            before = bisect_right(starts, index)
+            is_within = before and index < self.definitions[before - 1].end
+            if is_within and texts[index].startswith("pack"):  # it reaches out of the function
+                return
         self._give_keys(_digest(repr(others)).hex())
 
     def _declarations(self) -> Iterator[tuple[int, int, int]]:
@@ -90,11 +93,11 @@ class Outline:
             while depth and index > start:
                 index -= 1
                 depth += (texts[index] == ")") - (texts[index] == "(")
-            name = self._tokens[index - 1]
-            if name.text not in ATTRIBUTE_KEYWORDS:
+            name = texts[index - 1]
+            if name not in ATTRIBUTE_KEYWORDS:
                 head = texts[start:index]
-                is_plain = name.kind == "name" and "=" not in head and "{" not in head
-                return name.text if is_plain else ""
+                is_plain = kind_of(name) == "name" and "=" not in head and "{" not in head
+                return name if is_plain else ""
             index -= 2
         return ""
 
@@ -113,7 +116,7 @@ class Outline:
 
     def _place(self, definition: Definition) -> str:
         """Its text and where its lines break, if that fixes the positions of all its tokens."""
-        first, last = self._tokens[definition.start], self._tokens[definition.end - 1]
+        first, last = map(self._stream.token, (definition.start, definition.end - 1))
         first = first.expansion.outermost if first.expansion else first
         source = first.source
         if last.expansion or last.source is not source:
@@ -155,11 +158,6 @@ def reached(roots: Iterable[Definition]) -> list[Definition]:
                 seen.add(other)
                 found.append(other)
     return found
-
-
-def _is_packing(text: str) -> bool:
-    """Whether it may be a token of `#pragma pack`."""
-    return text.partition(" ")[0] == "pack"
 
 
 def _digest(text: str) -> bytes:

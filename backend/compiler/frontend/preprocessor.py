@@ -1,7 +1,7 @@
 """The C99 preprocessor: from source pieces to the tokens that the parser reads.
 
 Comments are gone before it starts (see source.py), so one regular expression finds the directives.
-The text between two of them is tokenised and expanded in one go, and a skipped group not at all.
+The text between two of them is cut into tokens in one go, and a skipped group not at all.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import ntpath
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...options import Options
@@ -23,11 +24,12 @@ from .diagnostics import BUILT_IN, Reporter
 from .expansion import Expander
 from .files import Files
 from .includes import Header, HeaderSearch
-from .lexer import quote, spell, tokenize, unquote
+from .lexer import Stretch, quote, spell, unquote
 from .macros import DirectiveError, Macro, parse_definition
 from .parser.attributes import KNOWN_ATTRIBUTES
 from .predefined import DEFINED, predefined_macros
 from .source import Source
+from .stream import Run, Stream
 from .tokens import Expansion, Token
 
 UNNAMED = "<source>"
@@ -35,6 +37,8 @@ COMMAND_LINE = "<command line>"
 
 _DIRECTIVE = re.compile(r"^[^\S\n]*(?:#|%:)[^\S\n]*(\w*).*", re.MULTILINE)
 _NOT_BLANK = re.compile(r"\S")
+_SHORT_STRETCH = 200
+"""With fewer tokens left in a stretch, finding those that need no expansion does not pay."""
 _CONDITIONALS = frozenset(["if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else", "endif"])
 
 
@@ -44,7 +48,7 @@ def preprocess(
     headers: Mapping[str, str],
     reporter: Reporter,
     files: Files | None = None,
-) -> list[Token]:
+) -> Stream:
     """The tokens of a program, closed by an "end" token.
 
     A piece is text or (name, text). Neighbouring unnamed pieces are joined, and a named one counts
@@ -86,7 +90,10 @@ class _Preprocessor:
         self._macros = predefined_macros(options.version, options.fast_relaxed_math).copy()
         reporter.macro_names = self._macros.keys()
         self._expander = Expander(self._macros, reporter)
-        self._output: list[Token] = []
+        self._output = Stream()
+        self._runs: list[Run] = []
+        """What is left of the latest stretch of text, the next one last."""
+        self._has_strays = False
         self._pieces: list[_Reading] = []
         """Those not begun, the next one last."""
         self._readings: list[_Reading] = []
@@ -99,35 +106,40 @@ class _Preprocessor:
         self._saw_pragma_operator = False
         self._counter = self._characters = self._tokens = self._directives = self._includes = 0
 
-    def run(self, pieces: Sequence[str | tuple[str, str]]) -> list[Token]:
+    def run(self, pieces: Sequence[str | tuple[str, str]]) -> Stream:
         for name, replacement in self._options.defines:
             self._define_from_option(name, replacement)
         readings = [
             _Reading(piece, self._open(piece.path, piece.text, None), 0) for piece in _named(pieces)
         ]
         self._pieces = readings[::-1]
-        while (tokens := self.more_text()) is not None:
+        while (piece := self._next_piece()) is not None:
+            if isinstance(piece, Run) and not self._has_macro(piece):
+                self._output.add_run(piece)
+                continue
+            tokens = piece.tokens() if isinstance(piece, Run) else [piece]
             tokens = self._expander.expand(tokens, self, open_ended=True)
-            if self._saw_pragma_operator:
-                self._output_with_pragmas(tokens)
-            else:
-                self._output += tokens
+            self._output.add(self._with_pragmas(tokens) if self._saw_pragma_operator else tokens)
         self._close_conditionals(0)
         output = self._checked_output()
         last = readings[-1].source
-        output.append(Token("end", "", last, len(last.text.rstrip())))
+        output.add([Token("end", "", last, len(last.text.rstrip()))])
         return output
 
-    def _checked_output(self) -> list[Token]:
+    def _checked_output(self) -> Stream:
         output = self._output
-        if sum(map(len, [token.text for token in output])) > limits.MAX_EXPANDED_SIZE:
-            longest = max(output, key=lambda token: len(token.text))
+        if sum(map(len, output.texts)) > limits.MAX_EXPANDED_SIZE:
+            longest = max(output.tokens(), key=lambda token: len(token.text))
             size = limits.MAX_EXPANDED_SIZE >> 20
             self._reporter.fatal(longest, f"macros expand to more than the limit of {size} MiB")
-        strays = [token for token in output if token.kind == "stray"]
-        for token in strays:
-            self._reporter.error(token, _describe_stray(token.text[0]))
-        return [token for token in output if token.kind != "stray"] if strays else output
+        if not self._has_strays:
+            return output
+        tokens, output = output.tokens(), Stream()
+        for token in tokens:
+            if token.kind == "stray":
+                self._reporter.error(token, _describe_stray(token.text[0]))
+        output.add([token for token in tokens if token.kind != "stray"])
+        return output
 
     # Reading
 
@@ -148,15 +160,43 @@ class _Preprocessor:
             self._reporter.fatal(opener, "unterminated /* comment")
         return source
 
-    def _tokenize(self, source: Source, start: int, end: int) -> list[Token]:
-        tokens = tokenize(source, start, end, limits.MAX_TOKENS - self._tokens)
-        if tokens is None:
+    def _cut(self, source: Source, start: int, end: int) -> Stretch:
+        stretch = Stretch(source, start, end, limits.MAX_TOKENS - self._tokens)
+        self._tokens += len(stretch.texts)
+        if self._tokens > limits.MAX_TOKENS:
             message = f"the source has more than the limit of {limits.MAX_TOKENS:,} tokens"
             self._reporter.fatal(source.site(start), message)
-        self._tokens += len(tokens)
-        return tokens
+        self._has_strays |= "stray" in stretch.kinds
+        return stretch
+
+    def _tokenize(self, source: Source, start: int, end: int) -> list[Token]:
+        return self._cut(source, start, end).tokens()
+
+    def _divide(self, stretch: Stretch) -> list[Run]:
+        """Into runs without macros, and runs from a macro to the end of its statement."""
+        texts, macros, runs, start = stretch.texts, self._macros, [], 0
+        if not macros.keys().isdisjoint(stretch.spellings):
+            for index in [index for index, text in enumerate(texts) if text in macros]:
+                if index >= start:
+                    end = len(texts)
+                    if end - index > _SHORT_STRETCH:
+                        with suppress(ValueError):
+                            end = texts.index(";", index) + 1
+                    runs += Run(stretch, start, index), Run(stretch, index, end)
+                    start = end
+        return [run for run in (*runs, Run(stretch, start, len(texts))) if run.start < run.end]
+
+    def _has_macro(self, run: Run) -> bool:
+        return run.stretch.texts[run.start] in self._macros
 
     def more_text(self) -> list[Token] | None:
+        piece = self._next_piece()
+        return piece.tokens() if isinstance(piece, Run) else piece and [piece]
+
+    def _next_piece(self) -> Run | Token | None:
+        """Text, or a pragma."""
+        if self._runs:
+            return self._runs.pop()
         while self._readings or self._pieces:
             if not self._readings:
                 self._readings.append(self._pieces.pop())
@@ -167,11 +207,12 @@ class _Preprocessor:
             reading.parts += 1
             if not self._skipping and _NOT_BLANK.search(source.text, start, end):
                 reading.position = end
-                return self._tokenize(source, start, end)
+                self._runs = self._divide(self._cut(source, start, end))[::-1]
+                return self._runs.pop()
             if directive:
                 reading.position = directive.end()
                 if pragma := self._carry_out(source, directive):
-                    return [pragma]
+                    return pragma
             else:
                 self._readings.pop()
                 # A conditional may span pieces, as it does where a driver joins them.
@@ -405,14 +446,14 @@ class _Preprocessor:
             if macro := saved.pop():
                 self._macros[name] = macro
 
-    def _output_with_pragmas(self, tokens: list[Token]) -> None:
-        """Output expanded text, carrying out each `_Pragma("...")` in it."""
-        position = 0
+    def _with_pragmas(self, tokens: list[Token]) -> list[Token]:
+        """Expanded text, with each `_Pragma("...")` in it carried out."""
+        position, output = 0, []
         while position < len(tokens):
             token = tokens[position]
             position += 1
             if token.text != "_Pragma":
-                self._output.append(token)
+                output.append(token)
                 continue
             call = tokens[position : position + 3]
             if [part.text if part.kind == "punct" else part.kind for part in call] != _PRAGMA_CALL:
@@ -425,8 +466,9 @@ class _Preprocessor:
             for operand in operands:
                 operand.expansion = use
             if pragma := self._pragma(token, operands):
-                self._output.append(pragma)
+                output.append(pragma)
         self._saw_pragma_operator = False
+        return output
 
 
 _PRAGMA_CALL = ["(", "string", ")"]

@@ -136,7 +136,7 @@ class ProgramLowering:
         options, reporter = Options(), Reporter(no_warnings=True)
         pieces = [(f"<{built_in.name}>", built_in.overload.definition())]
         with suppress(BuildAbandoned):
-            tokens = preprocess(pieces, options, {}, reporter)
+            tokens = preprocess(pieces, options, {}, reporter).tokens()
             module = parse(tokens, options, reporter, is_library=True)
         if reporter.has_errors:
             message = f"jocl's own definition of '{built_in.name}' is faulty; please report this"

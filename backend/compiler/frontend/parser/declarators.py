@@ -113,6 +113,9 @@ def _basic_types() -> dict[tuple[str, ...], Type]:
 _BASIC_TYPES = _basic_types()
 
 
+_AFTER_DECLARATOR = frozenset(",)=;")
+
+
 @dataclass(slots=True)
 class Specifiers:
     token: Token
@@ -289,7 +292,13 @@ class DeclaratorParser(AttributeParser):
 
     def declarator(self, specifiers: Specifiers, what: str | None) -> Declarator:
         """`what` says what must be named, or is None where the name is optional."""
-        attributes = dict(specifiers.attributes)
+        attributes, token = dict(specifiers.attributes), self.token
+        is_bare_name = (
+            self.tokens[self.index + 1].text in _AFTER_DECLARATOR and token.kind == "name"
+        )
+        if is_bare_name and not attributes and token.text not in KEYWORDS:  # as most are
+            facts = specifiers.type, specifiers.qualifiers, specifiers.alignment
+            return Declarator(self.advance(), *facts, attributes, [])
         name, derivations = self._derivations(what, attributes)
         type, qualifiers = specifiers.type, specifiers.qualifiers
         alignment = specifiers.alignment
