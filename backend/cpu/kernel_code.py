@@ -16,6 +16,8 @@ FEW_KERNELS = 4
 _LONG_KERNEL = 3000
 """Statements. A longer kernel, or one of many, begins with a draft: code that LLVM makes in under
 half the time, and that runs at a half to a fifth of the speed."""
+_FORMATS_FACTOR = 4
+"""How much shorter a kernel with images gets once their formats are known."""
 _MAX_FORMATS = 3
 """A kernel that meets more sets of image formats than this gets code that handles them all."""
 
@@ -29,7 +31,8 @@ class KernelJobs:
         self.has_images = any(each.kind == "image" for each in self.signature.parameters)
         self._product, self.settings = product, settings
         self._first: dict[tuple[Constants, bool], Job] = {}
-        is_costly = len(product.kernels) > FEW_KERNELS or self.facts.length > _LONG_KERNEL
+        length = self.facts.length // (_FORMATS_FACTOR if self.has_images else 1)
+        is_costly = len(product.kernels) > FEW_KERNELS or length > _LONG_KERNEL
         self._gets_drafts = is_costly and settings.optimise
 
     def position(self, site: Position) -> Position:

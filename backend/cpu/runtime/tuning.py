@@ -28,9 +28,9 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-_URGENT_NANOSECONDS_PER_BYTE = 8_000
+_URGENT_NANOSECONDS_PER_BYTE = 24_000
 """Run time after which tuning gets normal priority, since the cores may never be idle. For each
-byte of first code, it is about what making the draft will cost."""
+byte of first code, it is about the time of which the draft would have saved as much as it costs."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 1_500
