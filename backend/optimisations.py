@@ -44,6 +44,8 @@ class Optimisation(str, Enum):
     """The vectors of a wide gang take turns along a long chain of arithmetic."""
     REPLAY = "replay"
     """Rare cases are left to narrower code, which runs the gang again."""
+    SCREEN = "screen"
+    """Where only some items walk a list, wide code finds them and scalar code does the walking."""
     GUESS_STRIDES = "guess-strides"
     """An index such as `clamp(x, 0, n)` is taken to step evenly, after a test."""
     PROVE_BOUNDS = "prove-bounds"

@@ -44,6 +44,7 @@ from .passes.outlining import Calls, Outliner
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
 from .passes.sanitizing import sanitize
+from .passes.screening import screen
 from .passes.sharing import Shared, shared_functions
 from .passes.stripping import strip_row_walks
 from .passes.yielding import give_way
@@ -130,13 +131,17 @@ def tuned_versions(
             is_draft=job.unit.is_draft,
         )
     )
-    for gang, replays, in_order in islice(choices, wanted.start, wanted.stop):
+    for gang, replays, in_order, screens in islice(choices, wanted.start, wanted.stop):
         fallback = None
         if replays:
             rolled = rolled or _optimised(job, narrow)
-            fallback = Version(rolled, replace(gang, columns=1, rows=1), job.local_size)
+            fallback = Version(
+                rolled, Gang(1 if screens else gang.lanes, axes=gang.axes), job.local_size
+            )
         body = _merged(job, stripped if replays and gang.size > 1 else function, replays)
         job.done("merge-accesses", body)
+        if screens:
+            screen(body)
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
         yield Version(

@@ -2,6 +2,7 @@
 
     // emit: ir=PASS      or "llvm" for the first build's LLVM text, or "tuned" for a tuned one's
     // argument N: VALUE  for a tuned one, what it may take for granted
+    // version N          for a tuned one, its number if that is not 0
     // has: REGEX
     // lacks: REGEX
     // count N: REGEX
@@ -36,7 +37,9 @@ def output(source, kind, settings):
         launch = replace(
             listing.typical_launch(kernel), steady=tuple((int(n), int(is_)) for n, is_ in steady)
         )
-        module, code = next(pipeline.tuned_modules(kernel, launch, settings, TARGET))
+        number = int((re.findall(r"// version (\d+)", source) or [0])[0])
+        wanted = range(number, number + 1)
+        module, code = next(pipeline.tuned_modules(kernel, launch, settings, TARGET, wanted))
         order = " in order" * module.is_in_order
         return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
     return listing.render([kernel], settings, TARGET, kind)

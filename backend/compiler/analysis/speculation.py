@@ -86,7 +86,7 @@ def loop_dependent(ops: list[Op]) -> set[Op]:
     return found
 
 
-def _is_visible(op: Op) -> bool:
+def is_visible(op: Op) -> bool:
     return op.opcode.effect and not (op.opcode is oc.STORE and op.access.space == "private")
 
 
@@ -96,8 +96,8 @@ def replayable_operations(function: Function) -> set[Op]:
     for statement in walk(function.body):
         if isinstance(statement, Op):
             found.add(statement)
-            if _is_visible(statement):
+            if is_visible(statement):
                 break
-        elif isinstance(statement, Loop) and any(map(_is_visible, operations(statement.body))):
+        elif isinstance(statement, Loop) and any(map(is_visible, operations(statement.body))):
             break
     return found

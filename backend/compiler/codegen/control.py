@@ -149,6 +149,8 @@ class Body:
             self._results[op] = self._callees.run(values, self.frame, op)
         elif name is oc.TRAP:
             self._trap(op)
+        elif name is oc.REPLAY:
+            self.code.require("false", self.frame.replay_label)
         elif name is oc.ATOMIC:
             self._define(op, emit_atomic(values, self.frame, op, op in self._used))
         elif name is oc.TRACK:
@@ -291,7 +293,8 @@ class Body:
 
     def _go_on_with(self, mask: list[str]) -> None:
         self.values.mask = mask
-        self.code.require(self.values.any(mask), self._waiting_at[-1], likely=False)
+        if self._waiting_at:  # or else the only way out was an endless loop, and nobody took it
+            self.code.require(self.values.any(mask), self._waiting_at[-1], likely=False)
 
     def _arrive(self, target: Block) -> None:
         arrived = self._exits[target].arrived

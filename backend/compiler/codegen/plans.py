@@ -16,6 +16,7 @@ from ..analysis.loops import counted_loops
 from ..analysis.versions import Triple, Version, has_barriers
 from ..ir import Function, Loop, Op, constructs, operations
 from ..ir import opcodes as oc
+from ..passes.screening import find_screened
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, is_long_vector, profile
@@ -68,6 +69,8 @@ class Plan(NamedTuple):
     gang: Gang
     replays: bool
     in_order: bool = False
+    screens: bool = False
+    """Whether it leaves its loops to scalar code, as `passes.screening` arranges."""
 
 
 def _of_width(width: int, target: Target) -> Gang:
@@ -216,8 +219,10 @@ def tuned_gangs(
     elif replays:
         choices.insert(3, (shaped(1), False))
     waits = allows(Optimisation.IN_ORDER) and found.waiting > _MOSTLY_WAITING * found.work
-    for gang, replays in dict.fromkeys(choices):
-        yield Plan(gang, replays, waits and gang.parts > 1)
+    plans = [Plan(gang, replays, waits and gang.parts > 1) for gang, replays in choices]
+    if replays and _walks_lists(found) and allows(Optimisation.SCREEN) and find_screened(function):
+        plans.insert(1, Plan(shaped(_UNSHARED_PARTS), True, screens=True))
+    yield from dict.fromkeys(plans)
 
 
 def _best_axes(

@@ -182,6 +182,7 @@ BARRIER = _effect("barrier", "... -> void", _PLACE, synchronises=True)  # may ta
 YIELD = _effect("yield", "-> void", _PLACE, synchronises=True)  # no item has to reach it
 OUTPUT = _effect("output", "T -> void", _PLACE)  # counts as stored, until reads have been judged
 TRAP = _effect("trap", "-> void", _PLACE)
+REPLAY = _effect("replay", "-> void", _PLACE)  # narrower code runs the gang again from its start
 PRINTF = _effect("printf", "... -> void", Print)  # a string is a packed pointer
 IMAGE_FAULT = _effect("image_fault", "i32 i32 i32 i32 -> void", _PLACE)  # (image, x, y, z)
 

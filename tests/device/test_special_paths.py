@@ -1,0 +1,138 @@
+"""Kernels for which some version has a path of its own, in every version and against NumPy."""
+
+import numpy as np
+import pytest
+from device_support import Device
+
+from jocl import CLKernelFault
+from jocl.backend.cpu.kernel_code import KernelJobs
+
+ITEMS = 1000
+
+
+@pytest.fixture(params=["off", "draft", "now:0", "now:1", "now:2", "now:3"])
+def device(request, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", request.param.replace("draft", "now:0"))
+    if request.param == "draft":
+        tuned = KernelJobs.tuned
+        monkeypatch.setattr(
+            KernelJobs,
+            "tuned",
+            lambda self, launch, _: tuned(self, launch, range(1), is_draft=True),
+        )
+    device = Device()
+    with device.context:
+        yield device
+
+
+def run(device, source, *arguments, size=ITEMS, group=None):
+    """Gives what the kernel leaves in its first argument."""
+    values = [
+        device.context.create_buffer(each.copy()) if isinstance(each, np.ndarray) else each
+        for each in arguments
+    ]
+    device.run(device.build(source), "k", size, *values, group=group)
+    return device.read(values[0])
+
+
+FRONTIER = """
+kernel void k(global int *visits, global const int *first, global const int *edges,
+              global const int *is_on) {
+    int node = get_global_id(0);
+    if (!is_on[node]) return;
+    atomic_add(&visits[node], 1000);
+    for (int e = first[node]; e < first[node + 1]; e++) atomic_inc(&visits[edges[e]]);
+}
+"""
+
+
+def test_only_the_frontier_walks_its_lists_and_only_once(device):
+    rng = np.random.default_rng(1)
+    counts, is_on = rng.integers(0, 6, ITEMS), np.int32(rng.random(ITEMS) < 0.02)
+    first, edges = np.int32([0, *counts.cumsum()]), rng.integers(0, ITEMS, counts.sum(), "i4")
+    is_on[-1] = 1
+    reached = np.bincount(edges[np.repeat(is_on, counts) == 1], minlength=ITEMS)
+    visits = np.zeros(ITEMS, "i4")
+    assert np.array_equal(
+        run(device, FRONTIER, visits, first, edges, is_on), reached + 1000 * is_on
+    )
+    with pytest.raises(CLKernelFault, match=r"first\[1000\]"):
+        run(device, FRONTIER, visits, first[:-1], edges, is_on)
+
+
+@pytest.mark.parametrize(
+    ("type", "dtype", "width"), [("uchar", "u1", 1), ("short2", "i2", 2), ("float4", "f4", 4)]
+)
+def test_items_that_skip_a_store_leave_their_elements_alone(device, type, dtype, width):
+    source = f"""kernel void k(global {type} *out, global const {type} *in, global const int *on) {{
+        int i = get_global_id(0);
+        if (on[i]) out[i] = in[i];
+    }}"""
+    rng = np.random.default_rng(2)
+    before, values = rng.integers(0, 100, (2, ITEMS, width)).astype(dtype)
+    is_on = rng.integers(0, 2, ITEMS, "i4")
+    is_on[64:128], is_on[128:192] = 1, 0
+    expected = np.where(is_on[:, None], values, before)
+    assert np.array_equal(run(device, source, before, values, is_on), expected)
+
+
+def test_three_of_four_floats_end_with_their_buffer(device):
+    source = """kernel void k(global float *out, global const float *in) {
+        int i = get_global_id(0);
+        vstore3(vload3(0, in + 4 * i).zxy, 0, out + 4 * i);
+    }"""
+    values = np.arange(4096, dtype="f4").reshape(-1, 4)
+    expected = np.full_like(values, -1)
+    expected[:, :3] = values[:, [2, 0, 1]]
+    found = run(device, source, np.full(4095, -1, "f4"), values.ravel()[:-1], size=1024)
+    assert np.array_equal(found, expected.ravel()[:-1])
+
+
+def test_pairs_of_bytes_are_read_at_even_and_odd_places(device):
+    source = """kernel void k(global int *out, global const uchar *in) {
+        int i = get_global_id(0), at = (i & ~1) + (i >> 8 & 1) * (i & 1);
+        out[i] = in[at] + 256 * in[at + 1];
+    }"""
+    values, items = np.random.default_rng(3).integers(0, 256, ITEMS + 1, "u1"), np.arange(ITEMS)
+    at = (items & ~1) + (items >> 8 & 1) * (items & 1)
+    expected = values[at] + 256 * np.int32(values[at + 1])
+    assert np.array_equal(run(device, source, np.zeros(ITEMS, "i4"), values), expected)
+
+
+@pytest.mark.parametrize("start", [-500, 2**31 - 500])
+def test_clamps_and_remainders_hold_across_zero_and_where_an_int_wraps(device, start):
+    source = """kernel void k(global int4 *out, global const int *in, uint start, int n) {
+        int x = (uint)get_global_id(0) + start;
+        out[get_global_id(0)] = (int4)(in[clamp(x, -n, n) + n], in[x % n + n],
+                                       in[(uint)x % (uint)n], in[min((uint)x, (uint)n)]);
+    }"""
+    n, wide = 100, np.arange(ITEMS) + start
+    signed, unsigned = wide.astype("i4"), wide.astype("u4")
+    columns = signed.clip(-n, n) + n, np.fmod(signed, n) + n, unsigned % n, np.minimum(unsigned, n)
+    out, table = np.zeros((ITEMS, 4), "i4"), np.arange(2 * n + 1, dtype="i4")
+    found = run(device, source, out, table, start % 2**32, n)
+    assert np.array_equal(found, np.stack(columns, 1))
+
+
+def test_a_sum_over_barriers(device):
+    source = """kernel void k(global int *sums, global const int *in) {
+        local int part[64];
+        int t = get_local_id(0);
+        part[t] = in[get_global_id(0)];
+        for (int stride = 32; stride; stride /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (t < stride) part[t] += part[t + stride];
+        }
+        if (t == 0) sums[get_group_id(0)] = part[0];
+    }"""
+    values = np.random.default_rng(4).integers(0, 999, (8, 64), "i4")
+    found = run(device, source, np.zeros(8, "i4"), values, size=512, group=64)
+    assert np.array_equal(found, values.sum(1))
+
+
+def test_an_endless_loop_that_no_item_enters(device):
+    source = """kernel void k(global int *v) {
+        if (v[get_global_id(0)]) for (;;);
+        v[get_global_id(0)] = 7;
+    }"""
+    assert (run(device, source, np.zeros(ITEMS, "i4")) == 7).all()
