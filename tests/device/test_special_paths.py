@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from device_support import Device
 
-from jocl import CLKernelFault
+from jocl import CLWarning
 from jocl.backend.cpu.kernel_code import KernelJobs
 
 ITEMS = 1000
@@ -56,7 +56,7 @@ def test_only_the_frontier_walks_its_lists_and_only_once(device):
     assert np.array_equal(
         run(device, FRONTIER, visits, first, edges, is_on), reached + 1000 * is_on
     )
-    with pytest.raises(CLKernelFault, match=r"first\[1000\]"):
+    with pytest.warns(CLWarning, match=r"first\[1000\]"):
         run(device, FRONTIER, visits, first[:-1], edges, is_on)
 
 
