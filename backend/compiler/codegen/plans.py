@@ -131,11 +131,9 @@ def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang
     """One register wide, or two, or else one item. Many kernels are not worth a closer look."""
     gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
     loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
-    may_be_scalar = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
-    may_be_scalar = may_be_scalar and len(counted_loops(function)) < len(loops)
-    may_be_scalar = may_be_scalar or any(map(is_long_vector, ops))
-    may_be_scalar &= allows(Optimisation.SCALAR_LISTS) and len(ops) <= _MOST_EXAMINED
-    may_be_scalar &= not any(op.opcode.synchronises for op in ops)
+    may_be_scalar = allows(Optimisation.SCALAR_LISTS) and _may_suit_scalar_code(
+        function, ops, loops
+    )
     may_pair = is_tileable and allows(Optimisation.PAIRS) and not module.target.has_mask_registers
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=bool(loops))
     if not (may_be_scalar or may_pair):
@@ -144,6 +142,14 @@ def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang
     if may_be_scalar and _suits_scalar_code(function, found):
         return Gang(1)
     return replace(gang, columns=2) if may_pair and not found.scattered else gang
+
+
+def _may_suit_scalar_code(function: Function, ops: list[Op], loops: list[Loop]) -> bool:
+    """At a glance, without a profile."""
+    if len(ops) > _MOST_EXAMINED or any(op.opcode.synchronises for op in ops):
+        return False
+    loads = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
+    return (loads and len(counted_loops(function)) < len(loops)) or any(map(is_long_vector, ops))
 
 
 def _is_one_short_chain(ops: list[Op], *, has_loop: bool) -> bool:
@@ -197,31 +203,27 @@ def tuned_gangs(
     if found.shuffles_tables:
         parts = max(parts, SHUFFLED_LANES // lanes)
     parts = min(parts, affordable)
-    candidates = [shaped(each) for each in (parts, *_OTHER_PARTS.get(parts, (parts // 2, 1)))]
-    choices = [(gang, replays) for gang in candidates if gang.parts <= 2 * affordable]
-    choices = list(dict.fromkeys(choices))
-    if (
-        found.scattered
-        and (
-            rows := min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
-        )
-        > 1
-    ):
-        # What is scattered along a row often shares its cache lines with the next rows.
-        choices.insert(1, (Gang(lanes, 1, rows, axes), replays))
-    is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
-    prefers_scalar = _suits_scalar_code(function, found)
-    if prefers_scalar or found.wide or found.scattered or is_divergent:
-        scalar = Gang(1, axes=axes), replays
-        choices.insert(0 if prefers_scalar else 1 if found.wide else 2, scalar)
-    if replays and _walks_lists(found):
-        choices.insert(1, (Gang(1, axes=axes), False))
-    elif replays:
-        choices.insert(3, (shaped(1), False))
+    gangs = [shaped(each) for each in (parts, *_OTHER_PARTS.get(parts, (parts // 2, 1)))]
     waits = allows(Optimisation.IN_ORDER) and found.waiting > _MOSTLY_WAITING * found.work
-    plans = [Plan(gang, replays, waits and gang.parts > 1) for gang, replays in choices]
-    if replays and _walks_lists(found) and allows(Optimisation.SCREEN) and find_screened(function):
-        plans.insert(1, Plan(shaped(_UNSHARED_PARTS), True, screens=True))
+
+    def plan(gang: Gang) -> Plan:
+        return Plan(gang, replays, in_order=waits and gang.parts > 1)
+
+    plans = [plan(gang) for gang in dict.fromkeys(gangs) if gang.parts <= 2 * affordable]
+    rows = min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
+    if found.scattered and rows > 1:
+        # What is scattered along a row often shares its cache lines with the next rows.
+        plans.insert(1, plan(Gang(lanes, 1, rows, axes)))
+    is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
+    scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
+    if prefers_scalar or found.wide or found.scattered or is_divergent:
+        plans.insert(0 if prefers_scalar else 1 if found.wide else 2, plan(scalar))
+    if replays and _walks_lists(found):
+        plans.insert(1, Plan(scalar, False))
+        if allows(Optimisation.SCREEN) and find_screened(function):
+            plans.insert(1, Plan(shaped(_UNSHARED_PARTS), True, screens=True))
+    elif replays:
+        plans.insert(3, Plan(shaped(1), False))
     yield from dict.fromkeys(plans)
 
 

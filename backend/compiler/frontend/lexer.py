@@ -85,9 +85,8 @@ class Stretch:
             self.kinds = set(map(kind_of, self.spellings))
 
     def tokens(self, start: int = 0, end: int | None = None) -> list[Token]:
-        texts, offsets, spaces = (
-            each[start:end] for each in (self.texts, self._offsets, self._spaces)
-        )
+        part = slice(start, end)
+        texts, offsets, spaces = self.texts[part], self._offsets[part], self._spaces[part]
         return list(map(Token, map(kind_of, texts), texts, repeat(self._source), offsets, spaces))
 
     def token(self, index: int) -> Token:

@@ -117,8 +117,7 @@ class _Preprocessor:
             if isinstance(piece, Run) and not self._has_macro(piece):
                 self._output.add_run(piece)
                 continue
-            tokens = piece.tokens() if isinstance(piece, Run) else [piece]
-            tokens = self._expander.expand(tokens, self, open_ended=True)
+            tokens = self._expander.expand(_tokens_of(piece), self, open_ended=True)
             self._output.add(self._with_pragmas(tokens) if self._saw_pragma_operator else tokens)
         self._close_conditionals(0)
         output = self._checked_output()
@@ -174,7 +173,7 @@ class _Preprocessor:
 
     def _divide(self, stretch: Stretch) -> list[Run]:
         """Into runs without macros, and runs from a macro to the end of its statement."""
-        texts, macros, runs, start = stretch.texts, self._macros, [], 0
+        texts, macros, runs, start = stretch.texts, self._macros, list[Run](), 0
         if not macros.keys().isdisjoint(stretch.spellings):
             for index in [index for index, text in enumerate(texts) if text in macros]:
                 if index >= start:
@@ -191,7 +190,7 @@ class _Preprocessor:
 
     def more_text(self) -> list[Token] | None:
         piece = self._next_piece()
-        return piece.tokens() if isinstance(piece, Run) else piece and [piece]
+        return None if piece is None else _tokens_of(piece)
 
     def _next_piece(self) -> Run | Token | None:
         """Text, or a pragma."""
@@ -497,6 +496,10 @@ def _named(pieces: Sequence[str | tuple[str, str]]) -> list[Header]:
         else:
             runs.append((None, [piece]))
     return [Header(name or UNNAMED, "".join(texts)) for name, texts in runs]
+
+
+def _tokens_of(piece: Run | Token) -> list[Token]:
+    return piece.tokens() if isinstance(piece, Run) else [piece]
 
 
 def _identity(header: Header) -> tuple[str, str]:

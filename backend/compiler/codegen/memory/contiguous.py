@@ -12,6 +12,7 @@ from ...ir import I64, Op
 from ..frame import Bounds, Frame
 from ..operands import literal
 from ..values import Values
+from .nearby import suits_nearby
 from .scattered import Scattered
 from .strategy import Attempt, Strategy
 from .windows import CalledWindow, SpacedWindow, Window
@@ -30,17 +31,16 @@ class Contiguous(Strategy):
         self._window = window
         if is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)
-        # A store that cannot take a mask fails its test whenever the items disagree.
-        is_partial = (
-            self.writes and values.mask is not None and not window.takes_mask(self.code.target)
-        )
-        self._often_fails = (
-            frame.unit.tuned
-            and len(self.rows) == self.gang.rows
-            and (is_partial or self.offset in self.shapes.doubtful)
-            and self.code.allows(Optimisation.INLINE_SCATTER)
-            and frame.afford_scatter()
-        )
+        self._often_fails = self._may_often_fail() and frame.afford_scatter()
+
+    def _may_often_fail(self) -> bool:
+        """A store that cannot take a mask fails its test whenever the items disagree."""
+        is_allowed = self.frame.unit.tuned and self.code.allows(Optimisation.INLINE_SCATTER)
+        if not is_allowed or len(self.rows) < self.gang.rows:
+            return False
+        is_masked_store = self.writes and self.values.mask is not None
+        lacks_mask = is_masked_store and not self._window.takes_mask(self.code.target)
+        return lacks_mask or self.offset in self.shapes.doubtful
 
     @property
     def replays(self) -> bool:
@@ -96,7 +96,12 @@ class Contiguous(Strategy):
             )
             return code.either(full, "", whole, masked_only, likely=False)
 
-        slow = Scattered(values, self.frame, self.op).row if self._often_fails else self.careful_row
+        # The careful path permutes such stores, which with AVX-512 beats a scatter.
+        permutes = self.writes and target.has_mask_registers
+        permutes = permutes and suits_nearby(self.access, self.lanes, target, writes=True)
+        slow = self.careful_row
+        if self._often_fails and not permutes:
+            slow = Scattered(values, self.frame, self.op).row
         return Attempt(code.all_of(tests), fast, partial(slow, bounds, row), not self._often_fails)
 
     def _prefetch(self, first: str, length: int) -> None:
