@@ -287,6 +287,64 @@ def forest(rng: Generator) -> Case:
     return Case([Launch("predict", args, (n,))], [Expect(out, want, trees**2 * EPS)])
 
 
+def road_search(rng: Generator) -> Case:
+    side, steps = 512, 40
+    n, crossings = side**2, np.arange(side**2).reshape(side, side)
+    around = np.stack([np.roll(crossings, by, axis) for by in (1, -1) for axis in (0, 1)], -1)
+    is_open = rng.random((n, 4)) < 0.75
+    roads, starts = around.reshape(n, 4)[is_open], np.nonzero(is_open)[0]
+    want = np.full(n, -1, int32)
+    want[rng.integers(0, n, 20)] = 0
+    distance = Buffer(want.copy(), "inout")
+    for step in range(steps):
+        reached = roads[want[starts] == step]
+        want[reached[want[reached] < 0]] = step + 1
+    first = np.append(0, is_open.sum(1).cumsum())
+    args = [Buffer(first.astype(int32)), Buffer(roads.astype(int32)), distance]
+    launches = [Launch("spread", [*args, int32(step)], (n,), (256,)) for step in range(steps)]
+    return Case(launches, [Expect(distance, want)])
+
+
+def alpha_blend(rng: Generator) -> Case:
+    n = 2**19
+    (below, above), out = rng.random((2, n, 4), float32), output((n, 4))
+    alpha, opaque = 0.5 * above[:, 3:], np.append(above[:, :3], np.ones((n, 1)), 1)
+    launch = Launch("over", [Buffer(below), Buffer(above), out, float32(0.5)], (n,))
+    return Case([launch], [Expect(out, below + alpha * (opaque - below), 8 * EPS)])
+
+
+def gelu(rng: Generator) -> Case:
+    n = 2**21
+    values, out = uniform(rng, -4, 4, n), output(n)
+    x = values.astype(float)
+    want = 0.5 * x * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+    launch = Launch("activate", [Buffer(values), out, int32(n)], (n,), (256,))
+    return Case([launch], [Expect(out, want, 64 * EPS)])
+
+
+def hadamard(rng: Generator) -> Case:
+    passes = 18
+    want = rng.integers(-100, 100, 2**passes, int32)
+    values = Buffer(want.copy(), "inout")
+    for span in 2 ** np.arange(passes):
+        low, high = want.reshape(-1, 2, span).swapaxes(0, 1)
+        want = np.stack([low + high, low - high], 1).ravel()
+    size = (want.size // 2,)
+    launches = [Launch("transform", [values, int32(2**k)], size, (256,)) for k in range(passes)]
+    return Case(launches, [Expect(values, want)])
+
+
+def page_rank(rng: Generator) -> Case:
+    n = 2**17
+    counts, links = rng.integers(0, 16, (2, n), int32)
+    first, sources = np.append(0, counts.cumsum()), rng.integers(0, n, counts.sum(), int32)
+    rank, out = rng.random(n, float32), output(n)
+    shares = np.bincount(np.repeat(np.arange(n), counts), (rank / (links + 1))[sources], n)
+    args = [*map(Buffer, (first.astype(int32), sources, rank, links + 1)), out, int32(n)]
+    launch = Launch("collect", args, (n,), (128,))
+    return Case([launch], [Expect(out, 0.15 / n + 0.85 * shares, 256 * EPS)])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -312,4 +370,9 @@ WORKLOADS = [
     colour_cube,
     skinning,
     forest,
+    road_search,
+    alpha_blend,
+    gelu,
+    hadamard,
+    page_rank,
 ]
