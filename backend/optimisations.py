@@ -9,7 +9,7 @@ class Optimisation(str, Enum):
     """Each can be left out without changing any result. They are listed as they come into play."""
 
     SHARE_CALLS = "share-calls"
-    """A pure function that is called from many places, or is `cold`, is compiled once."""
+    """A pure function with many calls, or a built-in's rare case, is compiled once."""
     SIMPLIFY = "simplify"
     """Algebraic rules, such as `x * 1` to `x`."""
     SELECT = "select"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..options import OptionError, Settings
 from ..spelling import did_you_mean
 from . import pipeline
 from .abi import Specialisation
 from .analysis.inventory import take_inventory
+from .analysis.versions import Version
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, assembly, optimised_text
 from .codegen.profile import profile
@@ -20,6 +21,13 @@ from .job import Job
 from .pipeline import PASSES
 
 _ALL_VERSIONS = range(8)
+_FOR_SOME_VERSIONS: dict[str, Callable[[Version], bool]] = {
+    "screen": lambda version: any(
+        op.opcode is oc.REPLAY for op in operations(version.function.body)
+    ),
+    "hoist-checks": lambda version: version.gang.size == 1,
+}
+"""Passes that most versions skip, each with a test for one that does not."""
 
 
 def render(kernels: Sequence[Kernel], settings: Settings, target: Target, kind: str) -> str:
@@ -71,7 +79,7 @@ def _after(name: str, kernel: Kernel, settings: Settings, target: Target) -> str
         launch = typical_launch(kernel)
         job = Job(kernel, settings, launch, tuned=True, watcher=watch)
         for version in pipeline.tuned_versions(job, launch, target, _ALL_VERSIONS):
-            if name != "hoist-checks" or version.gang.size == 1:
+            if name not in _FOR_SOME_VERSIONS or _FOR_SOME_VERSIONS[name](version):
                 break
     return "\n".join(texts.values())
 

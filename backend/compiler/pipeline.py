@@ -61,6 +61,7 @@ PASSES = (
     "unroll",
     "move-invariants",
     "strip-rows",
+    "screen",
     "merge-accesses",
     "hoist-checks",
     "split",
@@ -138,10 +139,11 @@ def tuned_versions(
             fallback = Version(
                 rolled, Gang(1 if screens else gang.lanes, axes=gang.axes), job.local_size
             )
-        body = _merged(job, stripped if replays and gang.size > 1 else function, replays)
-        job.done("merge-accesses", body)
-        if screens:
-            screen(body)
+        body = stripped if replays and gang.size > 1 else function
+        if screens:  # before merging, which must know where the gang can still be replayed
+            screen(body := _tidied(job, body))
+            body = _tidied(job, body)
+        body = job.done("merge-accesses", _merged(job, job.done("screen", body), replays))
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
         yield Version(

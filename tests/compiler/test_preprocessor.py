@@ -70,6 +70,11 @@ EXPANSIONS = [
     ("#define A 1\n#define A  1\n#undef A\nA\n#undef A", "A"),
     ("#define M_PI 3\nM_PI", "3"),
     ('#define A 1\n#pragma push_macro("A")\n#undef A\nA\n#pragma pop_macro("A")\nA', "A 1"),
+    (
+        '#define A 1\n#pragma push_macro("A")\n#undef A\n#define A 2\n'
+        'A; _Pragma("pop_macro(\\"A\\")"); A',
+        "2 ; ; 1",
+    ),
     ("#define L __LINE__\n\nL __FILE__ \\\n__LINE__", '3 "<source>" 4'),
     ('#line 40 "a\\\\b"\n__LINE__ __FILE__\n# 7 "c" 2\n\n__LINE__ __FILE__', '40 "a\\\\b" 8 "c"'),
     ("#define T(x) x x\n__COUNTER__ T(__COUNTER__) __COUNTER__", "0 1 1 2"),

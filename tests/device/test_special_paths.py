@@ -76,6 +76,31 @@ def test_items_that_skip_a_store_leave_their_elements_alone(device, type, dtype,
     assert np.array_equal(run(device, source, before, values, is_on), expected)
 
 
+def test_a_row_that_has_stored_is_not_run_again(device):
+    source = """kernel void k(global uchar *image, global const uchar *on, int width, int middle) {
+        int x = get_global_id(0), y = get_global_id(1);
+        global uchar *centre = image + y * width + middle;
+        if (on[y * width + x]) centre[x - middle] += 1;
+    }"""
+    is_on = np.ones((64, 16), "u1")
+    is_on[0::2, :4] = is_on[1::2, 15] = 0
+    assert np.array_equal(run(device, source, is_on * 0, is_on, 16, 4, size=(16, 64)), is_on)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_read_that_is_skipped_after_a_list_is_not_blamed(device):
+    source = """kernel void k(global int *out, global const int *at, global const int *v) {
+        int i = get_global_id(0), sum = 0;
+        if (v[i] > 5) for (int e = at[i]; e < at[i + 1]; e++) sum += v[at[e]];
+        int own = at[i];
+        if (own < 0) return;
+        out[i] = sum + own + at[i + 1];
+    }"""
+    places, zeros = np.int32([*range(1023), -1]), np.zeros(1024, "i4")
+    expected = [*(places[:-1] + places[1:]), 0]
+    assert np.array_equal(run(device, source, zeros, places, zeros, size=1024), expected)
+
+
 def test_three_of_four_floats_end_with_their_buffer(device):
     source = """kernel void k(global float *out, global const float *in) {
         int i = get_global_id(0);

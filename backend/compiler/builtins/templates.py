@@ -14,6 +14,7 @@ Each function follows a header line, and is defined for every combination of the
 each of `$N` lanes, with the lane's selector (nothing for a scalar) and index in their place.
 `$MORE` may end the parameters, and holds further ones.
 `${name}` is a constant or table of coefficients.py for `$T`, and `${name(x)}` a polynomial of x.
+A function with `__attribute__((cold))` on the line before it is kept out of line.
 A line `//= NAME text` before the first function lets the file's headers say `@NAME` for that text.
 """
 

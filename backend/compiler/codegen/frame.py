@@ -71,7 +71,7 @@ class Frame:
         self._is_callee = False
         self._spare_scatters = _MOST_SPARE_SCATTERS
 
-    def afford_scatter(self) -> bool:
+    def spend_on_scatter(self) -> bool:
         """Whether one more access may have a gather or scatter beside its usual code."""
         self._spare_scatters -= self.gang.parts
         return self._spare_scatters >= 0

@@ -138,10 +138,11 @@ def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=bool(loops))
     if not (may_be_scalar or may_pair):
         return gang
-    found = profile(Version(function, gang), module, False)
+    pair = replace(gang, columns=2)
+    found = profile(Version(function, pair if may_pair else gang), module, False)
     if may_be_scalar and _suits_scalar_code(function, found):
         return Gang(1)
-    return replace(gang, columns=2) if may_pair and not found.scattered else gang
+    return pair if may_pair and not (found.scattered or found.doubts) else gang
 
 
 def _may_suit_scalar_code(function: Function, ops: list[Op], loops: list[Loop]) -> bool:
@@ -198,7 +199,7 @@ def tuned_gangs(
     affordable = _power_of_two_below(_MAX_TUNED_OPERATIONS / found.size) if found.size else 1
     parts = _power_of_two_below(_REGISTER_SHARE * target.registers / found.live)
     if across == 1 or found.shared_by_rows <= _WORTH_ROWS * found.work:
-        is_long = found.has_butterflies or (is_draft and has_barriers(function))
+        is_long = not found.doubts.isdisjoint(oc.MASKING) or (is_draft and has_barriers(function))
         parts = min(parts, _UNSHARED_PARTS // 2 if is_long else _UNSHARED_PARTS)
     if found.shuffles_tables:
         parts = max(parts, SHUFFLED_LANES // lanes)
@@ -221,7 +222,7 @@ def tuned_gangs(
     if replays and _walks_lists(found):
         plans.insert(1, Plan(scalar, False))
         if allows(Optimisation.SCREEN) and find_screened(function):
-            plans.insert(1, Plan(shaped(_UNSHARED_PARTS), True, screens=True))
+            plans.insert(1, Plan(shaped(min(_UNSHARED_PARTS, affordable)), True, screens=True))
     elif replays:
         plans.insert(3, Plan(shaped(1), False))
     yield from dict.fromkeys(plans)

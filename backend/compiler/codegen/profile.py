@@ -11,7 +11,7 @@ from ..analysis.gang import DIVERGENT
 from ..analysis.loops import counted_loops
 from ..analysis.shapes import Shapes
 from ..analysis.versions import Version
-from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Statement, bodies, operations
+from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, operations
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
@@ -48,8 +48,8 @@ class Profile:
     waiting: float = 0
     """Cycles along chains of results that are too long for the processor to see past."""
     shuffles_tables: bool = False
-    has_butterflies: bool = False
-    """Whether an index rests on a mask that only the launch knows."""
+    doubts: frozenset[Opcode] = frozenset()
+    """The operations in indices whose steps rest on a number that only the launch knows."""
     live: int = 2
     """Vectors that the busiest loop keeps from one pass to the next."""
     size: int = 0
@@ -77,7 +77,7 @@ def _longest_chain(body: list[Statement], shapes: Shapes) -> int:
 def profile(version: Version, module: Module, tuned: bool) -> Profile:
     shapes, counted = version.shapes(module.settings, tuned), counted_loops(version.function)
     result = Profile(size=sum(map(len, list(reachable(version.function).values())[:-1])))
-    result.has_butterflies = any(op.opcode in oc.MASKING for op in shapes.doubtful)
+    result.doubts = frozenset(op.opcode for op in shapes.doubtful)
     loops: Counter[Loop] = Counter()
     pending: list[tuple[list[Statement], float, Loop | None]] = [(version.function.body, 1, None)]
     for body, weight, loop in pending:

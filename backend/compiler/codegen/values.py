@@ -175,9 +175,9 @@ class Values:
             is_least = op.opcode in (oc.SMIN, oc.UMIN)
             within = f"{high}, {other}" if is_least else f"{other}, {low}"
             return [*tests, code.value(f"icmp {sign}le {type} {within}")]
-        if op.opcode in (oc.SREM, oc.UREM) and stride > 0:  # this spares a second division
+        is_natural = op.opcode is oc.UREM or (op.opcode is oc.SREM and not self._may_wrap(moving))
+        if is_natural and stride > 0:  # this spares a second division
             room = code.value(f"sub {type} {other}, {self.scalar(op, row)}")
-            tests.append(code.value(f"icmp {sign}le {type} 0, {first}"))
             tests.append(code.value(f"icmp {sign}lt {type} 0, {other}"))
             return [*tests, code.value(f"icmp ugt {type} {room}, {span}")]
         at_last = compute(code, op, 1, args)

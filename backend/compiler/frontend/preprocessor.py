@@ -37,8 +37,6 @@ COMMAND_LINE = "<command line>"
 
 _DIRECTIVE = re.compile(r"^[^\S\n]*(?:#|%:)[^\S\n]*(\w*).*", re.MULTILINE)
 _NOT_BLANK = re.compile(r"\S")
-_SHORT_STRETCH = 200
-"""With fewer tokens left in a stretch, finding those that need no expansion does not pay."""
 _CONDITIONALS = frozenset(["if", "ifdef", "ifndef", "elif", "elifdef", "elifndef", "else", "endif"])
 
 
@@ -114,7 +112,7 @@ class _Preprocessor:
         ]
         self._pieces = readings[::-1]
         while (piece := self._next_piece()) is not None:
-            if isinstance(piece, Run) and not self._has_macro(piece):
+            if isinstance(piece, Run) and not piece.has_macros:
                 self._output.add_run(piece)
                 continue
             tokens = self._expander.expand(_tokens_of(piece), self, open_ended=True)
@@ -178,15 +176,11 @@ class _Preprocessor:
             for index in [index for index, text in enumerate(texts) if text in macros]:
                 if index >= start:
                     end = len(texts)
-                    if end - index > _SHORT_STRETCH:
-                        with suppress(ValueError):
-                            end = texts.index(";", index) + 1
-                    runs += Run(stretch, start, index), Run(stretch, index, end)
+                    with suppress(ValueError):
+                        end = texts.index(";", index) + 1
+                    runs += Run(stretch, start, index), Run(stretch, index, end, has_macros=True)
                     start = end
         return [run for run in (*runs, Run(stretch, start, len(texts))) if run.start < run.end]
-
-    def _has_macro(self, run: Run) -> bool:
-        return run.stretch.texts[run.start] in self._macros
 
     def more_text(self) -> list[Token] | None:
         piece = self._next_piece()

@@ -18,6 +18,7 @@ class Run(NamedTuple):
     stretch: Stretch
     start: int
     end: int
+    has_macros: bool = False
 
     def tokens(self) -> list[Token]:
         return self.stretch.tokens(self.start, self.end)

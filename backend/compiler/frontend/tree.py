@@ -60,6 +60,7 @@ class Function:
     is_inline: bool = False
     is_weak: bool = False
     is_cold: bool = False
+    """Only a built-in can be."""
     is_overloadable: bool = False
     parameters: list[Object] = field(default_factory=list)
     body: Compound | None = None

@@ -14,9 +14,10 @@ from ..ir import opcodes as oc
 
 
 def screen(function: Function) -> None:
+    """`expand` then restores SSA form."""
     if place := find_screened(function):
         guarded, start = place
-        guarded.insert(start, Op(oc.REPLAY, VOID))
+        guarded[start:] = Op(oc.REPLAY, VOID), Loop([])  # control never comes back
 
 
 def find_screened(function: Function) -> tuple[list[Statement], int] | None:

@@ -34,9 +34,9 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     is_scalar = values.gang.size == 1 and frame.replay_label and op.opcode is oc.LOAD
     if is_scalar and values.code.allows(Optimisation.LOOK_AHEAD):
         look_ahead(values, frame, op)
-    kind, window = choose(
-        op, values.shapes, values.code.module, is_full=values.mask is None or not frame.unit.tuned
-    )
+    # First code has a mask everywhere, but mostly for the edge of the range alone.
+    may_read_all = values.mask is None or not frame.unit.tuned
+    kind, window = choose(op, values.shapes, values.code.module, may_read_all=may_read_all)
     if window is not None:
         return Contiguous(values, frame, op, window).emit()
     if op.known_region in frame.layout.interleaved and values.shapes[op.args[1]].level != DIVERGENT:

@@ -114,7 +114,8 @@ class _Combined(_Atomic, Uniform):
         )
         bounds = self.bounds()
         self.rows = range(1)
-        test, _, blame, _ = self.attempt(bounds, 0)
+        attempt = self.attempt(bounds, 0)
+        test, blame = attempt.test, attempt.slow
 
         def fast() -> list[str]:
             pointer = code.at(bounds.base, values.scalar(self.offset))

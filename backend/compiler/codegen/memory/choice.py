@@ -45,8 +45,8 @@ def window_of(access: Op, shapes: Shapes, module: Module) -> Window | None:
     )
 
 
-def choose(access: Op, shapes: Shapes, module: Module, *, is_full: bool) -> Choice:
-    """`is_full` says that all the gang's items are active."""
+def choose(access: Op, shapes: Shapes, module: Module, *, may_read_all: bool) -> Choice:
+    """`may_read_all` says that reading for inactive items too would seldom be a waste."""
     shape = shapes[access.args[1]]
     if not has_common_base(access, shapes):
         return Choice(Kind.SEPARATE)
@@ -56,7 +56,7 @@ def choose(access: Op, shapes: Shapes, module: Module, *, is_full: bool) -> Choi
         return Choice(Kind.CONTIGUOUS, window)
     if (
         shape.stride
-        and is_full
+        and may_read_all
         and access.opcode is oc.LOAD
         and not module.target.has_mask_registers
     ):

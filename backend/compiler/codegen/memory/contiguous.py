@@ -31,7 +31,9 @@ class Contiguous(Strategy):
         self._window = window
         if is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)
-        self._often_fails = self._may_often_fail() and frame.afford_scatter()
+        self._often_fails = False
+        if self._may_often_fail() and frame.spend_on_scatter():
+            self._often_fails, self.replays = True, False
 
     def _may_often_fail(self) -> bool:
         """A store that cannot take a mask fails its test whenever the items disagree."""
@@ -41,10 +43,6 @@ class Contiguous(Strategy):
         is_masked_store = self.writes and self.values.mask is not None
         lacks_mask = is_masked_store and not self._window.takes_mask(self.code.target)
         return lacks_mask or self.offset in self.shapes.doubtful
-
-    @property
-    def replays(self) -> bool:
-        return super().replays and not self._often_fails
 
     def emit(self) -> list[list[str]]:
         bounds = self.bounds()

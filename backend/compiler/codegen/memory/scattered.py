@@ -27,6 +27,7 @@ class Scattered(Strategy):
 
     def row(self, bounds: Bounds, row: int) -> list[str]:
         """The vectors of one row, for another strategy whose test has failed."""
+        self.replays &= not self.writes  # an earlier row may have stored
         attempts = [self.attempt(bounds, part) for part in self.values.parts_in(row)]
         whole = Attempt(
             self.code.all_of(attempt.test for attempt in attempts),

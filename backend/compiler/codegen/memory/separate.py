@@ -101,7 +101,8 @@ class Interleaved(Uniform):
             return loaded
 
         self.rows = range(1)
-        test, _, blame, _ = self.attempt(bounds, 0)
+        attempt = self.attempt(bounds, 0)
+        test, blame = attempt.test, attempt.slow
 
         def slow() -> list[str]:
             if self.writes or width == 1:

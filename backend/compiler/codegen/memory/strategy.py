@@ -55,6 +55,8 @@ class Strategy(ABC):
         # A merged load may reach past what a valid kernel reads.
         self.checked = frame.unit.checked or bool(self.access.merged and not self.writes)
         self.shape = self.shapes[self.offset]
+        self.replays = op in self.shapes.replayable
+        """Whether a failed test replays the gang."""
         self.size = self.access.size
         self.vector = vector_type(self.access.type, self.lanes)
         self.rows = range(self.gang.rows if self.writes or self.shape.by_row else 1)
@@ -68,10 +70,6 @@ class Strategy(ABC):
         loaded = [value for values in self.run(attempts, self.vector) for value in values]
         width = self.access.width
         return [loaded[start : start + width] for start in range(0, len(loaded), width)]
-
-    @property
-    def replays(self) -> bool:
-        return self.op in self.shapes.replayable
 
     def run(self, attempts: list[Attempt], type: str) -> list[list[str]]:
         code = self.code

@@ -36,12 +36,9 @@ class Window:
             return SpacedWindow(access, lanes, step)
         window, target = Window(access, lanes, step), module.target
         is_quad = (step, lanes, BITS[access.type]) == (4, 8, 32) and access.width <= 4
-        if is_quad and target.is_x86 and not (target.has_mask_registers or access.volatile):
-            window = (
-                QuadWindow(access, lanes, step)
-                if suits_transposing(access, lanes, module)
-                else window
-            )
+        is_quad &= target.is_x86 and not (target.has_mask_registers or access.volatile)
+        if is_quad and suits_transposing(access, lanes, module):
+            window = QuadWindow(access, lanes, step)
         if abs(step) > _MAX_SHUFFLED_STEP * (2 if target.has_mask_registers else 1):
             return None
         return None if writes and window.has_gaps and not window.takes_mask(target) else window

@@ -27,12 +27,12 @@ _INTEGER_COUNTS = {
     "work_group_size_hint": (3,),
 }
 _WITHOUT_EFFECT = """
-    align_value always_inline annotate artificial assume_aligned const convergent deprecated
+    align_value always_inline annotate artificial assume_aligned cold const convergent deprecated
     endian fallthrough flatten gnu_inline hot internal_linkage leaf may_alias maybe_unused minsize
     nodebug noduplicate noescape noinline nonnull noreturn nosvm nothrow optnone pure
     returns_nonnull unused used visibility warn_unused_result
 """
-_WITH_EFFECT = "cold", "overloadable", "packed", "vec_type_hint", "weak"
+_WITH_EFFECT = "overloadable", "packed", "vec_type_hint", "weak"
 KNOWN_ATTRIBUTES = frozenset((*_INTEGER_COUNTS, *_WITHOUT_EFFECT.split(), *_WITH_EFFECT))
 
 

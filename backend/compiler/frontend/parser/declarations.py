@@ -151,7 +151,7 @@ class Parser(StatementParser):
         function.is_kernel |= "kernel" in marks
         function.is_static |= "static" in marks
         function.is_weak |= "weak" in attributes
-        function.is_cold |= "cold" in attributes
+        function.is_cold |= "cold" in attributes and self.context.is_library
         # As in C99, one declaration without `inline` makes the definition an external one.
         function.is_inline &= "inline" in marks and "extern" not in marks and not function.is_kernel
         for key in _KERNEL_ATTRIBUTES:
