@@ -132,8 +132,8 @@ def tuned_versions(
             is_draft=job.unit.is_draft,
         )
     )
-    for gang, replays, in_order, screens in islice(choices, wanted.start, wanted.stop):
-        fallback = None
+    for plan in islice(choices, wanted.start, wanted.stop):
+        gang, replays, screens, fallback = plan.gang, plan.replays, plan.screens, None
         if replays:
             rolled = rolled or _optimised(job, narrow)
             fallback = Version(
@@ -147,7 +147,12 @@ def tuned_versions(
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
         yield Version(
-            job.done("hoist-checks", body), gang, job.local_size, fallback, in_order=in_order
+            job.done("hoist-checks", body),
+            gang,
+            job.local_size,
+            fallback,
+            in_order=plan.in_order,
+            looks_ahead=plan.looks_ahead,
         )
 
 

@@ -37,6 +37,8 @@ class Version:
     split: Split | None = None
     in_order: bool = False
     """Whether LLVM must let the gang's parts take turns, operation by operation."""
+    looks_ahead: bool = False
+    """Whether a loop over a list of indices prefetches what they lead to. For scalar code."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
         function = self.function

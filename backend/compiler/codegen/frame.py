@@ -65,6 +65,8 @@ class Frame:
         """For each dimension; `origin` is the global id of the group's first item."""
         self.gang_memory = ""
         """The scratch memory of the gang at hand."""
+        self.looks_ahead = False
+        """As `Version.looks_ahead`."""
         self.replay_label = ""
         self.stop_label = code.new_label()
         self._table = ""

@@ -71,6 +71,7 @@ class Plan(NamedTuple):
     in_order: bool = False
     screens: bool = False
     """Whether it leaves its loops to scalar code, as `passes.screening` arranges."""
+    looks_ahead: bool = False
 
 
 def _of_width(width: int, target: Target) -> Gang:
@@ -177,7 +178,7 @@ def tuned_gangs(
     )
     lanes = min(lanes, launch.largest_gang) if launch.largest_gang >= _NARROWEST_VECTOR else 1
     if lanes == 1:
-        yield Plan(Gang(1, axes=axes), replays)
+        yield Plan(Gang(1, axes=axes), replays, looks_ahead=True)
         return
 
     def fits(size: int) -> int:
@@ -208,7 +209,7 @@ def tuned_gangs(
     waits = allows(Optimisation.IN_ORDER) and found.waiting > _MOSTLY_WAITING * found.work
 
     def plan(gang: Gang) -> Plan:
-        return Plan(gang, replays, in_order=waits and gang.parts > 1)
+        return Plan(gang, replays, in_order=waits and gang.parts > 1, looks_ahead=gang.size == 1)
 
     plans = [plan(gang) for gang in dict.fromkeys(gangs) if gang.parts <= 2 * affordable]
     rows = min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
@@ -220,7 +221,8 @@ def tuned_gangs(
     if prefers_scalar or found.wide or found.scattered or is_divergent:
         plans.insert(0 if prefers_scalar else 1 if found.wide else 2, plan(scalar))
     if replays and _walks_lists(found):
-        plans.insert(1, Plan(scalar, False))
+        # Looking ahead only costs time if the table fits in the cache.
+        plans.insert(1, Plan(scalar, True))
         if allows(Optimisation.SCREEN) and find_screened(function):
             plans.insert(1, Plan(shaped(min(_UNSHARED_PARTS, affordable)), True, screens=True))
     elif replays:

@@ -30,9 +30,7 @@ _STRATEGIES: dict[Kind, type[Strategy]] = {
 
 def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     """For a load: the scalars of each row, or the vectors of each part."""
-    # It only costs time if the table fits in the cache, so the version that never replays lacks it.
-    is_scalar = values.gang.size == 1 and frame.replay_label and op.opcode is oc.LOAD
-    if is_scalar and values.code.allows(Optimisation.LOOK_AHEAD):
+    if frame.looks_ahead and op.opcode is oc.LOAD and values.code.allows(Optimisation.LOOK_AHEAD):
         look_ahead(values, frame, op)
     # First code has a mask everywhere, but mostly for the edge of the range alone.
     may_read_all = values.mask is None or not frame.unit.tuned
