@@ -5,12 +5,13 @@ One shuffle serves 32 lanes from 16 entries, so the whole table costs less than 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from ....optimisations import Optimisation
 from ...analysis.shapes import Shapes
-from ...ir import I8, I32, I64, Op
+from ...ir import I8, I16, I32, I64, Op
 from ...ir import opcodes as oc
 from ..frame import Bounds, Frame
 from ..operands import literal, vector_type
@@ -66,13 +67,14 @@ class Shuffled(Scattered):
 
     def emit(self) -> list[list[str]]:
         bounds, results = self.bounds(), []
+        words = vector_type(I32, self.lanes)  # in which LLVM keeps a few bytes best across a branch
         for row in range(self.gang.rows):
             start, fits = self._start(bounds, row)
             parts = self.values.parts_in(row)
             shuffle = self.scoped(partial(self._shuffle, bounds.base, start, parts))
             gather = self.scoped(partial(self._gather, bounds, parts))
-            results += self.code.either(fits, self.vector, shuffle, gather)
-        return [[vector] for vector in results]
+            results += self.code.either(fits, words, shuffle, gather)
+        return [[self.code.value(f"trunc {words} {each} to {self.vector}")] for each in results]
 
     def _start(self, bounds: Bounds, row: int) -> tuple[str, str]:
         """The table's offset, and whether all its rows are in bounds with no int wrapping."""
@@ -86,24 +88,52 @@ class Shuffled(Scattered):
         return start, code.value(f"and i1 {is_inside}, {is_small}")
 
     def _gather(self, bounds: Bounds, parts: range) -> list[str]:
-        return [each for (each,) in self.run_parts([self.attempt(bounds, n) for n in parts])]
+        loaded = self.run_parts([self.attempt(bounds, part) for part in parts])
+        return [_widened(self.code, self.lanes, each) for (each,) in loaded]
 
     def _shuffle(self, base: str, start: str, parts: range) -> list[str]:
         code, lanes, index = self.code, self.lanes, self.table.entry
         own, together, results = vector_type(index.type, lanes), SHUFFLED_LANES // lanes, []
+        look_up = partial(_look_up, code, code.at(base, start), self.table.rows)
         for first in range(0, len(parts), together):
             indices = [
                 code.value(f"trunc {own} {self.values.vector(index, part)} to {self.vector}")
                 for part in parts[first : first + together]
             ]
             padded = indices + ["zeroinitializer"] * (together - len(indices))
-            joined = code.concatenate(I8, lanes, padded)
-            found = _look_up(code, code.at(base, start), self.table.rows, joined)
-            results += [
-                code.shuffle(I8, SHUFFLED_LANES, found, "poison", range(n * lanes, (n + 1) * lanes))
-                for n in range(len(indices))
-            ]
+            found = (_within_halves if lanes == 8 else _in_order)(code, padded, look_up)
+            results += found[: len(indices)]
         return results
+
+
+def _widened(code: Code, lanes: int, entries: str) -> str:
+    return code.value(f"zext {vector_type(I8, lanes)} {entries} to {vector_type(I32, lanes)}")
+
+
+def _in_order(code: Code, indices: list[str], look_up: Callable[[str], str]) -> list[str]:
+    lanes = SHUFFLED_LANES // len(indices)
+    found = look_up(code.concatenate(I8, lanes, indices))
+    runs = (range(first, first + lanes) for first in range(0, SHUFFLED_LANES, lanes))
+    parts = [code.shuffle(I8, SHUFFLED_LANES, found, "poison", run) for run in runs]
+    return [_widened(code, lanes, part) for part in parts]
+
+
+def _within_halves(code: Code, indices: list[str], look_up: Callable[[str], str]) -> list[str]:
+    """For four vectors of AVX2, which is slow to move bytes between the halves of a register."""
+
+    def pack(name: str, source: str, result: str, a: str, b: str) -> str:
+        return code.value(f"call {result} @llvm.x86.avx2.{name}({source} {a}, {source} {b})")
+
+    words, shorts = vector_type(I32, 8), vector_type(I16, 16)
+    a, b, c, d = (_widened(code, 8, each) for each in indices)
+    low, high = (pack("packusdw", words, shorts, *pair) for pair in ((a, b), (c, d)))
+    found, results = look_up(pack("packuswb", shorts, _WIDE, low, high)), []
+    for part in range(4):
+        places = [lane // 4 * _ROW + 4 * part + lane % 4 for lane in range(8)]
+        order = [each for place in places for each in (place, *[SHUFFLED_LANES] * 3)]
+        spread = code.shuffle(I8, SHUFFLED_LANES, found, "zeroinitializer", order)
+        results.append(code.value(f"bitcast {_WIDE} {spread} to {words}"))
+    return results
 
 
 def _look_up(code: Code, table: str, rows: int, indices: str) -> str:
