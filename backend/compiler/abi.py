@@ -277,14 +277,16 @@ class MachineCode:
 
 _INTEGERS = "char", "short", "int", "long"
 Steady = tuple[tuple[int, int], ...]
-"""(Index, value read as unsigned) for some of `integer_parameters`."""
+"""(Index, value read as unsigned) for some of `steady_parameters`. A `local` one has its bytes."""
 
 
-def integer_parameters(parameters: Sequence[Parameter]) -> list[int]:
+def steady_parameters(parameters: Sequence[Parameter]) -> list[int]:
+    """Those that tuned code may take for constants: integers, and sizes of local memory."""
     return [
         index
         for index, each in enumerate(parameters)
-        if each.kind == "value" and each.type and each.type.name.removeprefix("u") in _INTEGERS
+        if each.kind == "local"
+        or (each.kind == "value" and each.type and each.type.name.removeprefix("u") in _INTEGERS)
     ]
 
 

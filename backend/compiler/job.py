@@ -46,15 +46,20 @@ class Job:
         self.variables: list[str] = []
         """As `KernelCode.variables`."""
         offsets = abi.argument_offsets(kernel.signature.parameters)
-        self.unit = Unit(self.inventory, offsets, settings.checked, tuned, is_draft)
+        takes_steady = launch and settings.allows(Optimisation.STEADY_ARGUMENTS)
+        steady = dict(launch.steady if launch and takes_steady else ())
+        local_bytes = {
+            index: steady.pop(index)
+            for index, parameter in enumerate(kernel.signature.parameters)
+            if parameter.kind == "local" and index in steady
+        }
+        self.steady: dict[Attribute, int] = {Argument(n, 0): value for n, value in steady.items()}
+        self.unit = Unit(self.inventory, offsets, settings.checked, tuned, is_draft, local_bytes)
         self.local_size: Triple | None = None
         if not self.inventory.tileable:
             required = None if settings.uneven_groups else kernel.signature.required_group_size
             self.local_size = (launch and launch.local_size) or required
         self.known = self._known_leaves(dict(launch.constants if launch else ()))
-        self.steady: dict[Attribute, int] = {}
-        if launch and settings.allows(Optimisation.STEADY_ARGUMENTS):
-            self.steady = {Argument(index, 0): value for index, value in launch.steady}
         for function in self.inventory.callees:
             self.done("lower", function)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from device_support import Device
 
-from jocl import CLWarning
+from jocl import CLKernelFault, CLLocalMemory, CLWarning
 from jocl.backend.cpu.kernel_code import KernelJobs
 
 ITEMS = 1000
@@ -172,3 +172,51 @@ def test_a_shared_flag_is_set_if_any_item_sets_it(device, before, setters):
     is_on = np.int32(np.isin(np.arange(ITEMS), setters))
     flags = run(device, source, np.full(3, before, "i1"), is_on)
     assert flags.tolist() == [before, 7 if setters else before, before]
+
+
+def in_a_group(statement):
+    return f"""kernel void k(global int *v, local int *tile, int n) {{
+        int id = get_local_id(0);
+        tile[id] = 100 + id;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        {statement}
+    }}"""
+
+
+IDS, TILE = np.arange(128), CLLocalMemory(512)
+
+
+LIMITS = {
+    "id >= n": IDS >= 40,
+    "n > 127 - id": IDS > 87,
+    "(uint)(id - n) > 9": (IDS < 40) | (IDS > 49),
+    "(uint)(id - n) >= 1": IDS != 40,
+    "(int)(0x7fffffd0u + id) < 0x7fffffd0 + n": (IDS < 40) | (IDS >= 48),
+    "(ulong)n - 3 * get_local_id(0) > 20": (IDS < 7) | (IDS > 13),
+}
+
+
+def test_a_limit_on_the_id_parts_a_gang_at_the_right_item(device):
+    tests = (f"if ({each}) v[{128 * row} + id] = tile[id];" for row, each in enumerate(LIMITS))
+    zeros = np.zeros((len(LIMITS), 128), "i4")
+    v = run(device, in_a_group("".join(tests)), zeros, TILE, 40, size=128, group=128)
+    assert np.array_equal(v.reshape(zeros.shape), [each * (100 + IDS) for each in LIMITS.values()])
+
+
+def test_only_active_lanes_count_at_the_edges_of_local_memory(device):
+    source = in_a_group("if (id >= 3 && id < 120) v[id] = tile[id + n];")
+    zeros, active = np.zeros(128, "i4"), (IDS >= 3) & (IDS < 120)
+    for shift in -3, 8:
+        v = run(device, source, zeros, TILE, shift, size=128, group=128)
+        assert np.array_equal(v, active * (100 + IDS + shift))
+    for shift, stray in (-4, -1), (9, 128):
+        with pytest.raises(CLKernelFault, match=rf"read tile\[{stray}\]"):
+            run(device, source, zeros, TILE, shift, size=128, group=128)
+
+
+def test_a_smaller_local_argument_is_checked_against_its_own_size(device):
+    program, v = device.build(in_a_group("v[id] = tile[id / 2];")), device.ints(128)
+    device.run(program, "k", 128, v, TILE, 0, group=128)
+    assert np.array_equal(device.read(v), 100 + IDS // 2)
+    with pytest.raises(CLKernelFault, match=r"wrote tile\[127\]"):
+        device.run(program, "k", 128, v, CLLocalMemory(508), 0, group=128)

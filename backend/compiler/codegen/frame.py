@@ -38,6 +38,13 @@ class Unit:
     tuned: bool
     is_draft: bool
     """Of tuned code, and so it leaves out what makes it much longer for a little more speed."""
+    local_bytes: dict[int, int]
+    """By parameter, the sizes of `local` arguments that are taken for granted."""
+
+    def known_size(self, region: Region) -> int:
+        """0 if only a launch knows it."""
+        given = 0 if region.parameter is None else self.local_bytes.get(region.parameter, 0)
+        return region.size or given
 
     def site_number(self, site: Site | None) -> int:
         return 1 + (0 if site is None else self.inventory.sites.get(site, 0))
@@ -188,7 +195,7 @@ class Frame:
             offset = self.unit.argument_offsets[region.parameter]
             base = code.hoisted(f"getelementptr i8, ptr %arguments, i64 {offset}")
         else:
-            size = self._argument(I64, region.parameter, 8)
+            size = str(self.unit.known_size(region) or self._argument(I64, region.parameter, 8))
             base = self._argument(I64 if region.space == "local" else "ptr", region.parameter, 0)
             if region.space == "local":
                 base = code.hoisted(f"getelementptr i8, ptr %scratch, i64 {base}")

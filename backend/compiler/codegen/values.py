@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from ..analysis.gang import DIVERGENT, Shape
 from ..analysis.shapes import Shapes
 from ..analysis.speculation import low_bits
-from ..ir import I1, I32, I64, Op
+from ..ir import BITS, I1, I32, I64, Op
 from ..ir import opcodes as oc
 from .operands import literal, series, vector_type
 from .operations import compute
@@ -251,10 +251,39 @@ class Values:
             tests = [self.everywhere(arg, wanted) for arg in args]
         elif condition.opcode is oc.XOR and args[1].opcode is oc.CONST:
             return self.everywhere(args[0], wanted != bool(args[1].number))
+        elif self._shows_at_ends(condition):
+            tests = [self._at_both_ends(condition, wanted, row) for row in self.rows_of(shape)]
         else:
             vectors = [self.vector(condition, part) for part in self.parts_of(shape)]
             merged = self._reduce("and" if wanted else "or", vectors)
             return code.masks.compare("eq", merged, self.lanes, -wanted)
+        return code.all_of(tests) or "true"
+
+    def _shows_at_ends(self, condition: Op) -> bool:
+        """Whether it compares a value that steps evenly, across several vectors, with a limit."""
+        if not condition.opcode.compares or condition.opcode in (oc.EQ, oc.NE):
+            return False
+        a, b = (self.shapes[arg] for arg in condition.args)
+        moving = b if a.same_along_row else a
+        if not (a.same_along_row or b.same_along_row) or moving.guarded or not moving.stride:
+            return False
+        span = abs(moving.stride) * self.gang.width
+        return self.gang.columns > 1 and span < 1 << BITS[condition.args[0].type] - 1
+
+    def _at_both_ends(self, condition: Op, wanted: bool, row: int) -> str:
+        """It fails too if the value wraps around between the ends."""
+        code, type = self.code, condition.args[0].type
+        position = int(self.shapes[condition.args[0]].same_along_row)
+        moving = condition.args[position]
+        span = (self.shapes[moving].stride or 0) * (self.gang.width - 1)
+        firsts = [self.scalar(arg, row) for arg in condition.args]
+        lasts = firsts.copy()
+        lasts[position] = code.value(f"add {type} {firsts[position]}, {literal(type, span)}")
+        order = ("s" if condition.opcode.signed else "u") + ("le" if span > 0 else "ge")
+        tests = [code.value(f"icmp {order} {type} {firsts[position]}, {lasts[position]}")]
+        for args in firsts, lasts:
+            found = compute(code, condition, 1, args)
+            tests.append(code.value(f"icmp eq i1 {found}, {literal(I1, wanted)}"))
         return code.all_of(tests) or "true"
 
     def count(self, condition: Op) -> str:

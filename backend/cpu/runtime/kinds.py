@@ -1,7 +1,8 @@
 """Sorts a kernel's launches into kinds, and notes which integer arguments each kind never changes.
 
 Those are mostly sizes and counts, and tuned code that knows them has shorter address arithmetic,
-no divisions and unrolled loops. An argument that has changed once is never taken for granted again.
+no divisions and unrolled loops. The sizes of `local` arguments count too, and spare bounds checks.
+An argument that has changed once is never taken for granted again.
 """
 
 from __future__ import annotations
@@ -62,9 +63,10 @@ class Kind:
         jobs = self._subject.jobs
         if self._mode.name == "off" or not jobs.settings.allows(Optimisation.STEADY_ARGUMENTS):
             return ()
+        values = {n: arguments[n] for n in abi.steady_parameters(jobs.signature.parameters)}
         return tuple(
-            (index, int.from_bytes(arguments[index], sys.byteorder))
-            for index in abi.integer_parameters(jobs.signature.parameters)
+            (index, value if isinstance(value, int) else int.from_bytes(value, sys.byteorder))
+            for index, value in values.items()
         )
 
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 from functools import partial
 
 from ....optimisations import Optimisation
-from ...ir import I64, Op
+from ...ir import I1, I64, Op
 from ..frame import Bounds, Frame
-from ..operands import literal
+from ..operands import literal, vector_type
 from ..values import Values
-from .nearby import suits_nearby
+from .nearby import run_fits, suits_nearby
 from .scattered import Scattered
 from .strategy import Attempt, Strategy
 from .windows import CalledWindow, SpacedWindow, Window
@@ -100,7 +100,49 @@ class Contiguous(Strategy):
         slow = self.careful_row
         if self._often_fails and not permutes:
             slow = Scattered(values, self.frame, self.op).row
+        elif self._may_overhang_often(window):
+            slow = self._overhanging_row
         return Attempt(code.all_of(tests), fast, partial(slow, bounds, row), not self._often_fails)
+
+    def _may_overhang_often(self, window: Window) -> bool:
+        """Under `if (id >= k)`, the idle lanes of `tile[id - k]` leave it once in every group."""
+        unit, access = self.frame.unit, self.access
+        return (
+            (unit.tuned and not unit.is_draft and not self.writes)
+            and (access.space, access.width, access.volatile) == ("local", 1, False)
+            and self.values.mask is not None
+            and len(self.rows) == self.gang.rows
+            and window.step == 1
+            and window.takes_mask(self.code.target)
+            and self.code.allows(Optimisation.MASKED_EDGES)
+        )
+
+    def _overhanging_row(self, bounds: Bounds, row: int) -> list[str]:
+        """With masked loads, if the first and the last active lane are in bounds."""
+        code, values = self.code, self.values
+        offset, bits = values.scalar(self.offset, row), values.row_bits(row)
+        lowest = code.value(f"call i64 @llvm.cttz(i64 {bits}, i1 false)")
+        highest = code.value(
+            f"sub i64 63, {code.value(f'call i64 @llvm.ctlz(i64 {bits}, i1 false)')}"
+        )
+        tests = [values.guard(self.offset, row)]
+        for lane in lowest, highest:
+            start = code.value(f"add i64 {offset}, {code.value(f'mul i64 {lane}, {self.size}')}")
+            tests.append(run_fits(code, start, self.size, bounds.size))
+
+        def load(column: int, part: int) -> str:
+            address = code.at(code.at(bounds.base, offset), column * self.lanes * self.size)
+            mask = code.masks.here(values.part_mask(part) or "", self.lanes)
+            return code.value(
+                f"call {self.vector} @llvm.masked.load(ptr {address}, "
+                f"{vector_type(I1, self.lanes)} {mask}, {self.vector} zeroinitializer)"
+            )
+
+        def masked() -> list[str]:
+            return [load(*each) for each in enumerate(values.parts_in(row))]
+
+        careful = self.scoped(partial(self.careful_row, bounds, row))
+        return code.either(code.all_of(tests) or "", self.vector, self.scoped(masked), careful)
 
     def _prefetch(self, first: str, length: int) -> None:
         """A group's runs are too short for the CPU to foresee that a later group goes on."""

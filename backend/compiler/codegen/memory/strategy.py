@@ -135,7 +135,7 @@ class Strategy(ABC):
         if not self.code.allows(Optimisation.PROVE_BOUNDS):
             return False
         low, high = self.shapes.ranges[self.offset]
-        return low >= 0 and high + self.size + slack <= region.size
+        return low >= 0 and high + self.size + slack <= self.frame.unit.known_size(region)
 
     def fits(self, bounds: Bounds, row: int, start: int, length: int) -> str:
         """Whether `length` bytes from `start` past the row's first offset are in bounds."""
