@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from ..backend.signature import DataType
 from ..dtypes import to_dtype
 
 _Dtype: TypeAlias = "np.dtype[Any]"
+_Shape: TypeAlias = tuple[int, ...]
 
 # A signed type and its unsigned twin are one. A type that is in neither table is of no use to C.
 _BITS = {"i1": 1, "i2": 2, "i4": 4, "i8": 8, "f2": 16, "f4": 32, "f8": 64}
@@ -70,6 +72,27 @@ def _untyped_bytes(dtype: _Dtype) -> np.ndarray[Any, Any]:
 def suits_transfer(first: _Dtype, second: _Dtype) -> bool:
     """Whether copying the bytes of one into the other keeps their meaning."""
     return is_bytes(first) or is_bytes(second) or _agree(first, second)
+
+
+def grouping_mismatch(
+    host: _Dtype, host_shape: _Shape, device: _Dtype, device_shape: _Shape, room: int
+) -> str | None:
+    """Why scalars would not line up with the other side's vectors or complex numbers, with the fix.
+
+    The dtypes suit a transfer, and `room` is how many of the buffer's bytes it may cover.
+    """
+    if is_bytes(host) or is_bytes(device) or _is_scalar(host) == _is_scalar(device):
+        return None
+    sides = (host, host_shape), (device, device_shape)
+    (scalar, shape), (group, _) = sides if _is_scalar(host) else sides[::-1]
+    lanes, last = group.itemsize // scalar.itemsize, (shape or (1,))[-1]
+    if last == lanes or math.prod(host_shape) * host.itemsize == room:
+        return None
+    if group.kind == "c":
+        return "a transfer does not convert between real and complex; use astype(buffer.dtype)"
+    if _is_scalar(host) and last % lanes:
+        return f"an element takes the room of {lanes} numbers; make the last axis that long"
+    return None
 
 
 @lru_cache(256)

@@ -15,7 +15,8 @@ from ..image import CLImage, box, check_host, host_part, pitched, shape_of
 from ..memory import CLMemory, is_shared
 from ..resource import use
 from .arrays import Array, as_array, as_shape, as_target
-from .layouts import is_bytes, suits_transfer
+from .conversions import as_elements
+from .layouts import grouping_mismatch, is_bytes, suits_transfer
 from .messages import describe
 
 if TYPE_CHECKING:
@@ -69,36 +70,42 @@ def check_memory(context: CLContext, memory: object, kind: type[_Memory]) -> _Me
     return memory
 
 
-def _as_source(value: object, memory: CLMemory) -> Array:
+def _as_source(value: object, buffer: CLBuffer, offset: int = 0, size: int | None = None) -> Array:
     if isinstance(value, list | tuple):
         try:
-            return np.array(value, memory.dtype)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise errors.CLInvalidValueException(f"cannot write to {memory!r}: {error}") from None
-    return _check_type(as_array(value, "the source"), memory)
+            return as_elements(value, buffer.dtype)
+        except (TypeError, ValueError, ArithmeticError) as error:
+            raise errors.CLInvalidValueException(f"cannot write to {buffer!r}: {error}") from None
+    return _check_type(as_array(value, "the source"), buffer, offset, size)
 
 
-def _as_target(value: object, memory: CLMemory) -> Array:
+def _as_target(value: object, buffer: CLBuffer, offset: int = 0, size: int | None = None) -> Array:
     if isinstance(value, np.generic):
         raise errors.CLInvalidValueException(f"cannot read into {describe(value)}; give an array")
-    return _check_type(as_target(value, "the array to read into"), memory)
+    return _check_type(as_target(value, "the array to read into"), buffer, offset, size)
 
 
-def _check_type(array: Array, memory: CLMemory) -> Array:
-    ours, theirs = memory.dtype, array.dtype
+def _check_type(array: Array, buffer: CLBuffer, offset: int, size: int | None) -> Array:
+    ours, theirs = buffer.dtype, array.dtype
     if ours == theirs:
         return array
     # Bytes stand for anything, but one for each element, or a part of one, is meant as numbers.
     are_numbers = (
         theirs.itemsize == 1 < ours.itemsize
         and not is_bytes(ours)
-        and (array.size == math.prod(memory.shape) or array.size % ours.itemsize)
+        and (array.size == math.prod(buffer.shape) or array.size % ours.itemsize)
         and not isinstance(array.base, memoryview)
     )
     if are_numbers or not suits_transfer(theirs, ours):
         raise errors.CLInvalidValueException(
-            f"the array holds {theirs} and {memory!r} holds {ours}, and a transfer does not "
+            f"the array holds {theirs} and {buffer!r} holds {ours}, and a transfer does not "
             "convert; use astype(buffer.dtype), or buffer.view(array.dtype) to move the bytes"
+        )
+    room = byte_range(buffer, offset, size)[1]
+    if mismatch := grouping_mismatch(theirs, array.shape, ours, buffer.shape, room):
+        raise errors.CLInvalidValueException(
+            f"{describe(array)} does not suit {buffer!r}: {mismatch}, "
+            "or use buffer.view(array.dtype) to move the bytes"
         )
     return array
 
@@ -145,7 +152,7 @@ def _host_range(
 
 
 def write_buffer(buffer: CLBuffer, source: object, offset: int, size: int | None) -> Copy:
-    given = None if source is None else _as_source(source, buffer)
+    given = None if source is None else _as_source(source, buffer, offset, size)
     host, start = _host_range(buffer, given, offset, size)
     host, gather = _contiguous(host)
     return Copy(Place(host), Place(use(buffer), start), (host.nbytes, 1, 1), None, gather)
@@ -154,7 +161,7 @@ def write_buffer(buffer: CLBuffer, source: object, offset: int, size: int | None
 def read_buffer(
     buffer: CLBuffer, out: object, offset: int, size: int | None, blocking: bool
 ) -> Copy:
-    given = None if out is None else _as_target(out, buffer)
+    given = None if out is None else _as_target(out, buffer, offset, size)
     host, start = _host_range(buffer, given, offset, size)
     _check_writeable(host, buffer)
     place, size_in_bytes = Place(use(buffer), start), (host.nbytes, 1, 1)
@@ -184,20 +191,11 @@ def fill_buffer(buffer: CLBuffer, value: Any, offset: int, size: int | None) -> 
         pattern = value
     else:
         try:
-            if value is None or isinstance(value, str):
-                raise TypeError("it is not a number")
-            with np.errstate(over="raise"):
-                converted = np.array(value, buffer.dtype)
-            if buffer.dtype.kind in "iu" and not np.array_equal(converted, value):
-                raise ValueError(f"it is not exactly an {buffer.dtype}")
+            pattern = as_elements(value, buffer.dtype).tobytes()
         except (TypeError, ValueError, ArithmeticError) as error:
             raise errors.CLInvalidValueException(
                 f"cannot fill {buffer!r} with {describe(value)}: {error}"
             ) from None
-        # Member by member into zeros, so that a record's padding is not left to chance.
-        padded = np.zeros(converted.shape, buffer.dtype)
-        padded[...] = converted
-        pattern = padded.tobytes()
     if not pattern or nbytes % len(pattern):
         raise errors.CLInvalidValueException(
             f"a pattern of {len(pattern)} bytes does not divide the {nbytes} to fill in {buffer!r}"

@@ -112,6 +112,50 @@ def test_transfers_never_take_numbers_for_bits(context, queue):
     assert read(queue, floats) == [[9, 2], [3, 4]]
 
 
+def test_scalars_line_up_with_complex_numbers_and_vectors(context, queue):
+    signal, reals = context.create_buffer(4, dtype=np.complex64), np.float32([1, 2, 3, 4])
+    with raises("INVALID_VALUE", "real and complex"):
+        queue.put_write_buffer(signal, source=reals)
+    with raises("INVALID_VALUE", "real and complex"):
+        queue.put_read_buffer(signal, out=reals)
+    queue.put_write_buffer(signal, source=reals.reshape(2, 2))
+    queue.put_write_buffer(signal, source=reals, offset=2)
+    assert read(queue, signal) == [1 + 2j, 3 + 4j] * 2
+    points = context.create_buffer(4, dtype=dtype_of("float3"))
+    with raises("INVALID_VALUE", "room of 4"):
+        queue.put_write_buffer(points, source=np.ones((4, 3), np.float32))
+    queue.put_write_buffer(points, source=reals)
+    assert read(queue, points)[:2] == [(1, 2, 3), (0, 0, 0)]
+
+
+def test_lists_arrive_unchanged_or_are_refused(context, queue):
+    for dtype, values, reason in [
+        (np.int32, [1, 2.5], "2.5 is not exactly"),
+        (np.int32, [np.array([1 << 40, 1])], "not exactly"),
+        (np.float32, [1, None], "None is not a number"),
+        (np.float32, ["1"], "not a number"),
+        (np.float32, [1e300], "overflow"),
+        (np.float32, [np.complex64(1j)], "imaginary"),
+        (dtype_of("int2"), [(1.5, 2)], "not exactly"),
+        (dtype_of("float4"), [1, 2], "4 values, not 2"),
+        ("i4,f4", [[1, 2]], "a tuple of f0, f1"),
+    ]:
+        buffer = context.create_buffer(2, dtype=dtype)
+        with raises("INVALID_VALUE", reason):
+            queue.put_write_buffer(buffer, source=values)
+        with raises("INVALID_VALUE", reason):
+            queue.put_fill_buffer(buffer, values)
+    points = context.create_buffer(4, dtype=dtype_of("float3"))
+    queue.put_fill_buffer(points, 7).put_fill_buffer(points, np.array([1, 2, 3]), 2)
+    queue.put_write_buffer(points, source=[[4, 5, 6]])
+    assert read(queue, points) == [(4, 5, 6), (7, 7, 7), (1, 2, 3), (1, 2, 3)]
+    queue.put_fill_buffer(points, points.array[0].copy())
+    assert read(queue, points) == [(4, 5, 6)] * 4
+    pairs = context.create_buffer(2, dtype="i4,f4")
+    queue.put_fill_buffer(pairs, 1).put_write_buffer(pairs, source=[(2, 0.5)])
+    assert read(queue, pairs) == [(2, 0.5), (1, 1)]
+
+
 def test_a_strided_source_is_read_when_its_write_runs(context, queue):
     format = CLImageFormat(CLImageFormat.ChannelOrder.RGBA, CLImageFormat.ChannelType.SIGNED_INT32)
     values = np.arange(16, dtype=np.int32).reshape(2, 2, 4)
