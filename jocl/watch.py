@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.05
 """Files are looked at this often, and a change counts once it has stood for this long."""
-_RENAME_SECONDS = 0.5
-"""How long a file that has vanished may take to come back, as when an editor saves by renaming."""
+_SAVE_SECONDS = 0.5
+"""How long a file may be missing or empty while an editor renames or rewrites it."""
 
 
 class _Stamp(NamedTuple):
@@ -46,6 +46,10 @@ def _stamps(paths: Iterable[str]) -> dict[str, _Stamp | None]:
             found = os.stat(path)
             stamps[path] = _Stamp(found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino)
     return stamps
+
+
+def _has_text(stamp: _Stamp | None) -> bool:
+    return stamp is not None and stamp.size > 0
 
 
 class CLProgramWatch(CLResource[ProgramState]):
@@ -119,9 +123,11 @@ class CLProgramWatch(CLResource[ProgramState]):
             if stamps != latest:
                 latest, since = stamps, time.monotonic()
                 continue
-            has_vanished = any(self._seen[path] and not stamps[path] for path in stamps)
+            is_in_mid_save = any(
+                _has_text(self._seen[path]) and not _has_text(stamps[path]) for path in stamps
+            )
             if stamps == self._seen or (
-                has_vanished and time.monotonic() < since + _RENAME_SECONDS
+                is_in_mid_save and time.monotonic() < since + _SAVE_SECONDS
             ):
                 continue
             with self._lock:

@@ -8,6 +8,7 @@ import pytest
 from api_support import KERNELS, TIMEOUT, VALUE, Calls, hold_builds, raises, result_of
 
 from jocl import CLCancelledException, CLCommandQueue, CLException, CLFrameLoop, CLKernelFault
+from jocl import watch as watching
 from jocl.resource import use
 
 
@@ -195,6 +196,52 @@ def test_a_watch_follows_a_header_that_was_given_as_a_path(context, queue, tmp_p
     (old,) = calls.next()
     header.write_text("#define V 30\n")
     assert (result_of(queue, calls.next()[0]), result_of(queue, old)) == (30, 2)
+
+
+@pytest.mark.built_in_only
+@pytest.mark.parametrize(
+    ("directive", "option"),
+    [
+        ('#include "real\\v.h"', ""),
+        ('#include "link/../v.h"', ""),
+        ("#include STRING(NAME)", "-DNAME=real/v.h"),
+        ("#include STRING(NAME.h)", "-DNAME=v -Ireal"),
+    ],
+)
+def test_a_watch_follows_a_header_however_it_is_named(
+    context, queue, tmp_path, monkeypatch, directive, option
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "real" / "inner").mkdir(parents=True)
+    if "link" in directive:
+        if os.name != "posix":
+            pytest.skip("needs symbolic links")
+        (tmp_path / "link").symlink_to(tmp_path / "real" / "inner")
+    header, calls = tmp_path / "real" / "v.h", Calls()
+    header.write_text("#define V 2\n")
+    macros = "#define QUOTE(x) #x\n#define STRING(x) QUOTE(x)\n"
+    program = context.create_program(f"{macros}{directive}\n{VALUE}")
+    program.watch(option, callback=lambda p: calls(p.create_kernel("value")))
+    assert result_of(queue, calls.next()[0]) == 2
+    header.write_text("#define V 30\n")
+    assert result_of(queue, calls.next()[0]) == 30
+
+
+@pytest.mark.built_in_only
+def test_a_watch_waits_for_the_text_of_an_emptied_file(context, tmp_path, monkeypatch):
+    path, calls, looks = tmp_path / "k.cl", Calls(), Calls()
+    path.write_text(VALUE)
+    monkeypatch.setattr(watching, "_SAVE_SECONDS", TIMEOUT)
+    context.create_program(path).watch(callback=lambda program: calls(program.source))
+    calls.next()
+    path.write_text("")
+    stamps = watching._stamps
+    monkeypatch.setattr(watching, "_stamps", lambda paths: looks() or stamps(paths))
+    for _ in range(6):
+        looks.next()
+    assert calls.rest() == []
+    path.write_text(KERNELS)
+    assert calls.next() == (KERNELS,)
 
 
 @pytest.mark.built_in_only
