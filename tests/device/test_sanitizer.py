@@ -27,6 +27,7 @@ typedef struct { union { int word; char small; } either; } Wrapped;
 #define FLAG (global atomic_int *)v
 #define SEND(order) out[0] = 5; atomic_store_explicit(FLAG, 1, memory_order_##order);
 #define RECEIVE while (!atomic_load_explicit(FLAG, memory_order_acquire)) {} out[1] = out[0];
+#define PUT(w, k) w[k / 4] = w[k / 4] & ~(255u << k % 4 * 8) | (v[k] & 255) << k % 4 * 8;
 int odd(int x) { if (x & 1) return x; }
 int magnitude(int x) { if (x < 0) return -x; return x; }
 """
@@ -61,6 +62,7 @@ MISTAKES = {
         "PART COUNT LOCAL if (t[0] && !l) { TOTAL }",
         "FENCE PART COUNT LOCAL if (t[0] && !l) { TOTAL }",
         "PART FENCE COUNT if (t[0] && l == 1) { TOTAL }",
+        "if (!atomic_load(FLAG)) out[1] += i; atomic_fetch_add((global atomic_int *)out, 1);",
         "if (i == 0) { SEND(relaxed) } if (i == 64) { RECEIVE }",
     ],
     "uninitialised": [
@@ -78,6 +80,12 @@ MISTAKES = {
         "int4 p; p.xyz = 1; if (i < 24) vstore4(p, i, out);",
         "Padded p; p.tag = 1; p.at = 0; if (!i) *(global Padded *)out = p;",
         "out[i] = odd(i);",
+        "int x = v[i]; { int x = x + 1; out[i] = x; }",
+        "uint w; for (int k = 0; k < 3 + v[i] % 2; k++) w = w << 8 | k; out[i] = w;",
+        "uint w[2]; for (int k = 0; k < 7; k++) { PUT(w, k) } out[i] = w[i & 1];",
+        "uchar4 c; c.x = 1; out[i] = as_uint(c) << (23 + v[i] % 2);",
+        "uchar4 c; c.w = 1; out[i] = as_uint(c) >> (23 + v[i] % 2);",
+        "uchar4 c; c.x = 1; out[i] = rotate(as_uint(c), 9u) & 0xff00;",
         "int x; if (l != 3) x = 1; int s = sub_group_reduce_add(x); if (!l) out[i] = s;",
         "int x; if (l) x = 1; int s = sub_group_scan_exclusive_add(x); if (l == 1) out[i] = s;",
         "float x; out[i] = sin(x) + sin(x + i) + sin(x - i);",
@@ -125,6 +133,13 @@ SOUND = [
     "int x; if (!get_sub_group_local_id()) x = i; out[i] = sub_group_broadcast(x, 0);",
     "int x; if (l < 3) x = i; int s = sub_group_scan_inclusive_add(x); if (l < 3) out[i] = s;",
     "if (i & 1) out[i] = odd(i);",
+    "int unused[4], x; out[i] = sizeof unused + (&x != 0);",
+    "uint w; for (int k = 0; k < 4 + v[i] % 2; k++) w = w << 8 | k; out[i] = w;",
+    "uint w[2]; for (int k = 0; k < 8 + v[0]; k++) { PUT(w, k) } out[i] = w[i & 1];",
+    "uchar4 c; c.x = 1; out[i] = as_uint(c) << (24 + v[i] % 8);",
+    "uchar4 c; c.w = 1; out[i] = as_uint(c) >> (24 + v[i] % 8);",
+    "uchar4 c; c.x = 1; out[i] = rotate(as_uint(c), 8u) & 0xff00;",
+    "int e = out[0]; while (!atomic_compare_exchange_weak((global atomic_int *)out, &e, e + 1)) {}",
     "t[l] = i; for (int s = 1; s < 8; s *= 2) { SUB int x = t[l ^ s]; SUB t[l] += x; }"
     " out[i] = t[l];",
     "t[l] = i; for (int s = 4; s; s /= 2) { SUB if (l % 8 < s) t[l] += t[l + s]; } out[i] = t[l];",

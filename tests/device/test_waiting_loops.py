@@ -22,6 +22,10 @@ BODIES = {
     "in_a_loop": "for (int k = 0; k < 3; k++) { acquire(v); v[1] += k == id % 3; v[0] = 0; }",
     "in_both_arms": "int add; if (id & 1) { add = id; acquire(v); } else { add = 2; acquire(v); }"
     " v[1] += add == (id & 1 ? id : 2); v[0] = 0;",
+    "kept_in_an_array": "int got[2] = {0}; while (!got[id & 1]) { got[id & 1] = !atomic_xchg(v, 1);"
+    " got[~id & 1]++; } v[1]++; v[0] = 0;",
+    "expected_is_reset": "int e = 0; while (!atomic_compare_exchange_weak("
+    "(volatile global atomic_int *)v, &e, 1)) e = 0; v[1]++; v[0] = 0;",
     "two_locks": "acquire(v); acquire(v + 2); v[1]++; v[2] = 0; v[0] = 0;",
     "semaphore": "int s; do s = v[0]; while (s || atomic_cmpxchg(v, s, s + 1) != s);"
     " v[1]++; v[0] = 0;",
@@ -60,7 +64,7 @@ def count(device, program, name):
 
 @pytest.fixture(scope="module")
 def program(device):
-    return device.build(SOURCE)
+    return device.build(SOURCE, "-cl-std=CL3.0")
 
 
 @pytest.mark.parametrize("name", BODIES)
@@ -71,4 +75,4 @@ def test_every_item_gets_through(device, program, name):
 @pytest.mark.parametrize("name", ["ticket", "in_a_loop", "local_lock"])
 def test_so_it_does_in_tuned_code(device, name, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", "now:0")
-    assert count(device, device.build(SOURCE), name) == ITEMS
+    assert count(device, device.build(SOURCE, "-cl-std=CL3.0"), name) == ITEMS

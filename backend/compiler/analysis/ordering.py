@@ -3,7 +3,8 @@
 One work-item hands memory to another by a *release*, an atomic write that follows a fence or opens
 a lock, which the other sees by an *acquire*, an atomic whose result it looks at. So an access can
 be the first of an ordered pair only if a release may follow it, and the second only if an acquire
-may precede it. Which lock it is does not count: that can hide a race, but never invents one.
+may precede it. Each needs a counterpart in its own buffer or variable. Beyond that, which lock it
+is does not count: that can hide a race, but never invents one.
 """
 
 from __future__ import annotations
@@ -75,6 +76,16 @@ def _may_lock(atomic: Op) -> bool:
     return atomic.opcode is oc.ATOMIC and (adds_zero or atomic.access.operation in _LOCKING)
 
 
+def _meeting(atomics: list[Op], others: list[Op]) -> list[Op]:
+    """Those that may be in the same buffer or variable as one of the others."""
+    regions = {op.known_region for op in others}
+    return [
+        op
+        for op in atomics
+        if None in regions or op.known_region in regions or (regions and not op.known_region)
+    ]
+
+
 def orderings(functions: Sequence[Function]) -> dict[Op, int]:
     """What to add to the event of each access. Empty unless the kernel can hand memory over."""
     statements = [statement for function in functions for statement in walk(function.body)]
@@ -84,8 +95,9 @@ def orderings(functions: Sequence[Function]) -> dict[Op, int]:
         return {}
     used = {arg for op in ops for arg in op.args}
     used.update(each.condition for each in statements if isinstance(each, If))
-    acquires = [op for op in atomics if op in used]
     writes = [op for op in atomics if op.access.operation != "load"]
+    acquires = _meeting([op for op in atomics if op in used], writes)
+    writes = _meeting(writes, acquires)
     flow = _Flow(functions)
     before_writes = _reached(flow.backwards, writes)
     fences = [op for op in ops if op.opcode in (oc.FENCE, oc.RELEASE) and op in before_writes]
@@ -94,9 +106,10 @@ def orderings(functions: Sequence[Function]) -> dict[Op, int]:
     for lock in filter(_may_lock, acquires):
         held = _reached(flow.forwards, [lock]) - used
         unlocks += [op for op in writes if op in held and op.known_region is lock.known_region]
-    if not acquires or not (fences or unlocks):
-        return {}
     releases = _reached(flow.forwards, fences).intersection(writes).union(unlocks)
+    acquires = _meeting(acquires, [op for op in writes if op in releases])
+    if not acquires:
+        return {}
     points = {
         Event.RELEASED: _reached(flow.backwards, fences + unlocks) | releases,
         Event.RELEASED_IN_GROUP: (

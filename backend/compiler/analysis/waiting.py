@@ -37,6 +37,7 @@ class _LoopFacts:
         self._parents: dict[Statement, Statement] = {}
         self._sets: defaultdict[Var, list[Op]] = defaultdict(list)
         self._jumps: defaultdict[Block, list[Jump]] = defaultdict(list)
+        self._stores: list[Op] = []
         constructs: list[Statement] = [loop]
         for construct in constructs:
             for body in bodies(construct):
@@ -48,6 +49,8 @@ class _LoopFacts:
                         constructs.append(statement)
                     elif statement.opcode is oc.SET:
                         self._sets[statement.variable].append(statement)
+                    elif statement.opcode is oc.STORE:
+                        self._stores.append(statement)
 
     def classify(self) -> bool | None:
         """None if it does not wait, and else whether it would end by itself."""
@@ -58,7 +61,7 @@ class _LoopFacts:
             for jump in jumps
         ]
         causes = self._causes(exits)
-        if not any(map(self._watches, causes)):
+        if not self._depends_on_others(causes):
             # Without `volatile`, a loop can only be waiting if nothing else could ever end it.
             reads = {op.known_region for op in causes if _is_shared(op)}
             writes = {
@@ -75,13 +78,30 @@ class _LoopFacts:
                 if self._is_update(test.condition):
                     return None
                 causes = self._causes([jump])
-                ends |= not any(map(self._watches, causes)) and self._advances(causes)
+                ends |= not self._depends_on_others(causes) and self._advances(causes)
         return ends
 
     def _watches(self, op: Op) -> bool:
         if op.opcode is oc.RUN:
             return self._calls_may_watch
         return _is_shared(op) and (op.opcode is oc.ATOMIC or op.access.volatile)
+
+    def _depends_on_others(self, causes: set[Op]) -> bool:
+        """Also by way of memory, as when a lock's result is kept in an array."""
+        if not any(self._watches(op) for op in self._parents if isinstance(op, Op)):
+            return False
+        stores = self._stores
+        while not any(map(self._watches, causes)):
+            read = {op.known_region for op in causes if op.opcode is oc.LOAD}
+            feeding = {
+                store
+                for store in stores
+                if None in read or store.known_region in read or (read and not store.known_region)
+            }
+            if not feeding:
+                return False
+            causes, stores = self._causes(feeding), [op for op in stores if op not in feeding]
+        return True
 
     def _causes(self, statements: Iterable[Statement]) -> set[Op]:
         """The loop's operations that decide whether these run, or with what values."""

@@ -203,6 +203,13 @@ def _cases(build: Builder, value: Op) -> tuple[Op, Op, Op] | None:
     return None
 
 
+def _points_at_private(value: Op) -> bool:
+    if value.opcode is not oc.PACK_POINTER:
+        return False
+    region = value.args[0]
+    return region.opcode is oc.REGION and region.region.space == "private"
+
+
 def _compare(build: Builder, op: Opcode, type: str, a: Op, b: Op) -> Op | None:
     if a is b:
         return build.constant(I1, op in (oc.EQ, oc.SLE, oc.ULE))
@@ -211,6 +218,8 @@ def _compare(build: Builder, op: Opcode, type: str, a: Op, b: Op) -> Op | None:
     if b.opcode is oc.CONST:
         if a.type == I1 and op in (oc.EQ, oc.NE):
             return a if bool(b.number) == (op is oc.EQ) else build.negate(a)
+        if op in (oc.EQ, oc.NE) and not b.number and _points_at_private(a):
+            return build.constant(I1, op is oc.NE)  # so that `if (result)` lets nothing escape
         if cases := _cases(build, a):
             outcomes = [build.make(op, I1, case, b) for case in cases[1:]]
             return build.make(oc.SELECT, I1, cases[0], *outcomes)

@@ -8,7 +8,7 @@ from typing import Protocol
 from ..frontend import statics, tree
 from ..frontend.tokens import Token
 from ..frontend.types import LOCAL, VOLATILE, Array, Record, Type, leaf_count
-from ..ir import VOID, Function, Op, Region, Var, constant
+from ..ir import VOID, Function, Op, Region, Statement, Var, constant
 from ..ir import opcodes as oc
 from .places import Memory, PlaceEmitter, new_region
 
@@ -30,6 +30,8 @@ class StorageEmitter(PlaceEmitter, ABC):
         super().__init__(function.body, has_sites=has_sites)
         self.symbols = symbols
         self.storage: dict[tree.Object, list[Var] | Region | Memory] = {}
+        self._unset: tree.Object | None = None
+        """The variable whose initialiser is running, until that names it."""
 
     @abstractmethod
     def value(self, node: tree.Expression) -> list[Op]: ...
@@ -41,6 +43,8 @@ class StorageEmitter(PlaceEmitter, ABC):
         stored = self.storage.get(object)
         if stored is None:
             stored = self.symbols.constant(object, token)
+        elif object is self._unset:
+            self._unset = None
         if isinstance(stored, Region):
             return self.start_of(stored, volatile=bool(object.qualifiers & VOLATILE))
         return stored
@@ -92,7 +96,14 @@ class StorageEmitter(PlaceEmitter, ABC):
             return
         place = self.place_of(object, object.token)
         if isinstance(place, list):
+            outer, self._unset, body, start = self._unset, object, self.body, len(self.body)
             self._initialise_variables(place, object.type, initializer)
+            if self._unset is None:  # as in `int x = x + 1`
+                before: list[Statement] = []
+                with self.inside(before):
+                    self._zero_variables(object)
+                body[start:start] = before
+            self._unset = outer
         else:
             self._initialise_memory(place, object, initializer)
 

@@ -48,7 +48,7 @@ def _cells(region: Region, uses: list[Op]) -> dict[int, Var] | None:
     """A variable for each offset, unless accesses vary, overlap in part or are out of bounds."""
     cells: dict[int, Var] = {}
     for op in uses:
-        if op.args[1].opcode is not oc.CONST or op.opcode is oc.ATOMIC:
+        if op.args[1].opcode is not oc.CONST or op.opcode not in (oc.LOAD, oc.STORE):
             return None
         type = op.access.type
         for index in range(op.access.width):

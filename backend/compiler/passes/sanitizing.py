@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from ..abi import TAINTED, Event
+from ..abi import TAINT_SHIFT, TAINTED, Event
 from ..analysis.ordering import orderings
 from ..ir import (
     BITS,
@@ -48,6 +48,7 @@ _Taint = tuple[_Sources, ...]
 _WHOLE = 0xFF
 _MAX_SOURCES = 4
 """More are combined at once, or each later use would combine them again."""
+_SHIFTS = oc.SHL, oc.LSHR
 _ACROSS_ITEMS = oc.SHUFFLE, oc.REDUCE, oc.INCLUSIVE, oc.EXCLUSIVE
 _ATOMIC_EVENTS = {"load": Event.ATOMIC_READ, "store": Event.EXCHANGE, "xchg": Event.EXCHANGE}
 
@@ -77,6 +78,10 @@ def _union(parts: Iterable[_Sources]) -> _Sources:
     return result
 
 
+def _bytes_of(exact: Op, type: str, common: _Sources) -> _Taint:
+    return tuple({**common, exact: 1 << byte} for byte in range(_size(type)))
+
+
 def _bare(value: Op) -> Op:
     return value.args[0] if value.opcode is oc.BITCAST else value
 
@@ -85,14 +90,36 @@ def _guesses_for_swaps(ops: list[Op]) -> set[Op]:
     """The loads that tell a compare-and-swap what to expect, which may safely be stale."""
     swaps = [op for op in ops if op.opcode is oc.ATOMIC and op.access.operation == "cmpxchg"]
     found: set[Op] = set()
+    sets = _values_set(ops) if swaps else {}
     for swap in swaps:
-        values = [expected := _bare(swap.args[2])]
-        if expected.opcode is oc.GET:
-            sets = (op for op in ops if op.opcode is oc.SET and op.variable is expected.variable)
-            values = [_bare(op.args[0]) for op in sets]
-        loads = [value.args[0] for value in values if value.opcode is oc.PART]
-        found.update(load for load in loads if load.args == swap.args[:2])
+        pending, seen = [swap.args[2]], set()
+        while pending:
+            if (value := _bare(pending.pop())) in seen:
+                continue
+            seen.add(value)
+            if value.opcode is oc.GET:
+                pending += sets.get(value.variable, ())
+            elif value.opcode is oc.SELECT:
+                pending += value.args[1:]
+            elif value.opcode is oc.PART and value.args[0].args == swap.args[:2]:
+                found.add(value.args[0])
     return found
+
+
+def _values_set(ops: list[Op]) -> dict[Var, list[Op]]:
+    values: dict[Var, list[Op]] = {}
+    for op in ops:
+        if op.opcode is oc.SET:
+            values.setdefault(op.variable, []).append(op.args[0])
+    return values
+
+
+def _is_shifted_mask(value: Op, depth: int = 4) -> bool:
+    """Whether it looks like `~(255 << n)` or `(1 << n) - 1`."""
+    if value.opcode in _SHIFTS:
+        return value.args[0].opcode is oc.CONST
+    passes_on = value.opcode in (oc.XOR, oc.ADD, oc.SUB, oc.TRUNC, oc.SELECT, *oc.WIDENING)
+    return passes_on and depth > 0 and any(_is_shifted_mask(arg, depth - 1) for arg in value.args)
 
 
 class _Sanitizer:
@@ -111,7 +138,16 @@ class _Sanitizer:
         self._copies: dict[Op, Op] = {}
         """For a value just as it was loaded, the taint that is exact for each of its bytes."""
         self._shadows: dict[Var, Var] = {}
-        self._guesses = _guesses_for_swaps(operations(function.body))
+        ops = operations(function.body)
+        self._guesses = _guesses_for_swaps(ops)
+        self._packed = {
+            variable
+            for variable, values in _values_set(ops).items()
+            if variable.owner is not None
+            and variable.type != I1
+            and any(value.opcode is oc.OR for value in values)
+        }
+        """The variables that may be filled byte by byte. The others have one taint for all."""
         self._has_effect: set[Statement] = set()
         self._exits: dict[Statement, set[Block]] = {}
         self._control: Var | None = None
@@ -204,6 +240,24 @@ class _Sanitizer:
             result = self._emit(oc.UMAX, I32, result, source) if result else source
         return result or constant(I32, 0)
 
+    def _is_uneven(self, value: Op) -> bool:
+        taint = self._taints.get(value, ())
+        return any(sources != taint[0] for sources in taint)
+
+    def _exact(self, value: Op) -> Op:
+        """Its taint, with the bits of just the bytes that are bad."""
+        if value in self._copies:
+            return self._copies[value]
+        taint = self._taints.get(value, ())
+        result = self._emit(oc.AND, I32, self._computed(_union(taint)), constant(I32, TAINTED - 1))
+        for index, sources in enumerate(taint):
+            if sources and sources not in taint[:index]:
+                mask = sum(TAINTED << n for n, each in enumerate(taint) if each == sources)
+                is_bad = self._is_tainted(self._computed(sources))
+                bits = self._emit(oc.SELECT, I32, is_bad, constant(I32, mask), constant(I32, 0))
+                result = self._emit(oc.OR, I32, result, bits)
+        return result
+
     def _is_tainted(self, taint: Op) -> Op:
         return self._emit(oc.ULE, I1, constant(I32, TAINTED), taint)
 
@@ -258,16 +312,21 @@ class _Sanitizer:
 
     def _follow(self, op: Op) -> None:
         opcode = op.opcode
-        if opcode is oc.SET:
+        if opcode is oc.SET and op.variable in self._packed:
+            self._emit(oc.SET, VOID, self._exact(op.args[0]), attribute=self._shadow(op.variable))
+        elif opcode is oc.SET:
             self._set(self._shadow(op.variable), self._all(op.args[0]))
         elif opcode is oc.GET:
             owner = op.variable.owner
-            sources = {self._emit(oc.GET, I32, attribute=self._shadow(op.variable)): _WHOLE}
+            held, sources = self._emit(oc.GET, I32, attribute=self._shadow(op.variable)), {}
             if isinstance(owner, If):
-                sources = _union((sources, self._all(owner.condition)))
+                sources = self._all(owner.condition)
             elif isinstance(owner, Block) and owner in self._controls:
                 sources[self._emit(oc.GET, I32, attribute=self._controls[owner])] = _WHOLE
-            self._define(op, sources)
+            if op.variable in self._packed:
+                self._taints[op] = _bytes_of(held, op.type, sources)
+            else:
+                self._define(op, {**sources, held: _WHOLE})
         elif opcode is oc.PART:
             if (parts := self._parts.get(op.args[0])) is None:
                 self._define(op, self._all(*op.args[0].args))
@@ -309,17 +368,17 @@ class _Sanitizer:
         if opcode in (oc.OR, oc.XOR):
             second = self._taints.get(last) or ({},) * size
             return tuple(map(_union, zip(first, second, strict=True)))
-        if opcode is oc.AND and op.args[0] in self._copies and last not in self._taints:
-            return tuple(
-                self._unless(
-                    sources,
-                    self._emit(oc.AND, op.type, last, constant(op.type, _WHOLE << 8 * n)),
-                    0,
-                )
-                for n, sources in enumerate(first)
-            )
+        for value, mask in (op.args, op.args[::-1]) if opcode is oc.AND else ():
+            is_picked = value in self._copies and mask not in self._taints
+            if is_picked or (self._is_uneven(value) and _is_shifted_mask(mask)):
+                return self._masked(value, mask)
         if last.opcode is not oc.CONST:
-            return None
+            return self._shifted(op) if opcode in _SHIFTS and any(first) and size > 1 else None
+        if opcode is oc.ROTL:
+            return tuple(
+                _union(first[(n + (bit - last.number) // 8) % size] for bit in (0, 7))
+                for n in range(size)
+            )
         if opcode in (oc.LSHR, oc.ASHR):
             shift, beyond = last.number, first[-1] if opcode is oc.ASHR else {}
         elif opcode is oc.MUL and last.number.bit_count() == 1:
@@ -330,6 +389,36 @@ class _Sanitizer:
         return tuple(
             _union(padded[size + n + (shift + bit) // 8] for bit in (0, 7)) for n in range(size)
         )
+
+    def _masked(self, value: Op, mask: Op) -> _Taint:
+        """For `value & mask`. A byte that the mask clears is good, unless the mask is bad."""
+        doubt = self._all(mask)
+        if len(doubt) > 1:
+            doubt = {self._computed(doubt): _WHOLE}
+        shown = self._unless(doubt, value, 0, self._all(value))
+        result = []
+        for n, sources in enumerate(self._taints[value]):
+            byte = self._emit(oc.AND, mask.type, mask, constant(mask.type, _WHOLE << 8 * n))
+            result.append({**shown, **self._unless(sources, byte, 0)})
+        return tuple(result)
+
+    def _shifted(self, op: Op) -> _Taint:
+        """For a shift by a count that is not constant, which moves the bad bytes as far."""
+
+        def apply(opcode: Opcode, value: Op, number: int) -> Op:
+            return self._emit(opcode, I32, value, constant(I32, number))
+
+        value, count = op.args
+        taint = self._exact(value)
+        bits = apply(oc.AND, self._emit(oc.TRUNC, I32, self._word(count)), BITS[op.type] - 1)
+        bad = apply(oc.AND, apply(oc.LSHR, taint, TAINT_SHIFT), (1 << _size(op.type)) - 1)
+        near, far = (
+            self._emit(op.opcode, I32, bad, apply(oc.LSHR, apply(oc.ADD, bits, extra), 3))
+            for extra in (0, 7)
+        )
+        moved = apply(oc.SHL, self._emit(oc.OR, I32, near, far), TAINT_SHIFT)
+        taint = self._emit(oc.OR, I32, moved, apply(oc.AND, taint, TAINTED - 1))
+        return _bytes_of(taint, op.type, self._all(count))
 
     def _as_a_whole(self, op: Op) -> _Sources:
         opcode, args = op.opcode, op.args
@@ -393,12 +482,15 @@ class _Sanitizer:
             if op.opcode is not oc.LOAD and op.args[2:]:
                 value = op.args[2 + index]
                 sources = self._all(value) if op.opcode is oc.STORE else self._all(*op.args[2:])
-                exact = self._copies.get(value) if op.opcode is oc.STORE else None
+                is_parted = value in self._copies or (
+                    access.space != "global" and self._is_uneven(value)
+                )
+                exact = self._exact(value) if op.opcode is oc.STORE and is_parted else None
                 stored = self._word(value), exact or self._computed(sources)
                 number |= Event.BY_BYTE * bool(exact)
             offset = self._emit(oc.ADD, I64, op.args[1], constant(I64, index * size))
             taint = self._track(op.args[0], offset, number, access, *stored)
-            taints.append(tuple({**carried, taint: 1 << byte} for byte in range(size)))
+            taints.append(_bytes_of(taint, access.type, carried))
         self._body.append(op)
         if op.opcode is oc.ATOMIC:
             self._define(op, _union(taints[0]))
