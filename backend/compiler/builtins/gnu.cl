@@ -18,6 +18,24 @@ int __jocl_builtin_parity$SUFFIX($T x) { return (int)__op_ctpop(x) & 1; }
 //@ SUFFIX:T=:int,l:long,ll:long
 int __jocl_builtin_ffs$SUFFIX($T x) { return x != 0 ? $BITS - (int)__op_ctlz(x & -x) : 0; }
 
+//@ SUFFIX:T=:int,l:long,ll:long
+int __jocl_builtin_clrsb$SUFFIX($T x) { return (int)__op_ctlz(x < 0 ? ~x : x) - 1; }
+
+//@ NAME=clz,ctz T=unsigned
+int __jocl_builtin_$NAMEg($T x, int if_zero) { return x ? __jocl_builtin_$NAMEg(x) : if_zero; }
+
+//@ T=unsigned
+int __jocl_builtin_clzg($T x) { return (int)clz(x); }
+
+//@ T=unsigned
+int __jocl_builtin_ctzg($T x) { return (int)popcount(($T)(~x & (x - 1))); }
+
+//@ T=unsigned
+int __jocl_builtin_popcountg($T x) { return (int)popcount(x); }
+
+//@ SUFFIX:T=:double,f:float
+$T __jocl_builtin_powi$SUFFIX($T x, int n) { return pown(x, n); }
+
 //@ NAME:T=abs:int,labs:long,llabs:long
 $T __jocl_builtin_$NAME($T x) { return __op_abs(x); }
 

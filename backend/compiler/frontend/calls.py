@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ..builtins import catalogue
 from . import overloads
-from .access import dereference
+from .access import address_of, dereference
 from .context import Context, Overloads, Rejected
 from .conversions import PASSING, coerce, convert, integer_constant, narrowed, reinterpret, value_of
 from .operators import assign
@@ -66,6 +66,7 @@ _GNU_BIT_COUNTS: dict[str, Callable[[int, int], int]] = {
 }
 """Of a constant they are constant, so that a macro can take a logarithm."""
 _GNU_HINTS = {
+    "addressof": (1,),
     "assume": (1,),
     "choose_expr": (3,),
     "constant_p": (1,),
@@ -203,9 +204,9 @@ def _expect_count(token: Token, arguments: list[Expression], *counts: int) -> No
 
 
 def _plain_name(name: str) -> str:
-    """`add_overflow` for `uaddl_overflow` and its kin, which only spell out their type."""
+    """`add_overflow` for `uaddl_overflow` and its kin, and `memcpy` for `memcpy_inline`."""
     typed = re.fullmatch(r"[su](add|sub|mul)l{0,2}_overflow", name)
-    return f"{typed[1]}_overflow" if typed else name
+    return f"{typed[1]}_overflow" if typed else name.removesuffix("_inline")
 
 
 def _elementwise(name: str) -> str:
@@ -267,6 +268,8 @@ def _call_gnu(context: Context, token: Token, name: str, arguments: list[Express
         _expect_count(token, arguments, *_GNU_HINTS[name])
         if name.startswith(("expect", "assume_aligned", "unpredictable")):
             return value_of(arguments[0])
+        if name == "addressof":
+            return address_of(token, arguments[0])
         if name == "LINE":
             return Constant(INT, token, token.line)
         if name.startswith("nontemporal"):

@@ -13,6 +13,7 @@ from .tree import (
     Expression,
     Intrinsic,
     Negate,
+    Object,
     Place,
     Reinterpret,
     Variable,
@@ -234,6 +235,8 @@ def cast(context: Context, token: Token, expression: Expression, type: Type) -> 
             if reaches(type, source):
                 return narrowed(token, value, type)
             raise Rejected(token, f"casting '{source}' to '{type}' {_space_change(source, type)}")
+    elif isinstance(type, Record) and _is_member_type(source, type):  # as in GNU C
+        return CompoundLiteral(type, token, 0, Object("a cast", type, 0, token), {0: value})
     elif not (
         source is type
         or (source.is_arithmetic and type.is_numeric)
@@ -244,6 +247,10 @@ def cast(context: Context, token: Token, expression: Expression, type: Type) -> 
         hint = "" if isinstance(type, Record) else _hint(source, type)
         raise Rejected(token, f"cannot cast '{source}' to '{type}'{hint}")
     return convert_to_value(value, type, token)
+
+
+def _is_member_type(type: Type, union: Record) -> bool:
+    return union.kind == "union" and any(same(field.type, type) for field in union.fields)
 
 
 def narrowed(token: Token, pointer: Expression, type: Pointer) -> Expression:

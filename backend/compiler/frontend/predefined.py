@@ -109,6 +109,11 @@ __SIZEOF_POINTER__ 8
 __SIZEOF_SIZE_T__ 8
 __SIZEOF_LONG__ 8
 __SIZEOF_INT__ 4
+__SIZEOF_SHORT__ 2
+__SIZEOF_FLOAT__ 4
+__SIZEOF_DOUBLE__ 8
+__INTPTR_TYPE__ long
+__UINTPTR_TYPE__ unsigned long
 __ORDER_LITTLE_ENDIAN__ 1234
 __ORDER_BIG_ENDIAN__ 4321
 __ATOMIC_RELAXED 0
@@ -173,8 +178,10 @@ def predefined_macros(version: int, fast_relaxed_math: bool) -> dict[str, Macro]
     if fast_relaxed_math:
         lines.append("__FAST_RELAXED_MATH__ 1")
     if sys.byteorder == "little":
-        lines.append("__ENDIAN_LITTLE__ 1")
+        lines += "__ENDIAN_LITTLE__ 1", "__LITTLE_ENDIAN__ 1"
     lines.append(f"__BYTE_ORDER__ __ORDER_{sys.byteorder.upper()}_ENDIAN__")
+    for bits, name in (8, "signed char"), (16, "short"), (32, "int"), (64, "long"):
+        lines += f"__INT{bits}_TYPE__ {name}", f"__UINT{bits}_TYPE__ unsigned {name.split()[-1]}"
     values = dict(line.split(" ", 1) for line in lines)
     lines += [f"__{name}__ {values[name]}" for name in _ALSO_IN_UNDERSCORES.split()]
     lines += [f"{name} 1" for name in abi.EXTENSIONS]

@@ -6,6 +6,8 @@ import re
 
 NEEDS_2_0 = "build with -cl-std=CL2.0 or -cl-std=CL3.0"
 NO_BLOCKS = "blocks belong to device-side enqueue, which this device lacks"
+TYPE_WORDS = "__int128", "_BitInt", "_Complex", "_Atomic"
+"""These combine with other words of a type, so the parser must know them to name them."""
 _REASONS = (
     (
         r"atomic_(u?int|u?long|half|float|double|flag\w*|u?intptr_t|size_t|ptrdiff_t|init"
@@ -35,6 +37,25 @@ _REASONS = (
     (
         r"intel_sub_group_\w+",
         "needs cl_intel_subgroups, which this device lacks; it has the cl_khr_subgroup extensions",
+    ),
+    (
+        r"__int128|__u?int128_t",
+        "is wider than this device's integers; use two 'ulong's and mul_hi()",
+    ),
+    (r"_BitInt", "is from C23; use an integer type of 8, 16, 32 or 64 bits"),
+    (r"_Complex", "is not in OpenCL C; keep the two parts in a 'float2' or 'double2'"),
+    (r"_Atomic", "is not in OpenCL C; use a type such as 'atomic_int'"),
+    (
+        r"(bitfield_(insert|extract_(un)?signed)|bit_reverse)",
+        "needs cl_khr_extended_bit_ops, which this device lacks",
+    ),
+    (
+        r"dot_(acc_sat\w*|4x8packed_\w+)",
+        "needs cl_khr_integer_dot_product, which this device lacks",
+    ),
+    (
+        r"work_group_(reduce|scan_(in|ex)clusive)_(mul|(logical_)?(and|or|xor))",
+        "needs cl_khr_work_group_uniform_arithmetic, which this device lacks",
     ),
     (r"amd_\w+", "needs AMD's media extensions, which this device lacks"),
     (

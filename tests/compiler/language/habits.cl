@@ -173,3 +173,21 @@ int run(int i) {
     int sum = __builtin_reduce_add(__builtin_elementwise_max(v, (int4)(0, i, i, 0)));
     return sum + __builtin_reduce_max((float2)(4, i + 3));
 }
+
+//= address spaces and nullability as clang spells them: 7 8 7 8 7 8
+__attribute__((opencl_constant)) int PAIR[] = {7, 8};
+int at(const __attribute__((opencl_constant)) int *_Nonnull p, int *_Nullable n) { return p[n ? *n & 1 : 0]; }
+int run(int i) { return at(PAIR, &i); }
+
+//= older forms of initialisers: 43 44 45 46 47 48
+typedef union { __UINT32_TYPE__ bits; float real; } Word;
+int run(int i) {
+    struct { __INT8_TYPE__ a; int4 b; } s = {b: {{1, 2, 3, 4}}, a: i};
+    return s.a + s.b.w * 10 + (((Word)1.5f).bits >> 22 & 3);
+}
+
+//= clang's bit counts for any width: 3199 3007 2916 2916 2825 2825
+int run(int i) {
+    return __builtin_clrsb(i) * 100 + __builtin_clzg((uchar)i, 99) + 10 * __builtin_popcountg((ulong)i & 6) * (i < 4)
+           + (i > 3) * __builtin_powif(20, 1) + __builtin_ctzg((ushort)1);
+}

@@ -32,7 +32,10 @@ _WITHOUT_EFFECT = """
     nodebug noduplicate noescape noinline nonnull noreturn nosvm nothrow optnone pure
     returns_nonnull unused used visibility warn_unused_result
 """
-_WITH_EFFECT = "overloadable", "packed", "vec_type_hint", "weak"
+SPACE_ATTRIBUTES = tuple(
+    f"opencl_{space}" for space in ("global", "local", "constant", "private", "generic")
+)
+_WITH_EFFECT = "overloadable", "packed", "vec_type_hint", "weak", *SPACE_ATTRIBUTES
 KNOWN_ATTRIBUTES = frozenset((*_INTEGER_COUNTS, *_WITHOUT_EFFECT.split(), *_WITH_EFFECT))
 
 

@@ -35,7 +35,13 @@ from ..types import (
     Type,
     pointer_to,
 )
-from .attributes import ATTRIBUTE_KEYWORDS, AttributeParser, Attributes, alignment_of
+from .attributes import (
+    ATTRIBUTE_KEYWORDS,
+    SPACE_ATTRIBUTES,
+    AttributeParser,
+    Attributes,
+    alignment_of,
+)
 from .cursor import MAX_NESTING
 
 MAX_TYPE_SIZE = 1 << 40
@@ -53,6 +59,7 @@ _OPENCL_QUALIFIERS = {
 }
 _C_QUALIFIERS = {"const": CONST, "volatile": VOLATILE, "restrict": RESTRICT}
 _QUALIFIERS = {
+    **dict.fromkeys(("_Nonnull", "_Nullable", "_Null_unspecified"), 0),
     "__generic": GENERIC,  # `generic` is a macro, since it is a plain name before OpenCL C 2.0
     **{prefix + name: bit for name, bit in _OPENCL_QUALIFIERS.items() for prefix in ("", "__")},
     **{
@@ -80,6 +87,7 @@ _SPECIFIER_WORDS = frozenset(
         *_MARKS,
         *_BASIC_WORDS,
         *_TYPEOF,
+        *unsupported.TYPE_WORDS,
         *_TAG_KINDS,
         *ATTRIBUTE_KEYWORDS,
     )
@@ -185,7 +193,10 @@ class DeclaratorParser(AttributeParser):
                 found.marks[_MARKS[text]] = token
             elif text in ATTRIBUTE_KEYWORDS:
                 self.attributes(found.attributes)
+                found.qualifiers = self._with_space(found.qualifiers, found.attributes)
                 continue
+            elif text in unsupported.TYPE_WORDS:
+                raise Rejected(token, str(unsupported.explain(text)))
             elif base or words:
                 break
             elif text in _TAG_KINDS:
@@ -234,6 +245,14 @@ class DeclaratorParser(AttributeParser):
         qualifiers |= added
         if (qualifiers & (SPACES | PRIVATE)).bit_count() > 1:
             raise Rejected(token, "a type cannot be in more than one address space")
+        return qualifiers
+
+    def _with_space(self, qualifiers: int, attributes: Attributes) -> int:
+        """Moves an attribute such as `opencl_global` among the qualifiers."""
+        for name in SPACE_ATTRIBUTES:
+            if attribute := attributes.pop(name, None):
+                space = _QUALIFIERS[name.replace("opencl_", "__")]
+                qualifiers = self._qualify(qualifiers, space, attribute.token)
         return qualifiers
 
     def _with_access(self, image: Image, found: Specifiers) -> Type:
@@ -372,7 +391,7 @@ class DeclaratorParser(AttributeParser):
             qualifiers = self._qualify(qualifiers, _QUALIFIERS[self.token.text], self.token)
             self.advance()
             self.attributes(attributes)
-        return qualifiers
+        return self._with_space(qualifiers, attributes) if attributes else qualifiers
 
     def _array_suffix(self) -> _Derivation:
         opener = self.advance()

@@ -172,9 +172,18 @@ class InitializerParser(ExpressionParser):
     def _list(self) -> list[Expression]:
         parts = []
         while self.token.text != "}":
-            parts.append(self.assignment())
+            parts += self._inner_list() if self.token.text == "{" else [self.assignment()]
             if not self.accept(","):
                 break
+        return parts
+
+    def _inner_list(self) -> list[Expression]:
+        """Braces within a vector's, as in `{{1, 2, 3, 4}}` from a header for `cl_float4`."""
+        opener = self.advance()
+        self.nest()
+        parts = self._list()
+        self.depth -= 1
+        self.close("}", opener)
         return parts
 
     def _warn_of_excess(self, token: Token, type: Type) -> None:
@@ -189,6 +198,10 @@ class InitializerParser(ExpressionParser):
             if self.token.text in (".", "["):
                 del levels[1:]
                 last = self._designators(levels)
+            elif self.token.kind == "name" and self.peek().text == ":":  # GNU C's `member: value`
+                del levels[1:]
+                self._designate_member(self.token, levels)
+                self.advance()
             while len(levels) > 1 and levels[-1].is_full():
                 levels.pop()
                 levels[-1].step()
@@ -268,13 +281,8 @@ class InitializerParser(ExpressionParser):
                 if self.accept("..."):
                     last = max(self._designated_index(level.type), level.position)
                 self.close("]", token)
-            elif token.text == "." and isinstance(level.type, Record):
-                path = access.member_path(level.type, self.expect_name("the name of a member"))
-                level.position = level.type.fields.index(path[0])
-                for field in path[1:]:
-                    record, offset = levels[-1].current()
-                    assert isinstance(record, Record)
-                    levels.append(_Level(record, offset, record.fields.index(field)))
+            elif token.text == ".":
+                self._designate_member(token, levels)
             else:
                 raise Rejected(token, f"a '{token.text}' designator does not suit '{level.type}'")
             if last is not None or self.token.text not in (".", "["):
@@ -284,6 +292,17 @@ class InitializerParser(ExpressionParser):
             if not isinstance(type, (Array, Record)):
                 raise Rejected(self.token, f"a designator cannot name a part of '{type}'")
             levels.append(_Level(type, offset))
+
+    def _designate_member(self, token: Token, levels: list[_Level]) -> None:
+        level = levels[-1]
+        if not isinstance(level.type, Record):
+            raise Rejected(token, f"a '.' designator does not suit '{level.type}'")
+        path = access.member_path(level.type, self.expect_name("the name of a member"))
+        level.position = level.type.fields.index(path[0])
+        for field in path[1:]:
+            record, offset = levels[-1].current()
+            assert isinstance(record, Record)
+            levels.append(_Level(record, offset, record.fields.index(field)))
 
     def _designated_index(self, array: Array) -> int:
         token = self.token
