@@ -276,7 +276,11 @@ class ExpressionEmitter(StorageEmitter):
         return results
 
     def _call_with(self, node: tree.Call, scalars: list[Op]) -> Op:
-        for argument in node.arguments:
+        arguments = node.arguments
+        if node.function.token is None and node.function.name.startswith("atom") and arguments:
+            scalars += self._accessed_at_once(arguments[0])
+            arguments = arguments[1:]
+        for argument in arguments:
             if argument.type.parts is None:
                 copy = self.temporary(argument.type, argument.token)
                 self.evaluate_into(copy, argument)
@@ -285,6 +289,15 @@ class ExpressionEmitter(StorageEmitter):
                 scalars += self.value(argument)
         target = ir.Call(self.symbols.function(node.function, node.token), self.site(node.token))
         return self.emit(oc.CALL, ir.VOID, tuple(scalars), target)
+
+    def _accessed_at_once(self, pointer: tree.Expression) -> list[Op]:
+        """As in `atomic_inc(&counts[row][n])`, where `n` must stay within its row."""
+        inner = pointer
+        while isinstance(inner, tree.Convert) and isinstance(inner.type, Pointer):
+            inner = inner.left
+        if isinstance(inner, tree.AddressOf):
+            return list(self.address(self.memory(inner.place)))
+        return self.value(pointer)
 
     def _results(self, call: Op, type: Type) -> list[Op]:
         return [self.emit(oc.PART, part, (call,), i) for i, part in enumerate(type.parts or ())]

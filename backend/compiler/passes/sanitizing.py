@@ -49,7 +49,7 @@ _WHOLE = 0xFF
 _MAX_SOURCES = 4
 """More are combined at once, or each later use would combine them again."""
 _SHIFTS = oc.SHL, oc.LSHR
-_ACROSS_ITEMS = oc.SHUFFLE, oc.REDUCE, oc.INCLUSIVE, oc.EXCLUSIVE
+_ACROSS_ITEMS = oc.SHUFFLE, oc.BALLOT, oc.REDUCE, oc.INCLUSIVE, oc.EXCLUSIVE
 _ATOMIC_EVENTS = {"load": Event.ATOMIC_READ, "store": Event.EXCHANGE, "xchg": Event.EXCHANGE}
 
 
@@ -101,9 +101,19 @@ def _guesses_for_swaps(ops: list[Op]) -> set[Op]:
                 pending += sets.get(value.variable, ())
             elif value.opcode is oc.SELECT:
                 pending += value.args[1:]
-            elif value.opcode is oc.PART and value.args[0].args == swap.args[:2]:
+            elif value.opcode is oc.PART and _is_same_place(value.args[0], swap):
                 found.add(value.args[0])
     return found
+
+
+def _is_same_place(load: Op, swap: Op) -> bool:
+    def place(access: Op) -> tuple[Op, Op]:
+        offset = access.args[1]
+        while offset.opcode is oc.WITHIN:
+            offset = offset.args[0]
+        return access.args[0], offset
+
+    return load.opcode is oc.LOAD and place(load) == place(swap)
 
 
 def _values_set(ops: list[Op]) -> dict[Var, list[Op]]:
@@ -114,12 +124,25 @@ def _values_set(ops: list[Op]) -> dict[Var, list[Op]]:
     return values
 
 
-def _is_shifted_mask(value: Op, depth: int = 4) -> bool:
-    """Whether it looks like `~(255 << n)` or `(1 << n) - 1`."""
+def _looks_like_mask(value: Op, depth: int = 4) -> bool:
+    """As `~(255 << n)`, `(1 << n) - 1` and an entry of a constant table do."""
     if value.opcode in _SHIFTS:
         return value.args[0].opcode is oc.CONST
+    if value.opcode is oc.PART:
+        return value.args[0].opcode is oc.LOAD and value.args[0].access.space == "constant"
     passes_on = value.opcode in (oc.XOR, oc.ADD, oc.SUB, oc.TRUNC, oc.SELECT, *oc.WIDENING)
-    return passes_on and depth > 0 and any(_is_shifted_mask(arg, depth - 1) for arg in value.args)
+    return passes_on and depth > 0 and any(_looks_like_mask(arg, depth - 1) for arg in value.args)
+
+
+def _packs(value: Op) -> bool:
+    """Whether it may put bytes side by side, as `word << 8 | byte` and `(word << 8) + byte` do."""
+    if value.opcode is not oc.ADD:
+        return value.opcode is oc.OR and value.type != I1
+    return any(
+        (arg.opcode is oc.MUL and arg.args[1].opcode is oc.CONST and arg.args[1].number == 256)
+        or (arg.opcode is oc.AND and any(map(_looks_like_mask, arg.args)))
+        for arg in value.args
+    )
 
 
 class _Sanitizer:
@@ -137,15 +160,14 @@ class _Sanitizer:
         self._parts: dict[Op, list[_Taint]] = {}
         self._copies: dict[Op, Op] = {}
         """For a value just as it was loaded, the taint that is exact for each of its bytes."""
+        self._undefined: list[Op] = []
         self._shadows: dict[Var, Var] = {}
         ops = operations(function.body)
         self._guesses = _guesses_for_swaps(ops)
         self._packed = {
             variable
             for variable, values in _values_set(ops).items()
-            if variable.owner is not None
-            and variable.type != I1
-            and any(value.opcode is oc.OR for value in values)
+            if variable.owner is not None and any(map(_packs, values))
         }
         """The variables that may be filled byte by byte. The others have one taint for all."""
         self._has_effect: set[Statement] = set()
@@ -163,6 +185,8 @@ class _Sanitizer:
         function.results += [self._shadow(result) for result in function.results]
         self._survey(function.body)
         self._rewrite(function.body)
+        for op in self._undefined:  # only now, or `x & unset` would pass for `x & 0`
+            op.opcode, op.attribute = oc.CONST, constant(op.type, 0).value
 
     def _survey(self, body: list[Statement]) -> None:
         for statement in body:
@@ -281,7 +305,7 @@ class _Sanitizer:
         if opcode is oc.UNDEFINED:
             origin = self._first_origin + self._names.setdefault(op.name, len(self._names))
             self._define(op, {constant(I32, _WHOLE * TAINTED + origin): _WHOLE})
-            op.opcode, op.attribute = oc.CONST, constant(op.type, 0).value
+            self._undefined.append(op)
         elif opcode is oc.DECLARE:
             self._track(
                 op.args[0], constant(I64, 0), Event.DECLARE, Access("i8", 1, 1, "private", op.site)
@@ -335,10 +359,11 @@ class _Sanitizer:
                 if op.args[0].opcode is oc.LOAD and len(sources := _union(taint)) == 1:
                     (self._copies[op],) = sources
         elif opcode in _ACROSS_ITEMS and (sources := self._all(op.args[0])):
-            own, (_, second, length) = self._computed(sources), op.args
+            own, (second, length) = self._computed(sources), op.args[-2:]
             if opcode is oc.SHUFFLE:
                 theirs = self._emit(opcode, I32, own, second, length, attribute=op.attribute)
             else:
+                opcode = oc.REDUCE if opcode is oc.BALLOT else opcode
                 theirs = self._emit(opcode, I32, own, constant(I32, 0), length, attribute="umax")
             self._define(op, {**self._all(second), theirs: _WHOLE})
         elif op.type != VOID and any(arg in self._taints for arg in op.args):
@@ -365,12 +390,13 @@ class _Sanitizer:
             return tuple(
                 {} if last.number >> 8 * n & _WHOLE == hidden else first[n] for n in range(size)
             )
-        if opcode in (oc.OR, oc.XOR):
+        if opcode is oc.XOR or _packs(op):
             second = self._taints.get(last) or ({},) * size
-            return tuple(map(_union, zip(first, second, strict=True)))
+            both = tuple(map(_union, zip(first, second, strict=True)))
+            return self._carried(both) if opcode is oc.ADD else both
         for value, mask in (op.args, op.args[::-1]) if opcode is oc.AND else ():
             is_picked = value in self._copies and mask not in self._taints
-            if is_picked or (self._is_uneven(value) and _is_shifted_mask(mask)):
+            if is_picked or (self._is_uneven(value) and _looks_like_mask(mask)):
                 return self._masked(value, mask)
         if last.opcode is not oc.CONST:
             return self._shifted(op) if opcode in _SHIFTS and any(first) and size > 1 else None
@@ -389,6 +415,14 @@ class _Sanitizer:
         return tuple(
             _union(padded[size + n + (shift + bit) // 8] for bit in (0, 7)) for n in range(size)
         )
+
+    def _carried(self, terms: _Taint) -> _Taint:
+        """For a sum, in which a bad byte spoils those above it."""
+        result: list[_Sources] = []
+        for sources in terms:
+            sources = _union((sources, *result[-1:]))
+            result.append({self._computed(sources): _WHOLE} if len(sources) > 1 else sources)
+        return tuple(result)
 
     def _masked(self, value: Op, mask: Op) -> _Taint:
         """For `value & mask`. A byte that the mask clears is good, unless the mask is bad."""
@@ -475,6 +509,8 @@ class _Sanitizer:
         else:
             event = Event.WRITE if op.opcode is oc.STORE else Event.ATOMIC
         event = _ATOMIC_EVENTS.get(access.operation, event)
+        if access.operation == "and" and op.args[2].opcode is oc.CONST and not op.args[2].number:
+            event = Event.EXCHANGE  # a way to clear a counter, whatever it held
         size, taints = access.scalar_size, []
         for index in range(access.width):
             stored: tuple[Op, ...] = ()
