@@ -315,9 +315,10 @@ class CLCommandQueue(MemoryCommands, Shareable["pyopencl.CommandQueue"]):
             pending drawing, but not for the queue.
         """
         checked = gl.checked(self, objects, acquired=False)
-        self.put_barrier(wait_for=wait_for)
-        gl.acquire(self, checked)
-        self.put_barrier(events=events)
+        awaited = check_wait_list(self.context, wait_for)
+        self.put_barrier(wait_for=awaited)
+        gl.acquire(self, checked, awaited)
+        self.put_barrier().put_marker(events, wait_for=awaited)
         if events is not None:
             progress_of(events[-1]).relabel(cl.CL_COMMAND_ACQUIRE_GL_OBJECTS)
         return self
@@ -334,14 +335,16 @@ class CLCommandQueue(MemoryCommands, Shareable["pyopencl.CommandQueue"]):
 
         Raises:
             CLKernelFault: An earlier kernel went wrong. OpenGL then keeps what it had.
-            CLException: Their OpenGL context is not current, or an object is not acquired.
+            CLException: Their OpenGL context is not current, an object is not acquired, or an
+                event in `wait_for` has failed.
 
         Threads:
             Call it on the thread where their OpenGL context is current. It blocks.
         """
         checked = gl.checked(self, objects, acquired=True)
-        self.put_barrier(wait_for=wait_for).put_barrier()
-        gl.release(self, checked)
+        awaited = check_wait_list(self.context, wait_for)
+        self.put_barrier(wait_for=awaited).put_barrier()
+        gl.release(self, checked, awaited)
         self.put_marker(events)
         if events is not None:
             progress_of(events[-1]).relabel(cl.CL_COMMAND_RELEASE_GL_OBJECTS)

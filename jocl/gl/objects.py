@@ -13,7 +13,7 @@ from .._engine.messages import describe
 from .._engine.weak_list import WeakList
 from ..backend import errors
 from ..buffer import CLBuffer, CLBufferView, CLSubBuffer
-from ..event import CLEventList, progress_of
+from ..event import CLEventList, WaitFor, progress_of
 from ..image import CLImage, CLImage2d, CLImage3d
 from ..memory import CLMemory
 from ..resource import session_of
@@ -204,7 +204,7 @@ def _source_of(shared: CLGLObject) -> Iterator[calls.Buffer | calls.Texture | ca
         yield turns.source
 
 
-def acquire(queue: MemoryCommands, objects: list[CLGLObject]) -> None:
+def acquire(queue: MemoryCommands, objects: list[CLGLObject], wait_for: WaitFor) -> None:
     """If OpenGL refuses any, none is acquired."""
     contents = [_room_for(each) for each in objects]
     for each, data in zip(objects, contents, strict=True):
@@ -215,9 +215,9 @@ def acquire(queue: MemoryCommands, objects: list[CLGLObject]) -> None:
         each._turns.change(is_acquired=True)
         events = CLEventList()
         if isinstance(each, CLImage):
-            queue.put_write_image(each, False, source=data, events=events)
+            queue.put_write_image(each, False, source=data, wait_for=wait_for, events=events)
         elif isinstance(each, CLBuffer):
-            queue.put_write_buffer(each, False, source=data, events=events)
+            queue.put_write_buffer(each, False, source=data, wait_for=wait_for, events=events)
         each._turns.upload = progress_of(events[0])
 
 
@@ -229,15 +229,15 @@ def _has_arrived(upload: Progress | None) -> bool:
     return upload.error is None
 
 
-def release(queue: MemoryCommands, objects: list[CLGLObject]) -> None:
+def release(queue: MemoryCommands, objects: list[CLGLObject], wait_for: WaitFor) -> None:
     """All go back to OpenGL, even if a command has failed; then they are as OpenGL left them."""
     try:
         for each in objects:
             has_arrived, data = _has_arrived(each._turns.upload), _room_for(each)
             if isinstance(each, CLImage):
-                queue.put_read_image(each, out=data)
+                queue.put_read_image(each, out=data, wait_for=wait_for)
             elif isinstance(each, CLBuffer):
-                queue.put_read_buffer(each, out=data)
+                queue.put_read_buffer(each, out=data, wait_for=wait_for)
             if has_arrived:
                 with _source_of(each) as source:
                     source.write(data)

@@ -250,6 +250,18 @@ def check_an_acquire_that_is_late_or_cancelled():
         assert floats_in(id, 2) == [3, 4]
 
 
+def check_a_failed_wait_list():
+    failed, events = context.create_user_event().set_status(-5), []
+    id, shared = shared_floats(1, 2)
+    queue.put_acquire_gl_objects(shared).put_nd_range_kernel(kernels["twice"], 2, args=[shared])
+    refused("wait list", queue.put_release_gl_objects, shared, wait_for=failed)
+    assert (floats_in(id, 2), shared.is_acquired) == ([1, 2], False)
+    queue.put_acquire_gl_objects(shared, wait_for=failed, events=events)
+    refused("wait list", events[0].wait)
+    queue.put_release_gl_objects(shared)
+    assert floats_in(id, 2) == [1, 2]
+
+
 def check_every_format():
     """As a cube map's face and as a renderbuffer, with rows of an odd length."""
     from jocl.gl.calls import _FORMATS
