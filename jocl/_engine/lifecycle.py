@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _CALLBACK_GRACE = 1.0
 """Seconds that exit waits, in all, for the callbacks that are already running."""
+_CODE_GRACE = 3.0
+"""Seconds that exit waits, in all, for the code of kernels that have been launched."""
 _FAULT_GRACE = 0.25
 """Seconds that exit waits, in all, for kernels that might yet fault."""
 
@@ -38,6 +40,9 @@ def _at_exit() -> None:
     living = _living_sessions()
     for session in living:
         session.courier.silence()
+    deadline = time.monotonic() + _CODE_GRACE
+    for session in living:
+        session.wait_for_code(deadline)
     deadline = time.monotonic() + _FAULT_GRACE
     for session in living:
         session.show_unheard(deadline)

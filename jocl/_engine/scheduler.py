@@ -345,12 +345,16 @@ class Scheduler:
         self._trim()
         self._log.log_rest()
 
-    def show_unheard(self, deadline: float) -> None:
-        """At exit: gives the kernels until `deadline` to end, and logs their faults."""
+    def linger(self, status: int, deadline: float) -> None:
+        """At exit: gives commands that could fault until `deadline` to get as far as `status`."""
         if self.native.can_cancel:
             marker = self.native.marker()
-            while marker.status() > cl.CL_COMPLETE and time.monotonic() < deadline:
+            while marker.status() > status and time.monotonic() < deadline:
                 time.sleep(_EXIT_INTERVAL)
+
+    def show_unheard(self, deadline: float) -> None:
+        """At exit: gives the kernels until `deadline` to end, and logs their faults."""
+        self.linger(cl.CL_COMPLETE, deadline)
         try:
             self._log.log_rest()
         except errors.CLWarning as warning:  # a filter made it an error, which nobody can catch now

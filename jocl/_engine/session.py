@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ..backend.constants import CL_SUBMITTED
 from ..backend.errors import CLException, CLInvalidDeviceException
 from ..callbacks.locks import Monitor
 from ..resource import CLResource, disown, release_with_context
@@ -175,6 +176,11 @@ class Session:
             release_with_context(child)
         self._fail_user_events()
         self.courier.close()
+
+    def wait_for_code(self, deadline: float) -> None:
+        """At exit: lets launches whose kernels are still being compiled reach the device."""
+        for scheduler in list(self._schedulers):
+            scheduler.linger(CL_SUBMITTED, deadline)
 
     def show_unheard(self, deadline: float) -> None:
         """At exit: logs the faults that no blocking call has raised."""

@@ -65,6 +65,8 @@ def test_a_fault_reaches_another_queue_that_waits_behind_it(context, queue, data
 def test_a_script_that_never_blocks_is_told_at_exit(run_script, ending):
     output = run_script(f"""
         import sys
+        from jocl._engine import lifecycle
+        lifecycle._CODE_GRACE = lifecycle._FAULT_GRACE = {TIMEOUT}
         sys.stderr = sys.stdout
         kernel = context.create_program({SOURCE!r}).build().create_kernel("overrun")
         queue = context.create_command_queue()
@@ -72,6 +74,23 @@ def test_a_script_that_never_blocks_is_told_at_exit(run_script, ending):
         {ending}
     """)
     assert output.count("kernel 'overrun'") == 1
+
+
+def test_exit_waits_for_the_code_of_a_launched_kernel(run_script):
+    output = run_script(f"""
+        import uuid
+        from jocl._engine import lifecycle, session
+        lifecycle._CODE_GRACE = {TIMEOUT}
+        source = "".join(
+            "kernel void k%d(global int *v) {{ v[9] = %d; }}" % (n, uuid.uuid4().time_mid)
+            for n in range(30)
+        )
+        queue, data = context.create_command_queue(), context.create_buffer(4, dtype=np.int32)
+        events, kernel = [], context.create_program(source).build().create_kernel("k29")
+        queue.put_task(kernel, args=[data], events=events)
+        session.Session.show_unheard = lambda *_: print(events[0].status.name)
+    """)
+    assert output.strip() in ("SUBMITTED", "RUNNING", "ERROR")
 
 
 def test_warnings_do_not_pile_up_while_events_are_only_polled(context, queue, data):

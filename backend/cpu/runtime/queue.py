@@ -396,6 +396,8 @@ class Event(interface.Event):
         if not command.outcome:
             if command.started_at:
                 return cl.CL_RUNNING
+            if command.queue and not command.groups:
+                return cl.CL_SUBMITTED  # a marker so tells that nothing waits for the compiler
             return cl.CL_QUEUED if command.is_blocked else cl.CL_SUBMITTED
         self._queue.retire()
         self._read_outcome()
