@@ -251,7 +251,6 @@ class TkDispatcher(_LoopDispatcher):
         self._jobs = jobs
         _tk_interpreters.add(root.tk)
         dispatcher = weakref.ref(self)  # a job refers to its dispatcher, so none is lost
-        name = str(root)
         timer: str
 
         def poll() -> None:
@@ -266,17 +265,19 @@ class TkDispatcher(_LoopDispatcher):
                     root.after_cancel(timer)
                     timer = root.after(_TK_POLL_MS, poll)
 
-        def on_destroy(event: tkinter.Event[tkinter.Misc]) -> None:
+        def on_destroy() -> None:
             living = dispatcher()
-            if str(event.widget) == name:  # a window hears of its children too
-                root.after_cancel(timer)
-                if living is not None:
-                    living.shutdown()
-                while jobs:
-                    jobs.popleft().drop()
+            root.after_cancel(timer)
+            if living is not None:
+                living.shutdown()
+            while jobs:
+                jobs.popleft().drop()
 
         timer = root.after(_TK_POLL_MS, poll)
-        root.bind("<Destroy>", on_destroy, add=True)
+        # Under a tag of its own, as the application's bind() replaces the widget's bindings.
+        command = root.register(on_destroy)
+        root.bind_class(f"jocl{command}", "<Destroy>", command)
+        root.bindtags((f"jocl{command}", *root.bindtags()))
 
     def _post(self, job: _Job) -> bool:
         self._jobs.append(job)

@@ -42,7 +42,8 @@ def test_a_job_that_raises_is_logged_unless_its_future_is_asked(caplog):
         assert isinstance(asked.exception(), ValueError)
 
     asyncio.run(main())
-    assert [str(record.exc_info[1])[-9:] for record in caplog.records] == ["'dropped'"]
+    logged = [record for record in caplog.records if "dispatcher" in record.getMessage()]
+    assert [str(record.exc_info[1])[-9:] for record in logged] == ["'dropped'"]
 
 
 @pytest.mark.built_in_only
@@ -96,3 +97,18 @@ def test_tk_draws_and_keeps_time_while_jobs_keep_coming(run_script, display):
     """,
         timeout=TIMEOUT,
     )
+
+
+@pytest.mark.built_in_only
+def test_tk_stops_with_a_window_that_binds_its_own_end(run_script, display):
+    output = run_script("""
+        import tkinter
+        root = tkinter.Tk()
+        dispatcher = TkDispatcher(root)
+        root.bind("<Destroy>", lambda event: print(event.widget is root))
+        tkinter.Label(root).destroy()
+        dispatcher.submit(root.destroy)
+        root.mainloop()
+        print(dispatcher.submit(print).cancelled())
+    """)
+    assert output.split() == ["False", "True", "True"]
