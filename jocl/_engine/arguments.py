@@ -25,7 +25,7 @@ from ..memory import CLMemory
 from ..resource import CLResource, invalid, session_of, use
 from ..sampler import CLSampler
 from .layouts import pointer_mismatch
-from .messages import describe
+from .messages import describe, is_of_pyopencl
 
 if TYPE_CHECKING:
     from .session import Session
@@ -115,9 +115,11 @@ class Slot:
         if value is None:
             return None
         if not isinstance(value, CLBuffer):
-            advice = "upload it with context.create_buffer(array)"
+            advice = "upload it with context.create_buffer(array)" * isinstance(value, np.ndarray)
+            if is_of_pyopencl(value):
+                advice = "share it with context.buffer_from_pyopencl()"
             raise errors.CLInvalidMemObjectException(
-                self._wrong("a CLBuffer or None", value, advice * isinstance(value, np.ndarray))
+                self._wrong("a CLBuffer or None", value, advice)
             )
         self._check_resource(value)
         return value

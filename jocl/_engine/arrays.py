@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import errors
 from ..resource import CLResource
-from .messages import describe
+from .messages import describe, is_of_pyopencl
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 
@@ -71,6 +71,11 @@ def _from_another_library(value: Any, role: str) -> Array:
     if isinstance(value, CLResource):
         raise errors.CLInvalidValueException(
             f"{role} must be host memory, not {value!r}; pass its .array, or copy on the device"
+        )
+    if is_of_pyopencl(value):
+        raise errors.CLInvalidValueException(
+            f"{role} must be host memory, not {describe(value)}; "
+            "share it with context.buffer_from_pyopencl()"
         )
     if not _is_array_like(value):
         raise errors.CLInvalidValueException(

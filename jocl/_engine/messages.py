@@ -30,7 +30,8 @@ def describe(value: object) -> str:
     if hasattr(type(value), "is_released"):
         return repr(value)
     if getattr(value, "ndim", 0) and hasattr(value, "dtype"):
-        kind = "NumPy array" if hasattr(value, "flags") else type(value).__name__
+        library = type(value).__module__.partition(".")[0]
+        kind = "NumPy array" if library == "numpy" else f"{library} {type(value).__name__}"
         return f"a {kind} of {value.dtype} with shape {tuple(getattr(value, 'shape', ()))}"
     if value is None:
         return "None"
@@ -38,6 +39,10 @@ def describe(value: object) -> str:
         return f"an int of {value.bit_length()} bits"
     text = repr(value) if isinstance(value, str) else str(value)
     return f"{type(value).__name__} {text if len(text) <= 60 else text[:57] + '...'}"
+
+
+def is_of_pyopencl(value: object) -> bool:
+    return type(value).__module__.partition(".")[0] == "pyopencl"
 
 
 def suggest(name: str, known: Sequence[str]) -> str:

@@ -209,7 +209,7 @@ class ProgramCalls:
         """Counts the kernels, and unless `kernels` is None puts them at the start of that list."""
         found = len(usable_names(handle(program, CLProgram)))
         if kernels is not None:
-            if not isinstance(kernels, list) or (num_kernels or 0) < found:
+            if not isinstance(kernels, list) or count(num_kernels or 0, "num_kernels") < found:
                 raise errors.CLInvalidValueException(
                     f"{program!r} has {found} kernels, so it needs a list with room for as many"
                 )
@@ -233,6 +233,10 @@ class ProgramCalls:
         if len(size_and_value) == 1:
             launcher.set_untyped(index, size_and_value[0])
             return
+        if len(size_and_value) != 2:
+            raise errors.CLInvalidArgValueException(
+                f"argument {index} of {kernel!r} takes a value, or a size and a value"
+            )
         size, value = size_and_value
         if type(index) is not int or not 0 <= index < len(launcher.signature.parameters):
             index = launcher.index_of(index)

@@ -25,6 +25,7 @@ def test_a_whole_vector_add(platform):
     kernel, data = ok(cl.clCreateKernel(calls.next()[0], "add")), np.arange(4, dtype=np.int32)
     buffer, events = ok(cl.clCreateBuffer(context, cl.CL_MEM_COPY_HOST_PTR, 16, data)), []
     assert cl.clSetKernelArg(kernel, 1, 8, 10) == cl.CL_INVALID_ARG_SIZE
+    assert cl.clSetKernelArg(kernel, 1) == cl.CL_INVALID_ARG_VALUE
     statuses = [
         cl.clSetKernelArg(kernel, 0, buffer),
         cl.clSetKernelArg(kernel, 1, 4, 10),
@@ -80,6 +81,7 @@ def test_build_and_kernel_rules(context, device):
     assert cl.clBuildProgram(program, [device], "", None) == cl.CL_SUCCESS
     assert ok(cl.clCreateKernelsInProgram(program, 0, None)) == 4
     assert cl.clCreateKernelsInProgram(program, 3, kernels)[0] == cl.CL_INVALID_VALUE
+    assert cl.clCreateKernelsInProgram(program, "4", kernels)[0] == cl.CL_INVALID_VALUE
     assert cl.clCreateKernel(program, None)[0] == cl.CL_INVALID_VALUE
     assert ok(cl.clCreateKernelsInProgram(program, 4, kernels)) == 4
     names = ok(cl.clGetProgramInfo(program, cl.CL_PROGRAM_KERNEL_NAMES)).split(";")

@@ -192,6 +192,14 @@ def test_objects_of_another_context_are_refused(context, theirs):
         context.queue_from_pyopencl(None)
 
 
+def test_pyopencls_memory_in_the_place_of_jocls_is_explained(context, queue, add):
+    array = pyopencl.array.empty(queue.to_pyopencl(), 4, np.int32)
+    with raises("INVALID_MEM_OBJECT", "a pyopencl Array.*buffer_from_pyopencl"):
+        add.set_args(array, 1)
+    with raises("INVALID_VALUE", "a pyopencl Array.*buffer_from_pyopencl"):
+        context.create_buffer(array)
+
+
 def test_profiling_and_callbacks_work_on_a_shared_queue(context):
     queue, called = context.create_command_queue(CLCommandQueue.Mode.PROFILING_MODE), Calls()
     event = fill(queue.to_pyopencl(), context.create_buffer(4, dtype="i4").to_pyopencl(), 1, 4)
