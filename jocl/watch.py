@@ -48,10 +48,6 @@ def _stamps(paths: Iterable[str]) -> dict[str, _Stamp | None]:
     return stamps
 
 
-def _has_text(stamp: _Stamp | None) -> bool:
-    return stamp is not None and stamp.size > 0
-
-
 class CLProgramWatch(CLResource[ProgramState]):
     """The result of `CLProgram.watch`. Release it to stop watching.
 
@@ -123,12 +119,9 @@ class CLProgramWatch(CLResource[ProgramState]):
             if stamps != latest:
                 latest, since = stamps, time.monotonic()
                 continue
-            is_in_mid_save = any(
-                _has_text(self._seen[path]) and not _has_text(stamps[path]) for path in stamps
-            )
-            if stamps == self._seen or (
-                is_in_mid_save and time.monotonic() < since + _SAVE_SECONDS
-            ):
+            changed = [stamp for path, stamp in stamps.items() if stamp != self._seen[path]]
+            is_in_mid_save = any(stamp is None or not stamp.size for stamp in changed)
+            if not changed or (is_in_mid_save and time.monotonic() < since + _SAVE_SECONDS):
                 continue
             with self._lock:
                 if self._is_calling:  # the program must stay as that callback was told it is

@@ -217,7 +217,8 @@ def display(monkeypatch):
         return
     if shutil.which("Xvfb") is None:
         pytest.skip("needs Xvfb")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp"]
+    # A server that resets when its last client leaves refuses the next one for a moment.
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
         yield

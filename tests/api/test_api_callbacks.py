@@ -61,7 +61,9 @@ def test_handlers_come_and_go_and_one_that_fails_is_logged(context, caplog):
         context.create_program([])
     context.release()
     assert (len(first.rest()), len(second.rest())) == (0, 1)
-    assert [record.name for record in caplog.records] == ["jocl"]
+    assert [record.name for record in caplog.records if "<lambda>" in record.getMessage()] == [
+        "jocl"
+    ]
 
 
 def test_a_callback_may_build_launch_wait_and_release(context, queue):

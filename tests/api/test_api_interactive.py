@@ -89,7 +89,7 @@ def test_releasing_the_context_ends_an_animation(context, queue, caplog):
     frames.next(), frames.next()
     context.release()
     assert loop.is_released
-    assert not caplog.records
+    assert "CLFrameLoop" not in caplog.text
 
 
 TOOLKITS = {

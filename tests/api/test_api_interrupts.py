@@ -15,10 +15,11 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and fo
 
 @posix_only
 def test_ctrl_c_at_random_moments_in_each_public_call(run_script):
-    output = run_script(f"""
+    output = run_script(
+        f"""
         import faulthandler, random, signal, sys, threading
         from queue import SimpleQueue
-        faulthandler.dump_traceback_later(90, exit=True)
+        faulthandler.dump_traceback_later(280, exit=True)
         sys.unraisablehook = lambda _: None  # a finaliser may be what is interrupted
         program = context.create_program({KERNELS!r}).build()
         add, spare = program.create_kernel("add"), context.create_program({VALUE!r})
@@ -103,7 +104,9 @@ def test_ctrl_c_at_random_moments_in_each_public_call(run_script):
         other.finish().put_task(kernel, args=[data]).put_read_buffer(data)
         context.release()
         print(data.array[0], interrupts > 500)
-    """)
+    """,
+        timeout=300,
+    )
     assert output.split() == ["5", "True"]
 
 

@@ -104,12 +104,14 @@ def test_ctrl_c_interrupts_an_endless_kernel_and_exit_follows(run_script):
 
 def test_exit_with_builds_commands_and_callbacks_in_flight(run_script):
     output = run_script(f"""
-        import time
+        import threading, time
         queue, events = context.create_command_queue(), CLEventList()
+        stuck = lambda *_: threading.Event().wait()
+        context.create_user_event().set_complete().register_callback(stuck)
         data = context.create_buffer(1 << 20, dtype=np.int32)
         for number in range(30):
             queue.put_read_buffer(data, False, events=events)
-            events[-1].register_callback(lambda *_: time.sleep(0.1))
+            events[-1].register_callback(print)
         queue.put_read_buffer(data, False, wait_for=context.create_user_event())
         for number in range(2):
             slow = "".join({VALUE!r}.replace("value", f"k{{number}}_{{n}}") for n in range(20))

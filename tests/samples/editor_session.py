@@ -11,6 +11,7 @@ from support import all_devices, find_device
 
 from jocl import CLWarning
 
+PATIENCE_MS = 90_000
 SHADER = """kernel void shade(global uchar4 *pixels, float time) {
     size_t i = get_global_id(1) * get_global_size(0) + get_global_id(0);
     %s
@@ -23,7 +24,7 @@ def wait_for(*signals):
     slots = [lambda *_, code=code: loop.exit(code) for code in range(len(signals))]
     for signal, slot in zip(signals, slots, strict=True):
         signal.connect(slot)
-    QTimer.singleShot(90_000, loop, lambda: loop.exit(-1))
+    QTimer.singleShot(PATIENCE_MS, loop, lambda: loop.exit(-1))
     code = loop.exec()
     for signal, slot in zip(signals, slots, strict=True):
         signal.disconnect(slot)
@@ -42,7 +43,15 @@ def replace_statement(statement):
 def outcome():
     """The first message, or None if the kernel was accepted."""
     is_rejected = wait_for(window.renderer.accepted, window.renderer.rejected)
+    while window.renderer._request.source != window.source.toPlainText():  # an earlier text's
+        is_rejected = wait_for(window.renderer.accepted, window.renderer.rejected)
     return window.diagnostics[0] if is_rejected else None
+
+
+def hurry_an_endless_frame():
+    shader = window.renderer.drawing
+    if shader and "while" in shader.request.source:
+        window.renderer._watchdog.start(0)
 
 
 def next_colour():
@@ -53,7 +62,11 @@ def next_colour():
 warnings.simplefilter("error", CLWarning)
 application = QApplication([])
 device = find_device(sys.argv[1])
+# On a busy machine even a good frame can take longer than the editor allows.
+live_editor.FRAME_LIMIT_MS = live_editor.DRIVER_FRAME_LIMIT_MS = PATIENCE_MS
 window = live_editor.EditorWindow(SHADER % "pixels[i] = (uchar4)(1, 2, 3, 255);", device)
+hurry = QTimer(interval=50, timeout=hurry_an_endless_frame)
+hurry.start()
 drawn_on = []
 window.renderer.drawn.connect(lambda image, seconds, device: drawn_on.append(device))
 window.resize(500, 250)

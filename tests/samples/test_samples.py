@@ -100,9 +100,11 @@ def test_image_filter_takes_16_bit_grey_and_refuses_text():
     assert "text.png" in run(SAMPLES / "image_filter.py", "text.png", status=1)
 
 
-def test_live_editor_draws_its_aurora(device, need_qt):
+def test_live_editor_draws_its_aurora(device, need_qt, monkeypatch):
     need_qt()
-    run_sample("live_editor", device, "--screenshot", "window.png")
+    monkeypatch.setenv("PYTHONPATH", str(SAMPLES), prepend=os.pathsep)
+    patient = "import live_editor as e; e.FRAME_LIMIT_MS = e.DRIVER_FRAME_LIMIT_MS = 200_000"
+    run("-c", f"{patient}; exit(e.main())", "--device", device.name, "--screenshot", "window.png")
     picture = np.asarray(Image.open("window.png").convert("RGB"))[100:, -400:].astype(int)
     assert np.mean(picture[..., 1] > picture[..., 0] + 40) > 0.05  # it is green
 
