@@ -220,3 +220,20 @@ def test_a_smaller_local_argument_is_checked_against_its_own_size(device):
     assert np.array_equal(device.read(v), 100 + IDS // 2)
     with pytest.raises(CLKernelFault, match=r"wrote tile\[127\]"):
         device.run(program, "k", 128, v, CLLocalMemory(508), 0, group=128)
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("int2", "i4"), ("long2", "i8")])
+def test_pairs_keep_their_halves_wherever_they_move(device, type, dtype):
+    source = f"""kernel void k(global {type} *out, global const {type} *in, global const int *at) {{
+        int i = get_global_id(0), n = get_global_size(0);
+        {type} pair = in[at[i]];
+        out[i] = pair.yx;
+        if (pair.x % 3) out[n + i] = pair;
+        out[2 * n + at[i]] = in[i];
+    }}"""
+    pairs = np.arange(2 * ITEMS, dtype=dtype).reshape(-1, 2) * 1001
+    at = np.random.default_rng(2).permutation(ITEMS).astype("i4")
+    out = run(device, source, np.zeros((3 * ITEMS, 2), dtype), pairs, at).reshape(3, -1, 2)
+    assert np.array_equal(out[0], pairs[at, ::-1])
+    assert np.array_equal(out[1], pairs[at] * (pairs[at, :1] % 3 != 0))
+    assert np.array_equal(out[2, at], pairs)

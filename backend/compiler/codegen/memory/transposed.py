@@ -1,4 +1,4 @@
-"""Accesses of several scalars a lane, at any addresses: short vectors, and 4x4 transposes.
+"""Accesses of several scalars a lane, at any addresses: short vectors, and transposes.
 
 For a float4 that is a quarter of the memory operations that four gathers or scatters would take.
 """
@@ -31,11 +31,45 @@ def transpose(code: Code, type: str, lanes: int, rows: Sequence[str]) -> list[st
     return [mix(a, b, pattern) for a, b in halves for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))]
 
 
+def pair_places(type: str, lanes: int) -> list[int]:
+    """Where each lane's pair begins in two vectors that unpacking within 128 bits turns into one
+    of first and one of second halves."""
+    run = 64 // BITS[type]
+    return [
+        lane // run % 2 * lanes + 2 * (lane // (2 * run) * run + lane % run)
+        for lane in range(lanes)
+    ]
+
+
+def _load_pairs(code: Code, type: str, pointers: Sequence[str]) -> list[str]:
+    lanes = len(pointers)
+    places, pair = pair_places(type, lanes), f"<2 x {type}>"
+    chunks = [
+        code.value(f"load {pair}, ptr {pointer}, align 1")
+        for _, pointer in sorted(zip(places, pointers, strict=True))
+    ]
+    a, b = (
+        code.opaque(code.concatenate(type, 2, half), lanes, type)  # or LLVM shuffles its own way
+        for half in (chunks[: lanes // 2], chunks[lanes // 2 :])
+    )
+    return [code.shuffle(type, lanes, a, b, [at + index for at in places]) for index in range(2)]
+
+
+def interleave_pairs(code: Code, type: str, lanes: int, values: Sequence[str]) -> list[str]:
+    """Two vectors in which the pairs lie at `pair_places`."""
+    starts = {at: lane for lane, at in enumerate(pair_places(type, lanes))}
+    order = [starts[at - at % 2] + at % 2 * lanes for at in range(2 * lanes)]
+    halves = [code.shuffle(type, lanes, *values, half) for half in (order[:lanes], order[lanes:])]
+    return [code.opaque(half, lanes, type) for half in halves]
+
+
 def load_transposed(
     code: Code, access: Access, pointers: Sequence[str], overhanging: int = 0
 ) -> list[str]:
     """The first `overhanging` lanes may read four scalars even if they need fewer."""
     type, lanes, results = access.type, len(pointers), []
+    if access.width == 2 and not overhanging:
+        return _load_pairs(code, type, pointers)
     for start in range(0, access.width, 4):
         count = min(4, access.width - start)
         chunks = []
@@ -57,6 +91,12 @@ def store_transposed(
     code: Code, access: Access, pointers: Sequence[str], values: Sequence[str]
 ) -> None:
     type, lanes = access.type, len(pointers)
+    if access.width == 2:
+        a, b = interleave_pairs(code, type, lanes, values)
+        for at, pointer in zip(pair_places(type, lanes), pointers, strict=True):
+            chunk = code.shuffle(type, lanes, a, b, (at, at + 1))
+            code.do(f"store <2 x {type}> {chunk}, ptr {pointer}, align 1")
+        return
     starts = range(0, access.width, 4)
     blocks = [
         transpose(code, type, lanes, [*values[at : at + 4], *["poison"] * 3]) for at in starts

@@ -10,7 +10,14 @@ from ..llvm import Target
 from ..operands import vector_type
 from ..text import Code, Module
 from .lanewise import transfer_by_lane
-from .transposed import load_transposed, store_transposed, suits_transposing, transpose
+from .transposed import (
+    interleave_pairs,
+    load_transposed,
+    pair_places,
+    store_transposed,
+    suits_transposing,
+    transpose,
+)
 
 _MAX_SHUFFLED_STEP = 4
 """Past it, loading the gaps costs more than a gather. AVX-512 shuffles two vectors at once."""
@@ -39,6 +46,9 @@ class Window:
         is_quad &= target.is_x86 and not (target.has_mask_registers or access.volatile)
         if is_quad and suits_transposing(access, lanes, module):
             window = QuadWindow(access, lanes, step)
+        is_pair = (step, access.width, lanes, BITS[access.type]) == (2, 2, 8, 64) and target.is_x86
+        if is_pair and not target.has_mask_registers and suits_transposing(access, lanes, module):
+            window = PairWindow(access, lanes, step)
         if abs(step) > _MAX_SHUFFLED_STEP * (2 if target.has_mask_registers else 1):
             return None
         return None if writes and window.has_gaps and not window.takes_mask(target) else window
@@ -197,6 +207,15 @@ class QuadWindow(Window):
         a, b = (code.concatenate(type, lanes, pair) for pair in (rows[:2], rows[2:]))
         order = [lane % 4 * lanes + lane // 4 * 4 + index for lane, index in places]
         return code.shuffle(type, 2 * lanes, a, b, order)
+
+
+class PairWindow(Window):
+    """Eight of `double2` or its like. LLVM would move each element across a register's halves."""
+
+    def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
+        type, lanes = self.access.type, self.lanes
+        starts, (a, b) = pair_places(type, lanes), interleave_pairs(code, type, lanes, values)
+        return code.shuffle(type, lanes, a, b, [starts[lane] + index for lane, index in places])
 
 
 @dataclass(frozen=True)
