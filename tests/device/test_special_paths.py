@@ -237,3 +237,16 @@ def test_pairs_keep_their_halves_wherever_they_move(device, type, dtype):
     assert np.array_equal(out[0], pairs[at, ::-1])
     assert np.array_equal(out[1], pairs[at] * (pairs[at, :1] % 3 != 0))
     assert np.array_equal(out[2, at], pairs)
+
+
+@pytest.mark.parametrize("otherwise", [0, 1])
+def test_items_off_the_frontier_still_do_their_own_work(device, otherwise):
+    source = f"""kernel void k(global int *out, global const int *lengths, global const int *at) {{
+        int node = get_global_id(1) * get_global_size(0) + get_global_id(0);
+        if (lengths[node] > 0)
+            for (int e = 0; e < lengths[node]; e++) out[node] += at[at[node] + e];
+        else if ({otherwise}) out[node] = -1;
+    }}"""
+    lengths, at = np.int32(np.arange(ITEMS) % 37 == 0) * 2, np.arange(ITEMS, dtype="i4") // 2
+    out = run(device, source, np.zeros(ITEMS, "i4"), lengths, at, size=(100, 10))
+    assert np.array_equal(out, np.where(lengths, at[at] + at[at + 1], -otherwise))

@@ -150,6 +150,8 @@ class Body:
         elif name is oc.TRAP:
             self._trap(op)
         elif name is oc.REPLAY:
+            if self.frame.replayed_items:
+                self.code.do(f"store i64 {values.row_bits(0)}, ptr {self.frame.replayed_items}")
             self.code.require("false", self.frame.replay_label)
         elif name is oc.ATOMIC:
             self._define(op, emit_atomic(values, self.frame, op, op in self._used))

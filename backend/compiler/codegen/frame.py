@@ -75,6 +75,8 @@ class Frame:
         self.looks_ahead = False
         """As `Version.looks_ahead`."""
         self.replay_label = ""
+        self.replayed_items = ""
+        """If not all need be: a cell with a bit for each item that is to be replayed."""
         self.stop_label = code.new_label()
         self._table = ""
         self._is_callee = False

@@ -9,6 +9,7 @@ from ..analysis.gang import GROUP_UNIFORM
 from ..analysis.versions import Version
 from ..ir import I32, I64, Block, Gangs, If, Op, Statement
 from ..ir import opcodes as oc
+from ..passes.screening import only_screens
 from .calls import Callees
 from .control import Body
 from .frame import FRAME_IDS, FRAME_TYPE, PARAMETERS, Frame, Unit
@@ -23,12 +24,14 @@ _BOX = [f"%{name}{dimension}" for name in ("group", "start", "end") for dimensio
 
 def define_kernel(module: Module, unit: Unit, version: Version, symbol: str) -> tuple[int, int]:
     """Returns the scratch memory that it needs: in all, and for each gang."""
-    fallback_size = 0
+    fallback_size, picks_items = 0, only_screens(version.function)
     if version.fallback is not None:
         fallback = _KernelFunction(module, unit, version.fallback)
-        fallback.write_box(_fallback_name(f"@{symbol}"))
+        fallback.write_box(_fallback_name(f"@{symbol}"), picks_items=picks_items)
         fallback_size = fallback.frame.layout.scratch_needed()[0]
     entry = _KernelFunction(module, unit, version)
+    if picks_items:
+        entry.frame.replayed_items = entry.code.slot(I64)
     entry.write_entry(f"@{symbol}")
     fixed, per_gang = entry.frame.layout.scratch_needed()
     return max(fixed, fallback_size), per_gang
@@ -62,6 +65,7 @@ class _KernelFunction:
         self.starts: Sequence[str] = ["0"] * 3
         self.ends: Sequence[str] = ["1"] * 3
         self.fallback_name = ""
+        self._picks_items = False
         self.code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
 
     def _local_size(self, dimension: int) -> str:
@@ -112,13 +116,17 @@ class _KernelFunction:
         code.jump(head)
         self._finish(f"void {name}({PARAMETERS}, i64 %first, i64 %last)")
 
-    def write_box(self, name: str) -> None:
-        """A function that runs the items of one group whose local ids lie in a box."""
+    def write_box(self, name: str, *, picks_items: bool) -> None:
+        """A function that runs the items of one group whose local ids lie in a box.
+
+        If it `picks_items`, it runs one at a time, and takes a bit for each along the box's row.
+        """
+        self._picks_items = picks_items
         self._enter_group(_BOX[:3])
         self.starts, self.ends = _BOX[3:6], _BOX[6:]
         self._gangs(self.version.function.body)
         self.code.jump(self.frame.stop_label)
-        box = ", ".join(f"i64 {parameter}" for parameter in _BOX)
+        box = ", ".join(f"i64 {parameter}" for parameter in _BOX + ["%items"] * picks_items)
         self._finish(f"internal fastcc void {name}({PARAMETERS}, {box}) noinline")
 
     def _store(self, values: Sequence[str], cells: Sequence[str]) -> None:
@@ -192,7 +200,7 @@ class _KernelFunction:
                     frame.gang_memory = code.at(start, code.value(f"mul i64 {index}, %gang_stride"))
                 self._gang(body)
 
-            self._count(lane_axis, end, one_gang)
+            (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
             padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
             count = code.value(f"udiv i64 {padded}, {gang.width}")
             following = code.at(start, code.value(f"mul i64 {count}, %gang_stride"))
@@ -206,7 +214,7 @@ class _KernelFunction:
 
     def _count(self, dimension: int, end: str, inner: Callable[[], None]) -> None:
         """Steps the local id through one dimension. The first step is always taken."""
-        code, frame, step = self.code, self.frame, self.gang.extent[dimension]
+        code, step = self.code, self.gang.extent[dimension]
         id = self.starts[dimension]
         repeats = not (end.isdigit() and int(end) <= step)
         cell, head = code.slot(I64), code.new_label()
@@ -214,14 +222,30 @@ class _KernelFunction:
             code.do(f"store i64 {id}, ptr {cell}")
             code.enter(head)
             id = code.value(f"load i64, ptr {cell}")
-        frame.local_ids[dimension] = id
-        global_id = code.value(f"add i64 {frame.origin[dimension]}, {id}")
-        code.do(f"store i64 {global_id}, ptr {code.at('%frame', FRAME_IDS + 8 * dimension)}")
+        self._move_to(dimension, id)
         inner()
         if repeats:
             following = code.value(f"add nuw nsw i64 {id}, {step}")
             code.do(f"store i64 {following}, ptr {cell}")
             code.require(code.value(f"icmp sge i64 {following}, {end}"), head, likely=False)
+
+    def _pick(self, dimension: int, end: str, inner: Callable[[], None]) -> None:
+        """Asking each item in turn whether it has work would be a branch that nothing foresees."""
+        code = self.code
+
+        def item(lane: str) -> None:
+            id = code.value(f"add i64 {self.starts[dimension]}, {lane}")
+            code.require(code.value(f"icmp slt i64 {id}, {end}"), self.frame.stop_label)
+            self._move_to(dimension, id)
+            inner()
+
+        code.for_each_lane("%items", item)
+
+    def _move_to(self, dimension: int, id: str) -> None:
+        code, frame = self.code, self.frame
+        frame.local_ids[dimension] = id
+        global_id = code.value(f"add i64 {frame.origin[dimension]}, {id}")
+        code.do(f"store i64 {global_id}, ptr {code.at('%frame', FRAME_IDS + 8 * dimension)}")
 
     def _is_whole(self, dimension: int) -> bool:
         end, step = self.ends[dimension], self.gang.extent[dimension]
@@ -234,6 +258,8 @@ class _KernelFunction:
         left = {d: code.value(f"sub i64 {self.ends[d]}, {frame.local_ids[d]}") for d in partial}
         if self.version.fallback is not None:
             frame.replay_label = code.new_label()
+            if frame.replayed_items:
+                code.do(f"store i64 {(1 << gang.width) - 1}, ptr {frame.replayed_items}")
             for dimension, count in left.items():
                 whole = code.value(f"icmp sge i64 {count}, {gang.extent[dimension]}")
                 code.require(whole, frame.replay_label)
@@ -249,6 +275,8 @@ class _KernelFunction:
                 )
                 for id, size, end in zip(frame.local_ids, gang.extent, self.ends, strict=True)
             ]
+            if frame.replayed_items:
+                ends.append(code.value(f"load i64, ptr {frame.replayed_items}"))
             box = ", ".join(f"i64 {each}" for each in (*frame.group_ids, *frame.local_ids, *ends))
             code.do(f"call fastcc void {self.fallback_name}({PARAMETERS}, {box})")
             code.jump(done)

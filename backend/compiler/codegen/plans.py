@@ -224,7 +224,10 @@ def tuned_gangs(
         # Looking ahead only costs time if the table fits in the cache.
         plans.insert(1, Plan(scalar, True))
         if allows(Optimisation.SCREEN) and find_screened(function):
-            plans.insert(1, Plan(shaped(min(_UNSHARED_PARTS, affordable)), True, screens=True))
+            columns = min(
+                _UNSHARED_PARTS, affordable, min(fits(along), launch.largest_gang) // lanes
+            )
+            plans.insert(1, Plan(Gang(lanes, max(1, columns), 1, axes), True, screens=True))
     elif replays:
         plans.insert(3, Plan(shaped(1), False))
     yield from dict.fromkeys(plans)

@@ -20,6 +20,11 @@ def screen(function: Function) -> None:
         guarded[start:] = Op(oc.REPLAY, VOID), Loop([])  # control never comes back
 
 
+def only_screens(function: Function) -> bool:
+    """Whether the items that do not get past the test have nothing to do, and need no replay."""
+    return {op.opcode for op in operations(function.body) if is_visible(op)} == {oc.REPLAY}
+
+
 def find_screened(function: Function) -> tuple[list[Statement], int] | None:
     """Where statements with a loop begin that only such a test lets in, before any effect."""
     loaded = loop_dependent(operations(function.body))
