@@ -59,7 +59,10 @@ def interleave_pairs(code: Code, type: str, lanes: int, values: Sequence[str]) -
     """Two vectors in which the pairs lie at `pair_places`."""
     starts = {at: lane for lane, at in enumerate(pair_places(type, lanes))}
     order = [starts[at - at % 2] + at % 2 * lanes for at in range(2 * lanes)]
-    halves = [code.shuffle(type, lanes, *values, half) for half in (order[:lanes], order[lanes:])]
+    firsts, seconds = values
+    halves = [
+        code.shuffle(type, lanes, firsts, seconds, order[at : at + lanes]) for at in (0, lanes)
+    ]
     return [code.opaque(half, lanes, type) for half in halves]
 
 
