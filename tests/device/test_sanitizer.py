@@ -80,6 +80,7 @@ MISTAKES = {
         "int4 p; p.xyz = 1; if (i < 24) vstore4(p, i, out);",
         "Padded p; p.tag = 1; p.at = 0; if (!i) *(global Padded *)out = p;",
         "out[i] = odd(i);",
+        "uint high; out[i] = (ushort)(v[i] & 1 ? high << 8 | l : i);",
         "int x; if (l) x = 0; int s = sub_group_any(x); if (l == 3) out[i] = s;",
         "int mask; out[i] = v[i] & mask;",
         "int bits; bits |= v[i]; out[i] = bits;",
@@ -141,6 +142,7 @@ SOUND = [
     "int x; if (!get_sub_group_local_id()) x = i; out[i] = sub_group_broadcast(x, 0);",
     "int x; if (l < 3) x = i; int s = sub_group_scan_inclusive_add(x); if (l < 3) out[i] = s;",
     "if (i & 1) out[i] = odd(i);",
+    "uint high; out[i] = (ushort)(v[i] & 1 ? high << 16 | l : i);",
     "global Holder *h = (global Holder *)out; global int *p = &h->items[l % 4]; int seen;"
     " do seen = h->items[l % 4]; while (atomic_cmpxchg(p, seen, seen + 1) != seen);",
     "bool found; if (i & 1) found = true; if (v[i] & 1) out[i] = found;",

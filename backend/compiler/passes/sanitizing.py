@@ -385,6 +385,8 @@ class _Sanitizer:
             return (*first, *[first[-1] if opcode is oc.SEXT else {}] * size)[:size]
         if op.type == I1 or op.type in FLOATS:
             return None
+        if opcode is oc.SELECT:
+            return self._chosen(op) if any(map(self._is_assembled, op.args[1:])) else None
         if opcode in (oc.AND, oc.OR) and last.opcode is oc.CONST:
             hidden = 0 if opcode is oc.AND else _WHOLE
             return tuple(
@@ -415,6 +417,15 @@ class _Sanitizer:
         return tuple(
             _union(padded[size + n + (shift + bit) // 8] for bit in (0, 7)) for n in range(size)
         )
+
+    def _is_assembled(self, value: Op) -> bool:
+        """Whether its bytes have different origins. Those of a plain load seldom do."""
+        return self._is_uneven(value) and (_packs(value) or not self._taints[value][0])
+
+    def _chosen(self, select: Op) -> _Taint:
+        condition, a, b = select.args
+        chosen = self._emit(oc.SELECT, I32, condition, self._exact(a), self._exact(b))
+        return _bytes_of(chosen, select.type, self._all(condition))
 
     def _carried(self, terms: _Taint) -> _Taint:
         """For a sum, in which a bad byte spoils those above it."""
