@@ -13,6 +13,7 @@ from .._engine.listeners import as_callback
 from .._engine.progress import Progress
 from ..backend import constants as cl
 from ..backend import errors
+from ..callbacks.delivery import Callback
 from ..callbacks.interfaces import CLEventListener
 from ..callbacks.locks import once
 from ..callbacks.workers import Workers
@@ -33,7 +34,7 @@ from .calls import (
     handle,
     parse_properties,
 )
-from .lifetimes import add_dependant, record_of, reference_count, release, retain
+from .lifetimes import add_dependant, keeping, record_of, reference_count, release, retain
 
 _POLL_SECONDS = 0.002
 _ON_DEVICE = cl.CL_QUEUE_ON_DEVICE | cl.CL_QUEUE_ON_DEVICE_DEFAULT
@@ -66,12 +67,12 @@ def _look_at(stage: _Stage) -> None:
         _stages.append(stage)
 
 
-def _call_at_stage(event: CLEvent, status: int, listener: object) -> None:
-    callback, progress = as_callback(listener, CLEventListener, None), progress_of(event)
-    post = once(session_of(event).courier.post)
+def _call_at_stage(event: CLEvent, status: int, listener: Callable[..., object]) -> None:
+    # Two threads may post it, and the first to arrive counts, so that neither delays the other.
+    callback, progress = Callback(once(listener), None), progress_of(event)
 
     def tell() -> None:
-        post(callback, event, min(progress.status(), 0) or status)
+        session_of(event).courier.post(callback, event, min(progress.status(), 0) or status)
 
     _look_at(_Stage(progress, status, tell))
     progress.when_ended(tell)  # so that it comes no later than the callbacks for the end
@@ -279,17 +280,21 @@ class CommandCalls:
 
         `callback` runs once, on the context's callback thread, at that stage or after it.
 
-        It gets the event and `status`, or the code of a command that has failed by then.
+        It gets the event and `status`, or the code of a command that has failed by then. It
+        may ask about a command's event even if the application has released that.
         """
         handle(event, CLEvent)
-        if status == cl.CL_COMPLETE:
-            event.register_callback(callback)
-        elif status in (cl.CL_SUBMITTED, cl.CL_RUNNING):
-            _call_at_stage(event, status, callback)
-        else:
+        if status not in (cl.CL_SUBMITTED, cl.CL_RUNNING, cl.CL_COMPLETE):
             raise errors.CLInvalidValueException(
                 f"a callback waits for CL_SUBMITTED, CL_RUNNING or CL_COMPLETE, not {status!r}"
             )
+        listener = as_callback(callback, CLEventListener, None).function
+        if not isinstance(event, CLUserEvent):  # releasing that one is what ends it
+            listener = keeping(event, listener)
+        if status == cl.CL_COMPLETE:
+            event.register_callback(listener)
+        else:
+            _call_at_stage(event, status, listener)
 
     @gives_value
     def clCreateUserEvent(self, context: CLContext) -> CLUserEvent:

@@ -6,7 +6,7 @@ handle stays valid, since queries on those others give it out.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from .._engine.weak_list import WeakList
@@ -31,6 +31,8 @@ class Record:
         self.host_access = 0
         """One of the CL_MEM_HOST_ flags, or 0."""
         self.destructors: list[Callback] = []
+        self.owed_callbacks: list[None] = []
+        """One item for each callback that will be given the object, which lives until then."""
         self.parent: CLResource[Any] | None = None
         self.dependants: WeakList[CLResource[Any]] = WeakList()
 
@@ -69,6 +71,21 @@ def release(value: object, kind: type[CLResource[Any]]) -> None:
     _end_if_unused(resource)
 
 
+def keeping(resource: CLResource[Any], function: Callable[..., object]) -> Callable[..., None]:
+    """As `function`, and `resource` does not end before the one call of that has returned."""
+    owed = record_of(resource).owed_callbacks
+
+    def call(*arguments: object) -> None:
+        try:
+            function(*arguments)
+        finally:
+            owed.pop()
+            _end_if_unused(resource)
+
+    owed.append(None)
+    return call
+
+
 def has_dependants(resource: CLResource[Any]) -> bool:
     return not resource.is_released and any(not d.is_released for d in _dependants(resource))
 
@@ -85,7 +102,9 @@ def _dependants(resource: CLResource[Any]) -> Iterator[CLResource[Any]]:
 
 def _end_if_unused(resource: CLResource[Any]) -> None:
     record = record_of(resource)
-    if record.references or resource.is_released or has_dependants(resource):
+    if record.references or record.owed_callbacks:
+        return
+    if resource.is_released or has_dependants(resource):
         return
     resource.release()
     if isinstance(resource, CLContext):

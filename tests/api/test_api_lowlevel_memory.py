@@ -210,6 +210,23 @@ def test_callbacks_for_each_stage_of_a_command(context, queue):
     assert kind == cl.CL_COMMAND_MIGRATE_MEM_OBJECTS
 
 
+def test_a_released_event_lives_until_its_callbacks_have_run(context, queue):
+    gate, events, calls = ok(cl.clCreateUserEvent(context)), [], Calls()
+    ok(cl.clEnqueueMarkerWithWaitList(queue, [gate], events))
+
+    def ask(event, _):
+        calls(*cl.clGetEventInfo(event, cl.CL_EVENT_COMMAND_TYPE))
+
+    for stage in cl.CL_RUNNING, cl.CL_COMPLETE:
+        ok(cl.clSetEventCallback(events[0], stage, ask))
+    ok(cl.clReleaseEvent(events[0]))
+    ok(cl.clSetUserEventStatus(gate, cl.CL_COMPLETE))
+    assert [calls.next(), calls.next()] == [(cl.CL_SUCCESS, cl.CL_COMMAND_MARKER)] * 2
+    gate.register_callback(calls)
+    calls.next()
+    assert events[0].is_released
+
+
 @pytest.mark.built_in_only
 def test_the_callback_for_running_comes_while_the_kernel_runs(context, queue):
     spin, events, calls = context.create_program(KERNELS).build().create_kernel("spin"), [], Calls()
