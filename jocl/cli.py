@@ -299,9 +299,10 @@ def _build_on_device(source: Source, line: str, device_name: str, kind: str | No
 def _run(options: argparse.Namespace) -> int:
     from .interop.running import run  # it loads pyopencl
 
-    if not options.program:
+    words = options.program[1:] if options.program[:1] == ["--"] else options.program
+    if not words:
         return _fail("name a script to run, or a module after -m", 2)
-    target, *arguments = options.program
+    target, *arguments = words
     if not options.is_module and not os.path.exists(target):
         return _fail(f"{target}: No such file or directory")
     try:

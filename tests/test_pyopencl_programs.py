@@ -109,6 +109,7 @@ def test_spawned_processes_get_the_built_in_device(run):
 def test_a_missing_program_is_named(run):
     assert run("", "absent.py") == (1, "", "jocl: error: absent.py: No such file or directory\n")
     assert run("", "--sanitize")[0] == 2
+    assert run("", "--", "-absent.py")[2].startswith("jocl: error: -absent.py: No such")
 
 
 def test_sanitize_finds_a_race_and_the_traceback_is_the_programs(run):
