@@ -7,6 +7,7 @@ import math
 import sys
 import weakref
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
@@ -186,8 +187,10 @@ class CLMemory(CLResource[Any]):
         Threads:
             The listener runs on `dispatcher`, or else where the context's callbacks run.
         """
-        self._held()
+        handle = self._held()
         self._listeners.append(as_callback(listener, CLMemObjectListener, dispatcher))
+        if self.is_released:  # by another thread, which may not have seen this listener
+            self._tell_when_freed(handle)
         return self
 
     def release(self) -> None:
@@ -199,13 +202,17 @@ class CLMemory(CLResource[Any]):
         self._session.forget_launches()
         if not self._listeners:
             return
-        while self._listeners:
-            post = self._session.courier.post_from_finaliser
-            weakref.finalize(handle, post, self._listeners.pop(), self).atexit = False
+        self._tell_when_freed(handle)
         freed = weakref.ref(handle)
         del handle
         if freed() is not None:  # a command has it, and nobody may ever wait for that
             self._session.reap()
+
+    def _tell_when_freed(self, handle: object) -> None:
+        post = self._session.courier.post_from_finaliser
+        with suppress(IndexError):  # another thread has taken the last one
+            while self._listeners:
+                weakref.finalize(handle, post, self._listeners.pop(), self).atexit = False
 
     # The last finalisers run when modules have lost their globals, hence the default.
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:

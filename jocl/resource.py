@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NoReturn, TypeVar, cast
 
@@ -35,9 +36,19 @@ def reported(method: _Method) -> _Method:
         except CLException as error:
             self._session.end_thread_at_exit()
             self._session.report(error)
+            _drop_locals(error)
             raise
 
     return cast(_Method, call)
+
+
+def _drop_locals(error: CLException) -> None:
+    """The frames of the failed call hold handles, which would live for as long as `error` does."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_frame.f_globals.get("__name__", "").startswith("jocl."):
+        with suppress(RuntimeError):  # it has not returned yet
+            trace.tb_frame.clear()
+        trace = trace.tb_next
 
 
 class Releasable:

@@ -53,6 +53,28 @@ def test_pending_work_keeps_what_it_needs_and_no_longer(context, queue):
     assert calls.next() == (passing,)
 
 
+def test_the_error_of_a_transfer_does_not_keep_its_memory(context, queue):
+    calls = Calls()
+    data = context.create_buffer(4, dtype=np.int32).register_destructor_callback(calls)
+    with raises("EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST") as kept:
+        queue.put_read_buffer(data, wait_for=context.create_user_event().set_status(-5))
+    data.release()
+    assert (calls.next(), kept.value.__traceback__ is None) == ((data,), False)
+
+
+def test_a_listener_is_told_of_a_release_that_overtakes_its_registration(context):
+    data, calls = context.create_buffer(4, dtype=np.int32), Calls()
+
+    class Overtaken:
+        @property
+        def memory_deallocated(self):
+            data.release()
+            return calls
+
+    data.register_destructor_callback(Overtaken())
+    assert calls.next() == (data,)
+
+
 def test_forgotten_objects_are_released(device):
     context, calls = CLContext.create(device), Calls()
     kernel = context.create_program(VALUE).build().create_kernel("value")
