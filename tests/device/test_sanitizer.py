@@ -80,6 +80,7 @@ MISTAKES = {
         "int4 p; p.xyz = 1; if (i < 24) vstore4(p, i, out);",
         "Padded p; p.tag = 1; p.at = 0; if (!i) *(global Padded *)out = p;",
         "out[i] = odd(i);",
+        "int a[2]; out[i] = a[1] - a[0];",
         "uint high; out[i] = (ushort)(v[i] & 1 ? high << 8 | l : i);",
         "int x; if (l) x = 0; int s = sub_group_any(x); if (l == 3) out[i] = s;",
         "int mask; out[i] = v[i] & mask;",

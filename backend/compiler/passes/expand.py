@@ -211,6 +211,8 @@ class _Expander:
             self.values[op] = build.append(name, op.type, args, self.placed(op))
         elif name.collective:
             self.values[op] = build.append(name, op.type, args, op.attribute)
+        elif name is oc.UNDEFINED:  # each is its own, or `a[0] - a[1]` would fold to zero
+            self.values[op] = build.leaves.setdefault((op,), Op(name, op.type, (), op.name))
         elif name.leaf:
             self.values[op] = self.leaf(name, op.type, op.attribute)
         else:
