@@ -178,6 +178,8 @@ def _check_pointers(
 ) -> None:
     if not reaches(source, target):
         hint = "; add a cast" if reaches(target, source) else ""
+        if not (hint or target.qualifiers & SPACES & ~GENERIC):
+            hint = f"; declare the pointer with '{SPACE_NAMES[source.qualifiers & SPACES]}'"
         raise Rejected(token, f"{description} {_space_change(source, target)}{hint}")
     pointees = (source.target, target.target)
     if INVALID in pointees:
