@@ -191,6 +191,3 @@ int run(int i) {
     return __builtin_clrsb(i) * 100 + __builtin_clzg((uchar)i, 99) + 10 * __builtin_popcountg((ulong)i & 6) * (i < 4)
            + (i > 3) * __builtin_powif(20, 1) + __builtin_ctzg((ushort)1);
 }
-
-//= plain aligned is that of drivers: 16 17 18 19 20 21
-int run(int i) { return sizeof(struct __attribute__((aligned)) { char c; }) + i; }

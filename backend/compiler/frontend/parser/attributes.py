@@ -14,8 +14,8 @@ from ..types import Type
 from .cursor import Cursor
 
 ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute", "_Alignas")
-_PLAIN_ALIGNMENT = 16
-"""What `aligned` without a number means to clang, and so to drivers, though `long16` has more."""
+_LARGEST_ALIGNMENT = 128
+"""That of `long16`, which `aligned` without a number asks for."""
 _MAX_ALIGNMENT = 1 << 16
 _INTEGER_COUNTS = {
     "aligned": (0, 1),
@@ -113,7 +113,7 @@ class AttributeParser(Cursor):
         if any(number <= 0 for number in numbers):
             raise Rejected(token, f"the arguments of '{name}' must be positive")
         if name == "aligned":
-            alignment = numbers[0] if numbers else _PLAIN_ALIGNMENT
+            alignment = numbers[0] if numbers else _LARGEST_ALIGNMENT
             if alignment & (alignment - 1) or alignment > _MAX_ALIGNMENT:
                 message = f"alignment {alignment} is not a power of two up to {_MAX_ALIGNMENT}"
                 raise Rejected(token, message)
