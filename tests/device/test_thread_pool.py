@@ -197,6 +197,19 @@ def test_a_kernel_gets_past_another_queues_long_one(priority):
     assert (values == 5).all()
 
 
+def test_a_kernel_that_has_become_slow_still_makes_way():
+    export, preview = Queue(False), Queue(False, records.HIGH)
+    (long_buffer, progress), (buffer, _) = ints(1 << 20), ints(1000)
+    bound = bind("slowest", 1 << 20, long_buffer)
+    bound.tuning.lineup.routine.cost = 1  # as after launches with other arguments
+    export.launch(bound, False)
+    await_start(progress)
+    preview.launch(bind("slow", 1000, buffer), True).wait()
+    assert progress.mean() < 0.2
+    export.cancel()
+    export.finish()
+
+
 def test_queues_that_take_turns_run_every_group_once():
     queues = [Queue(False, each) for each in (records.LOW, records.NORMAL, records.NORMAL)]
     queues.append(Queue(False, records.HIGH))
@@ -299,3 +312,8 @@ def test_chosen_sizes_fit(size, gang):
     tile = geometry.choose_tile(size, gang, 4, 20)
     assert not np.mod(tile, gang).any()
     assert (np.subtract(tile, size) < gang).all()
+
+
+@pytest.mark.parametrize("items", [1 << 16, 1 << 20])
+def test_a_kernel_with_a_loop_gets_many_tiles(items):
+    assert geometry.choose_tile((items, 1, 1), (32, 1, 1), 2, None) == (items // 1024, 1, 1)

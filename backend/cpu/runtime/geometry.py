@@ -10,6 +10,8 @@ _GROUP_ITEMS = 256
 _TILE_ITEMS = 4096
 _TILES_PER_THREAD = 32
 _TILE_STEPS = 16384
+_LOOPING_TILES_FACTOR = 16
+_FEWEST_LOOPING_ITEMS = 64
 
 
 def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
@@ -31,6 +33,8 @@ def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | No
     items = math.prod(global_size) // (threads * _TILES_PER_THREAD)
     if steps:  # starting a tile should cost little beside its work
         items = max(items, _TILE_STEPS // steps)
+    elif steps is None:  # a loop may be long, and other queues wait for the end of a tile
+        items = max(min(items, _FEWEST_LOOPING_ITEMS), items // _LOOPING_TILES_FACTOR)
     room = max(1, min(items, _TILE_ITEMS) // math.prod(gang))
     tile = list(gang)
     for axis in sorted(range(3), key=lambda axis: -gang[axis]):

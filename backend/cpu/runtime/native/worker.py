@@ -154,8 +154,10 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
     is_short = command.estimate < LONG
     most = max(1, command.share_length // (2 if is_short else 16))
     size = 1
+    # Other arguments can make a launch far slower than the last, so one group goes first.
+    planned = 0
     if routine.cost:
-        size = max(1, min(most, command.groups // (1 + command.estimate // CHUNK)))
+        planned = max(1, min(most, command.groups // (1 + command.estimate // CHUNK)))
     next_lap = clock
     share = worker.number % command.shares
     shares_left = command.shares
@@ -194,11 +196,14 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
 
         if is_racing:
             _record_chunk(routine, lap, version, count, time)
-        if not (is_racing and lap.yet_to_run):
+        if planned and time * planned < TURN:
+            size = planned
+        elif not (is_racing and lap.yet_to_run):
             if time < CHUNK // 2:
                 size = min(most, 2 * size)
             elif time > 2 * CHUNK:
                 size = max(1, size // (time // CHUNK))
+        planned = 0
         if is_short and clock - command.started_at > LONG:
             is_short = False
             most = max(1, most // 8)
