@@ -81,8 +81,6 @@ class Optimisation(str, Enum):
     PREFETCH = "prefetch"
     LOOK_AHEAD = "look-ahead"
     """A scalar loop over a list of indices asks early for what they lead to."""
-    SPARE_FLAGS = "spare-flags"
-    """A flag that all work-items share is written only if it does not have the value yet."""
     COMBINE_ATOMICS = "combine-atomics"
     """A gang's atomics on one address become one."""
     UNROLL_ATOMICS = "unroll-atomics"

@@ -163,17 +163,6 @@ def test_an_endless_loop_that_no_item_enters(device):
     assert (run(device, source, np.zeros(ITEMS, "i4")) == 7).all()
 
 
-@pytest.mark.parametrize("before", [0, 7, -1])
-@pytest.mark.parametrize("setters", [[], [0], [5, ITEMS - 1]])
-def test_a_shared_flag_is_set_if_any_item_sets_it(device, before, setters):
-    source = """kernel void k(global char *flags, global const int *is_on) {
-        if (is_on[get_global_id(0)]) flags[1] = 7;
-    }"""
-    is_on = np.int32(np.isin(np.arange(ITEMS), setters))
-    flags = run(device, source, np.full(3, before, "i1"), is_on)
-    assert flags.tolist() == [before, 7 if setters else before, before]
-
-
 def in_a_group(statement):
     return f"""kernel void k(global int *v, local int *tile, int n) {{
         int id = get_local_id(0);

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from ....optimisations import Optimisation
-from ...ir import FLOATS, Op
-from ...ir import opcodes as oc
+from ...ir import Op
 from ..faults import report
 from ..frame import Bounds
 from .strategy import Attempt, Strategy
@@ -25,13 +23,6 @@ class Uniform(Strategy):
             tests.append(self.fits(bounds, row, 0, self.size))
 
         def store() -> list[str]:
-            if self._sets_flag():
-                (old,), new = self._load_scalars(bounds, offset), values.scalar(self.op.args[2])
-                code.either(code.value(f"icmp eq {type} {old}, {new}"), "", list, write)
-                return []
-            return write()
-
-        def write() -> list[str]:
             for index, value in enumerate(self.op.args[2:]):
                 scalar = self._last_active(value, row)
                 address = self._element(bounds, offset, index)
@@ -60,17 +51,6 @@ class Uniform(Strategy):
             return loaded
 
         return Attempt(code.all_of(tests), fast, slow)
-
-    def _sets_flag(self) -> bool:
-        """As `*changed = 1` does. Each write would take the cache line from the other cores."""
-        access = self.access
-        return (
-            self.frame.unit.tuned
-            and all(arg.opcode is oc.CONST for arg in self.op.args[1:])
-            and (access.space, access.width, access.volatile) == ("global", 1, False)
-            and access.type not in FLOATS
-            and self.code.allows(Optimisation.SPARE_FLAGS)
-        )
 
     @property
     def _volatile(self) -> str:
