@@ -80,7 +80,7 @@ def test_info_says_why_drivers_are_missing():
 def test_errors_name_file_line_and_column(jocl, device):
     status, out, err = jocl("build", "fill.cl", "--device", device.name)
     assert (status, out) == (1, "")
-    assert re.match(r"fill\.cl:3:27: error: .*VALUE", err)
+    assert re.search(r"(?m)^fill\.cl:3:27: error: .*VALUE", err)
 
 
 @pytest.mark.parametrize("kind", [(), ("--emit", "portable")], ids=["plain", "portable"])

@@ -3,6 +3,7 @@
 import pytest
 
 from jocl.backend.cpu.process import Process
+from jocl.backend.cpu.runtime import tuning
 
 
 @pytest.fixture
@@ -34,3 +35,11 @@ def jobs(monkeypatch):
 
     monkeypatch.setattr(Process, "ask", spy)
     return sent
+
+
+@pytest.fixture
+def tuning_at_once(monkeypatch):
+    """Tuning is on, and does not wait for spare time, of which a test may leave none."""
+    monkeypatch.setenv("JOCL_TUNE", "on")
+    monkeypatch.setattr(tuning, "_URGENT_NANOSECONDS_PER_BYTE", 0)
+    monkeypatch.setattr(tuning, "_LESS_URGENT_NANOSECONDS", tuning.HOT_NANOSECONDS)

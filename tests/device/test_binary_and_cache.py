@@ -183,8 +183,9 @@ class Smoothing:
         assert np.array_equal(self.device.read(out), self.expected)
 
 
-def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(device, jobs, monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", "on")
+def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(
+    tuning_at_once, device, jobs, monkeypatch
+):
     decided, settle_on = threading.Event(), tuning.Tuning._settle_on
 
     def spy(self, winner):

@@ -92,8 +92,9 @@ def test_an_argument_that_has_changed_is_tuned_for_no_more(monkeypatch, folder, 
     assert jobs.count("specialise") == 2
 
 
-def test_a_winner_serves_only_the_arguments_that_it_was_made_for(monkeypatch, folder):
-    monkeypatch.setenv("JOCL_TUNE", "on")
+def test_a_winner_serves_only_the_arguments_that_it_was_made_for(
+    monkeypatch, folder, tuning_at_once
+):
     winners, remember = [], tuning.Subject.remember
 
     def spy(self, launch, winner):
@@ -140,8 +141,7 @@ def test_a_steady_factor_of_zero_hides_no_fault(monkeypatch, mode):
         device.run(device.build(source), "k", 64, device.ints(64), 0)
 
 
-def test_the_draft_races_if_no_candidate_is_within_the_limits(monkeypatch, folder):
-    monkeypatch.setenv("JOCL_TUNE", "on")
+def test_the_draft_races_if_no_candidate_is_within_the_limits(monkeypatch, folder, tuning_at_once):
     tuned, settle, racers = KernelJobs.tuned, tuning.Tuning._settle_on, []
 
     def only_drafts(self, launch, wanted, is_draft=False):
