@@ -7,10 +7,10 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from .optimisations import Optimisation
+from .quick_dataclasses import dataclass, field, replace
 from .spelling import did_you_mean
 
 

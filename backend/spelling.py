@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import difflib
 from collections.abc import Iterable
 
 # Comparing is quadratic in a name's length and linear in the number of names, so both are bounded.
@@ -14,6 +13,8 @@ _NEIGHBOURS = 100
 
 def near_name(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `name` is most likely a slip for, if any is close."""
+    import difflib  # a correct program starts without it
+
     if len(name) > _LONGEST_NAME:
         return None
     by_lower_case = {candidate.lower(): candidate for candidate in candidates if candidate != name}

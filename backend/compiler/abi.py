@@ -19,10 +19,10 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from ..quick_dataclasses import dataclass
 from ..signature import Parameter
 
 _AVX2 = "avx", "avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import replace
 
 from ..optimisations import Optimisation
 from ..options import Settings
+from ..quick_dataclasses import replace
 from . import abi
 from .abi import KernelCode, RegionInfo, Specialisation
 from .analysis.addresses import private_memory

@@ -15,13 +15,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from ..optimisations import Optimisation
 from ..options import Settings
+from ..quick_dataclasses import replace
 from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
 from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers

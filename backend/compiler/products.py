@@ -7,13 +7,13 @@ import hashlib
 import json
 import marshal
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from .. import constants as cl
 from .. import signature_json
 from ..diagnostic import Diagnostic
 from ..options import Settings, parse_options
+from ..quick_dataclasses import dataclass
 from ..signature import KernelSignature
 from ..signature_json import Description
 from .abi import KernelCode, MachineCode, RegionInfo, Variables

@@ -11,12 +11,12 @@ The IR's dataclasses and named tuples are written field by field, so new ones ne
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import hashlib
 from collections import Counter
 from typing import Any
 
+from ..quick_dataclasses import dataclass, field, field_names
 from . import ir
 from .analysis.inventory import Uses
 from .ir import Function, Op, Region, Site, Var, attributes, nodes, opcodes
@@ -26,22 +26,17 @@ _PLAIN = frozenset([type(None), bool, int, float, str, bytes])
 _CLASSES = {**vars(attributes), **vars(nodes)}
 
 
-@functools.cache
-def _fields(kind: type) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(kind))
-
-
-@dataclasses.dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Part:
     """A function or a region, with what a build needs to know of it. None of it counts `uses`."""
 
     data: bytes = b""
     digest: bytes = b""
-    uses: list[Part] = dataclasses.field(default_factory=list)
-    positions: list[Site] = dataclasses.field(default_factory=list)
+    uses: list[Part] = field(default_factory=list)
+    positions: list[Site] = field(default_factory=list)
     anchor: tuple[bytes, Site] | None = None
     """For `incremental`: the key and the start of the definition that its positions are in."""
-    times_used: list[int] = dataclasses.field(default_factory=list)
+    times_used: list[int] = field(default_factory=list)
     """For a function, how often it mentions each of `uses`."""
     statements: int = 0
     steps: int = 0
@@ -175,7 +170,7 @@ class _Writer:
 
     def _record(self, subject: Any) -> tuple[Any, ...]:
         kind: type = type(subject)
-        return kind.__name__, *(self._value(getattr(subject, name)) for name in _fields(kind))
+        return kind.__name__, *(self._value(getattr(subject, name)) for name in field_names(kind))
 
     def _value(self, value: Any) -> Any:
         kind = type(value)
@@ -221,7 +216,7 @@ def restore(kernel: StoredKernel) -> ir.Kernel:
     def recall(number: int) -> bool:
         """Only a built-in that reaches no region, since equal regions are still distinct."""
         (data, uses), (name, *values) = kernel.parts[number], contents[number][0]
-        is_built_in = name == "Function" and values[_fields(Function).index("site")] is None
+        is_built_in = name == "Function" and values[field_names(Function).index("site")] is None
         if not (is_built_in and all(map(recall, uses))):
             return False
         key = data, *(subjects[each] for each in uses)
@@ -269,7 +264,7 @@ class _Reader:
 
     def _fill(self, subject: Any, record: tuple[Any, ...]) -> None:
         kind: type = type(subject)
-        for name, value in zip(_fields(kind), record[1:], strict=True):
+        for name, value in zip(field_names(kind), record[1:], strict=True):
             setattr(subject, name, self._value(value))
 
     def _value(self, value: Any) -> Any:

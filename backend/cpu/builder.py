@@ -6,13 +6,13 @@ import copy
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from .. import interface
 from ..compiler.products import Outcome, Product, Recipe, Unit
 from ..errors import CLBuildProgramFailureException, CLOutOfResourcesException
 from ..interface import BuildRequest, BuildResult, Cancellation, HostArray
 from ..options import SANITIZE, OptionError, parse_options, working_folder
+from ..quick_dataclasses import replace
 from . import binary, cache, compilers, host
 from .compilers import CompilerFailure, Job, Rank
 from .kernel_code import FEW_KERNELS, KernelJobs

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from .. import foreign
 from ..compiler import abi
 from ..compiler.products import Outcome, Product, Recipe
 from ..errors import CLBuildProgramFailureException, CLOutOfResourcesException
+from ..quick_dataclasses import replace
 from . import binary, builder, compilers
 from .compilers import CompilerFailure, Job, Rank
 from .runtime import pool

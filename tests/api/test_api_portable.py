@@ -2,7 +2,6 @@
 
 import ntpath
 import os
-from dataclasses import replace
 
 import pytest
 from api_support import raises, result_of
@@ -10,6 +9,7 @@ from api_support import raises, result_of
 from jocl import CLContext, CLPlatform
 from jocl.backend.cpu import binary
 from jocl.backend.envelope import join_sections
+from jocl.backend.quick_dataclasses import replace
 
 MAIN = """
 #include "util.h"

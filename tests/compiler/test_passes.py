@@ -11,7 +11,6 @@ Code is made for AVX2, whatever this machine has, and is not run.
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -23,6 +22,7 @@ from jocl.backend.compiler.ir import opcodes as oc
 from jocl.backend.compiler.ir.verifier import InvalidIR, verify
 from jocl.backend.optimisations import Optimisation
 from jocl.backend.options import OptionError, Settings, parse_options
+from jocl.backend.quick_dataclasses import replace
 
 FILES = {path.stem: path for path in sorted((Path(__file__).parent / "passes").glob("*.cl"))}
 TARGET = TARGETS["avx2"]

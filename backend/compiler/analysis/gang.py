@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from ...quick_dataclasses import dataclass
 
 GROUP_UNIFORM, GANG_UNIFORM, DIVERGENT = range(3)
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from ...quick_dataclasses import dataclass, field
 from ..abi import SUB_GROUP_SIZE
 from ..ir import Function, Kernel, Loop, Op, Region, Site, walk
 from ..ir import opcodes as oc

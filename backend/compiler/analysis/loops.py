@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ...quick_dataclasses import dataclass
 from ..ir import (
     FLOATS,
     I32,

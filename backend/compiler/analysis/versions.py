@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from ...optimisations import Optimisation
 from ...options import Settings
+from ...quick_dataclasses import dataclass, field
 from .. import abi
 from ..ir import Function, Var, operations
 from .gang import Gang, Shape

@@ -9,9 +9,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 
 from ...optimisations import Optimisation
+from ...quick_dataclasses import dataclass
 from .. import abi
 from ..analysis.gang import DIVERGENT
 from ..analysis.loops import counted_loops

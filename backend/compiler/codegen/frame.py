@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...quick_dataclasses import dataclass
 from .. import abi
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory

@@ -6,11 +6,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import llvmlite.binding as binding
 
+from ...quick_dataclasses import dataclass
 from ..abi import X86_LEVELS
 from ..parallel import allowance
 from .efforts import Effort, switched_for

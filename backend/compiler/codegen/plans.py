@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...optimisations import Optimisation
+from ...quick_dataclasses import replace
 from ..abi import Specialisation
 from ..analysis.addresses import private_memory
 from ..analysis.calls import all_operations

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
 
+from ...quick_dataclasses import dataclass, field
 from ..analysis.addresses import is_private
 from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT

@@ -6,8 +6,8 @@ That is a stack slot, which LLVM turns into a register, or across a barrier the 
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
+from ...quick_dataclasses import dataclass
 from ..analysis.gang import GROUP_UNIFORM
 from ..ir import BITS, I1, I32, Op, Var
 from .frame import Frame

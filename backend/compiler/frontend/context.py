@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from ...options import Options
+from ...quick_dataclasses import dataclass
 from .diagnostics import Reporter
 from .tokens import Token
 from .tree import Function, Object

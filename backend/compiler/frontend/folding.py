@@ -7,11 +7,13 @@ import math
 import operator
 import struct
 from collections.abc import Callable
-from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...builtin_types import SCALAR_CODES
 from .types import BOOL, FLOAT, HALF, Scalar, Type
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from fractions import Fraction
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from . import folding
 from .context import Context, Rejected
 from .tokens import Token
 from .tree import Constant
 from .types import CHAR, DOUBLE, FLOAT, HALF, INT, LONG, UINT, ULONG, USHORT, Scalar
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|[0-9]+)([uU]?(?:ll?|LL?)?|(?:ll?|LL?)[uU])")
 _DECIMAL = r"(?:[0-9]*\.[0-9]+|[0-9]+\.)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+"
@@ -74,6 +77,8 @@ def _floating(context: Context, token: Token, match: re.Match[str], single: bool
         value = math.inf
 
     def exact() -> Fraction:
+        from fractions import Fraction  # slow to import, and needed only for a tie
+
         if match[4]:
             exponent = int(match[4]) - 4 * len(match[3])
             return int(match[2] + match[3], 16) * Fraction(2) ** exponent

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from ... import signature
+from ...quick_dataclasses import dataclass
 from ...signature import DataType, KernelSignature, Parameter
 from .tree import Function, Object
 from .types import (

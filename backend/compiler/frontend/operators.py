@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
+from ...quick_dataclasses import replace
 from . import folding
 from .context import Context, Rejected
 from .conversions import (

@@ -11,8 +11,8 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
+from ...quick_dataclasses import dataclass, field
 from ..ir import Site
 from .lexer import kind_of
 from .parser.attributes import ATTRIBUTE_KEYWORDS

@@ -11,9 +11,9 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ...options import Options
+from ...quick_dataclasses import dataclass
 from ...source_text import UTF16_MARKS
 from ...spelling import did_you_mean
 from ..ir import Site

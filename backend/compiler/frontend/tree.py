@@ -2,14 +2,13 @@
 
 Chains that real programs make long are flat or lean left, so that no walk need recurse along them:
 `&&`, `||`, `?:` and `else if` hold lists, and a `Step` is reached by following `left` in a loop.
-The nodes have no `repr`, as making so many would slow the start of each compiler process.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ...quick_dataclasses import dataclass, field
 from .tokens import Token
 from .types import Field, FunctionType, Type
 
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from ..builtins.catalogue import Overload
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class StaticData:
     """The bytes of an object whose initialiser is constant."""
 
@@ -27,7 +26,7 @@ class StaticData:
     """By position, the object that the offset stored there is in."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Object:
     """A variable, a parameter, a string or a compound literal."""
 
@@ -49,7 +48,7 @@ class Object:
     """Whether it is a pointer parameter that was declared as an array."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Function:
     name: str
     type: FunctionType
@@ -76,94 +75,94 @@ class Function:
     """For an elementwise built-in on vectors, the scalar form to apply to each lane."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Expression:
     type: Type
     token: Token
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Constant(Expression):
     value: Any
     """An int in the type's range, a float, or for a vector a tuple. A pointer's is its address."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Place(Expression):
     """Names an object or a part of one. Used as a value, it reads it."""
 
     qualifiers: int
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Variable(Place):
     object: Object
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class CompoundLiteral(Place):
     object: Object
     initializer: Initializer
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Dereference(Place):
     pointer: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Part(Place):
     """An lvalue only if `base` is one."""
 
     base: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Member(Part):
     field: Field
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Swizzle(Part):
     lanes: tuple[int, ...]
     """`.hi` and `.odd` of a three-lane vector include its padding, lane 3."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Element(Part):
     """Of an array or a vector."""
 
     index: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class AddressOf(Expression):
     place: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Step(Expression):
     """An operation that evaluates `left` before anything else."""
 
     left: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Convert(Step):
     """Also copies a scalar into every lane of a vector."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Reinterpret(Step):
     """`as_TYPE`."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Negate(Step):
     pass
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Binary(Step):
     """Arithmetic on two operands of the result's type."""
 
@@ -173,7 +172,7 @@ class Binary(Step):
     """Whether a build option lets it be rounded differently."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class MultiplyAdd(Step):
     """`left * middle ± right` if `product_first`, else `left ± middle * right`."""
 
@@ -183,7 +182,7 @@ class MultiplyAdd(Step):
     subtracts: bool
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Comparison(Step):
     """Of two operands of one type. True is 1 in a scalar and -1 in a vector."""
 
@@ -191,19 +190,19 @@ class Comparison(Step):
     right: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class PointerOffset(Step):
     index: Expression
     stride: int
     """In bytes; negative to subtract."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Comma(Step):
     right: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Logical(Expression):
     """A chain of scalar `&&` or of `||`."""
 
@@ -211,7 +210,7 @@ class Logical(Expression):
     operands: list[Expression]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Conditional(Expression):
     """A chain of scalar `?:`, as (condition, value) pairs."""
 
@@ -219,7 +218,7 @@ class Conditional(Expression):
     otherwise: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Select(Expression):
     """`?:` lane by lane, on the top bit of each lane of `mask`."""
 
@@ -228,12 +227,12 @@ class Select(Expression):
     if_clear: Expression
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Evaluated(Expression):
     """Stands for a value that has been worked out already."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Assign(Expression):
     target: Expression
     value: Expression
@@ -244,18 +243,18 @@ class Assign(Expression):
     yields_old: bool = False
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class VectorLiteral(Expression):
     parts: list[Expression]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Call(Expression):
     function: Function
     arguments: list[Expression]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Intrinsic(Expression):
     """An operation of the IR that library code names directly."""
 
@@ -264,14 +263,14 @@ class Intrinsic(Expression):
     arguments: list[Expression]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Print(Expression):
     format: bytes
     """If it is empty, the first argument points to the format."""
     arguments: list[Expression]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class StatementExpression(Expression):
     """GNU C's `({ ...; result; })`."""
 
@@ -283,26 +282,26 @@ Initializer: TypeAlias = dict[int, Expression]
 """Values by byte offset, in the order to evaluate them. What they do not cover is zero."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Declaration:
     object: Object
     initializer: Initializer | None
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Compound:
     """Every body is one. A label is an item of its own, before what it marks."""
 
     items: list[Statement]
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class If:
     arms: list[tuple[Expression, Compound]]
     otherwise: Compound | None
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Loop:
     token: Token
     body: Compound
@@ -313,14 +312,14 @@ class Loop:
     has_continue: bool = False
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Label:
     token: Token
     values: tuple[int, int] | None = None
     """The lowest and highest of a `case`."""
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Switch:
     token: Token
     value: Expression
@@ -329,22 +328,22 @@ class Switch:
     default: Label | None = None
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Goto:
     label: Label
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Break:
     pass
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Continue:
     pass
 
 
-@dataclass(eq=False, repr=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Return:
     value: Expression | None
 

@@ -7,8 +7,7 @@ vectors are unique objects, so `is` compares them; `same` compares any two types
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from ...quick_dataclasses import dataclass
 from .. import ir
 
 CONST, VOLATILE, RESTRICT = 1, 2, 4

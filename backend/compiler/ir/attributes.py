@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from ...quick_dataclasses import dataclass
 from ..abi import POINTER_OFFSET_BITS
 from .scalars import BITS
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from ...quick_dataclasses import dataclass, field
 from ...signature import DataType, KernelSignature
 from ..abi import Variables
 from .attributes import (

@@ -10,9 +10,9 @@ No operation traps or is undefined.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from types import NoneType
 
+from ...quick_dataclasses import dataclass
 from .attributes import Access, Argument, Call, ImageField, Note, Print, Query, Region, Site, Var
 
 BY_NAME: dict[str, Opcode] = {}

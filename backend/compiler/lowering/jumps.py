@@ -10,9 +10,9 @@ every statement on the way is skipped, or entered without its test, until that l
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from ...quick_dataclasses import dataclass, field
 from ..frontend import tree
 from ..frontend.tokens import Token
 

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple, TypeAlias
 
+from ...quick_dataclasses import dataclass
 from ..frontend.tokens import Token
 from ..frontend.types import (
     BOOL,

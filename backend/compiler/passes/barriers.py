@@ -10,8 +10,7 @@ active, else the number of the `Block` at whose end it waits. The group goes on 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
+from ...quick_dataclasses import dataclass, field
 from ..analysis.gang import GROUP_UNIFORM
 from ..analysis.shapes import Shapes
 from ..analysis.versions import Split

@@ -10,11 +10,11 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...optimisations import Optimisation
 from ...options import Settings
+from ...quick_dataclasses import dataclass, field, replace
 from ..ir import (
     BITS,
     I8,

@@ -10,11 +10,11 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...compiler import abi
 from ...optimisations import Optimisation
+from ...quick_dataclasses import replace
 from ..kernel_code import KernelJobs
 from .tuning import Subject, Tuning, tuning_mode
 

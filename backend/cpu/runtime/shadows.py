@@ -6,11 +6,11 @@ import ctypes
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from ...compiler import abi
 from ...errors import CLMemObjectAllocationFailureException, CLOutOfResourcesException
+from ...quick_dataclasses import dataclass, field
 from .. import host, system
 from ..compilers import Job
 from . import memory

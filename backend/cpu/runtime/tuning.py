@@ -13,13 +13,13 @@ import os
 import re
 import weakref
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from ...compiler import abi
 from ...compiler.products import decode_versions, encode_versions
 from ...errors import CLInvalidValueException
+from ...quick_dataclasses import replace
 from .. import cache, compilers, host
 from ..compilers import Job, Rank
 from ..kernel_code import KernelJobs

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from ....quick_dataclasses import dataclass
 from ...ir import BITS, I1, Access
 from ..llvm import Target
 from ..operands import vector_type

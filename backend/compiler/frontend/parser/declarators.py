@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
 
+from ....quick_dataclasses import dataclass, field
 from ....spelling import near_name
 from .. import types, unsupported
 from ..context import Rejected, Tag, Typedef, redefinition, tag_key

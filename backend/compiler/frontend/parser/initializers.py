@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from ....quick_dataclasses import dataclass
 from ... import abi
 from .. import access, folding, statics
 from ..context import Rejected

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
 
+from ....quick_dataclasses import dataclass, field
 from ....spelling import did_you_mean
 from .. import conversions, folding, tree
 from ..context import Rejected, redefinition
