@@ -118,9 +118,10 @@ class _Build:
         rebuild = Rebuild(self._stream(0), options)
         if not reporter.has_errors and (shares := rebuild.shares(parallel.allowance.processes)):
             rebuild.learn(parallel.on_forks([partial(self._study, each) for each in shares]))
-        reporter.omitted_before = rebuild.omitted_before
+        tokens = rebuild.needed_tokens()
+        reporter.omitted_before = partial(rebuild.omitted_before, tokens)
         reporter.omitted_exports = rebuild.omitted_exports()
-        module = lowering.translate(rebuild.needed_tokens(), options, reporter)
+        module = lowering.translate(tokens, options, reporter)
         self._check()
         if not rebuild.confirm(module):
             self.reporter = Reporter()

@@ -34,6 +34,10 @@ _FEWEST_TOKENS = 1000
 """Less is parsed in a few milliseconds."""
 _LEAST_SHARE = 8000
 """Tokens to check, which outweigh a fork and the way back for the results."""
+_SMALLEST_PIECE = 2000
+_MOST_ROUNDS = 16
+_MOST_REPEATED = 0.1
+"""A core takes its part in pieces, so that a faster one can take more. These bound their number."""
 _LOWERING_COST = 3
 """Of what a kernel reaches, against what is only checked."""
 _WORTH_SHARING = 0.8
@@ -64,9 +68,6 @@ class Rebuild:
         self._stream = stream
         self._is_small = len(stream) < _FEWEST_TOKENS
         self._outline = Outline(Stream() if self._is_small else stream, repr(options))
-        self._tokens: list[Token] = []
-        self._gaps: list[tuple[int, str]] = []
-        """Where among those a definition is left out, and its name."""
         self._by_key = {each.key: each for each in self._outline.definitions if each.key}
         self._memory = max(
             _memories,
@@ -90,28 +91,38 @@ class Rebuild:
         """Those that are known to be sound once the build has succeeded."""
         self._omitted = [each for each in definitions if each not in self._needed]
 
-    def shares(self, most: int) -> list[Rebuild]:
+    def shares(self, cores: int) -> list[Rebuild]:
         """Builds of about equal parts of what is needed, or none if that would gain too little."""
-        whole = self._cost(self._changed) if most > 1 else 0
-        count = min(most, whole // _LEAST_SHARE)
-        if count < 2:
+        whole = self._cost(self._changed) if cores > 1 else 0
+        cores = min(cores, whole // _LEAST_SHARE)
+        if cores < 2:
             return []
         called = {other for each in self._changed for other in each.mentions if other is not each}
         roots = [each for each in self._changed if each not in called]
-        costs = list(accumulate(self._cost_alone(each) for each in roots))
+        others = len(self._stream) - sum(map(len, self._outline.definitions))
+        groups = self._divided(roots, cores)
+        costs = [self._cost(group) + others for group in groups]
+        if max(costs) + others > _WORTH_SHARING * (whole + others):
+            return []
+        # Each further share reads the declarations again, and the helpers that many functions use.
+        repeated = max(1, (sum(costs) - whole - others) // max(1, len(groups) - 1))
+        rounds = int(_MOST_REPEATED * whole / repeated) // cores
+        if (rounds := min(rounds, _MOST_ROUNDS, whole // cores // _SMALLEST_PIECE)) > 1:
+            groups = self._divided(roots, rounds * cores)
+        # Kernels mostly come last, and their first use of a built-in takes long.
+        return [self._share(group) for group in reversed(groups)]
+
+    def _divided(self, roots: list[Definition], count: int) -> list[list[Definition]]:
+        costs = list(
+            accumulate(len(each) * _LOWERING_COST**each.looks_like_kernel for each in roots)
+        )
         groups: list[list[Definition]] = [[] for _ in range(count)]
         for root, cost in zip(roots, costs, strict=True):
             groups[(cost - 1) * count // costs[-1]].append(root)
-        others = len(self._stream) - sum(map(len, self._outline.definitions))
-        if max(map(self._cost, groups)) + 2 * others > _WORTH_SHARING * (whole + others):
-            return []
-        return [self._share(group) for group in groups if group]
-
-    def _cost_alone(self, root: Definition) -> int:
-        return len(root) * (_LOWERING_COST if self._outline.looks_like_kernel(root) else 1)
+        return [group for group in groups if group] or [[]]
 
     def _cost(self, roots: list[Definition]) -> int:
-        lowered = reached(filter(self._outline.looks_like_kernel, roots))
+        lowered = reached(each for each in roots if each.looks_like_kernel)
         return sum(map(len, reached(roots))) + (_LOWERING_COST - 1) * sum(map(len, lowered))
 
     def _share(self, roots: list[Definition]) -> Rebuild:
@@ -131,22 +142,26 @@ class Rebuild:
 
     def needed_tokens(self) -> list[Token]:
         tokens: list[Token] = []
-        start, self._tokens, self._gaps = 0, tokens, []
+        start = 0
         for each in self._outline.definitions:
             if each not in self._needed:
                 if start < each.start:
                     tokens += self._stream.tokens(start, each.start)
-                self._gaps.append((len(tokens), each.name))
                 start = each.end
-        tokens += self._stream.tokens(start)
-        return tokens
+        return tokens + self._stream.tokens(start)
 
-    def omitted_before(self, token: Token) -> list[str]:
-        index = next((n for n, each in enumerate(self._tokens) if each is token), len(self._tokens))
-        return [name for place, name in self._gaps if place <= index]
+    def omitted_before(self, tokens: list[Token], token: Token) -> list[str]:
+        """The names that are left out before one of the needed tokens."""
+        index = next((n for n, each in enumerate(tokens) if each is token), len(tokens))
+        names = []
+        for each in self._omitted:
+            if each.start <= index:
+                names.append(each.name)
+                index += len(each)
+        return names
 
     def omitted_exports(self) -> list[str]:
-        return [each.name for each in self._omitted if self._outline.looks_exported(each)]
+        return [each.name for each in self._omitted if each.looks_exported]
 
     def defines(self, module: Module) -> bool:
         """Whether the parser has found the definitions that the outline did."""

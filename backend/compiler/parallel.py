@@ -63,16 +63,27 @@ def on_threads(tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
 
 
 def on_forks(tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
-    """The result of the first, which runs here, and of those others that could be run."""
+    """Their results in any order, less those of a fork that died. There may be up to 256.
+
+    Each process takes the next task when it is free, since cores are seldom equally fast or idle.
+    """
     with contextlib.ExitStack() as stack:
+        reading, writing = os.pipe()
+        tickets = stack.enter_context(open(reading, "rb", buffering=0))
+        with open(writing, "wb") as writer:
+            writer.write(bytes(range(len(tasks))))
+
+        def work() -> list[_Result]:
+            return [tasks[ticket]() for (ticket,) in iter(lambda: tickets.read(1), b"")]
+
         pipes = []
         with contextlib.suppress(OSError):
-            for task in tasks[1:]:
-                pipes.append(stack.enter_context(_forked(task)))
-        results = [tasks[0]()]
+            for _ in range(min(allowance.processes, len(tasks)) - 1):
+                pipes.append(stack.enter_context(_forked(work)))
+        results = work()
         for pipe in pipes:
             with contextlib.suppress(EOFError, pickle.UnpicklingError):
-                results.append(pickle.load(pipe))
+                results += pickle.load(pipe)
         return results
 
 

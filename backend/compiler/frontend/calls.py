@@ -97,8 +97,8 @@ def call_own(
     is_built_in = token.text in catalogue.names() or (
         context.is_modern and token.text in catalogue.later_names(True)
     )
+    arguments = list(map(value_of, arguments))
     if function.is_overloadable or is_built_in:
-        arguments = list(map(value_of, arguments))
         types = tuple([argument.type for argument in arguments])
         if function.type.parameters != types:
             built_in = overloads.built_in_forms(token.text, types) if is_built_in else {}
@@ -113,9 +113,11 @@ def call_own(
 
 
 def _call(context: Context, token: Token, function: Function, arguments: list[Expression]) -> Call:
-    pairs = zip(arguments, function.type.parameters, strict=True)
-    values = [coerce(context, argument, type, PASSING) for argument, type in pairs]
-    return Call(function.type.result, token, function, values)
+    """The arguments are values."""
+    for index, type in enumerate(function.type.parameters):
+        if arguments[index].type is not type:
+            arguments[index] = coerce(context, arguments[index], type, PASSING)
+    return Call(function.type.result, token, function, arguments)
 
 
 def is_predefined(name: str, *, modern: bool = False, in_library: bool = False) -> bool:
@@ -179,8 +181,8 @@ def _narrowing(token: Token, pointer: Expression) -> Expression:
 def _call_built_in(context: Context, token: Token, name: str, arguments: list[Expression]) -> Call:
     arguments = list(map(value_of, arguments))
     function, options = overloads.choose_built_in(token, name, arguments), context.options
-    for prefix, is_allowed in (_FINITE, options.finite_math_only), (_RELAXED, options.unsafe_math):
-        if is_allowed and prefix + name in catalogue.later_names(True):
+    for prefix in (_FINITE,) * options.finite_math_only + (_RELAXED,) * options.unsafe_math:
+        if prefix + name in catalogue.later_names(True):
             function = overloads.built_in_forms(prefix + name).get(
                 function.type.parameters, function
             )

@@ -56,10 +56,12 @@ def value_of(expression: Expression) -> Expression:
     if not isinstance(expression, Place):
         return expression
     type = expression.type
-    if isinstance(type, Array):
-        return address(expression, pointer_to(type.item, expression.qualifiers), expression.token)
-    if not type.is_complete:
-        raise Rejected(expression.token, f"cannot read a value of incomplete type '{type}'")
+    if not type.is_numeric:
+        if isinstance(type, Array):
+            pointer = pointer_to(type.item, expression.qualifiers)
+            return address(expression, pointer, expression.token)
+        if not type.is_complete:
+            raise Rejected(expression.token, f"cannot read a value of incomplete type '{type}'")
     if isinstance(expression, Variable) and expression.object.value is not None:
         return Constant(type, expression.token, expression.object.value)
     if expression.qualifiers & CONSTANT and type.is_numeric:
@@ -90,7 +92,8 @@ def convert(value: Expression, type: Type) -> Expression:
     if value.type is type:
         return value
     if isinstance(type, Vector):
-        value = convert(value, type.element)
+        if value.type is not type.element:
+            value = convert(value, type.element)
         if isinstance(value, Constant):
             return Constant(type, value.token, (value.value,) * type.lanes)
     elif type is VOID:

@@ -8,6 +8,7 @@ preprocessing.
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, islice, repeat
 
@@ -17,14 +18,17 @@ from .tokens import Token
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
 _NAME_PART = r"[\w$\u0300-\u036f]"  # with the accents that some editors store apart
 _UNIVERSAL = r"\\(?:u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})"
+# The first three choices are short cuts, which take nine tokens in ten.
 _TOKEN = re.compile(
     rf"""(\s*)(
         [(),;\[\]{{}}]
-      | (?![LuU]['"]|u8")[A-Za-z_$]{_NAME_PART}*(?:{_UNIVERSAL}{_NAME_PART}*)*
-      | \.?[0-9][\w.]*(?:(?<=[eEpP])[+-][\w.]*)*
+      | [A-Za-z_][A-Za-z0-9_]*(?=[\n (-/:-?\[\]])
+      | [-+*/=<>.](?=[ (A-Za-z_])
+      | [0-9][\w.]*(?:(?<=[eEpP])[+-][\w.]*)*
+      | \.[0-9][\w.]*(?:(?<=[eEpP])[+-][\w.]*)*
       | ->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|\.\.\.|\#\#|%:%:|<:|:>|<%|%>|%:
       | (?:[LuU]|u8)?(?:{QUOTED})
-      | (?:\w|{_UNIVERSAL})(?:{_NAME_PART}|{_UNIVERSAL})*
+      | (?:[\w$]|{_UNIVERSAL})(?:{_NAME_PART}|{_UNIVERSAL})*
       | \S
     )""",
     re.VERBOSE,
@@ -75,8 +79,9 @@ class Stretch:
         """It stops soon after `most` tokens."""
         # Each token gives three parts: nothing, the space before it, and its text.
         parts = _TOKEN.split(source.text[start:end].rstrip(), most + 1)
-        self._source, self._spaces, self.texts = source, parts[1::3], parts[2::3]
-        self._offsets = list(islice(accumulate(map(len, parts), initial=start), 2, None, 3))
+        del parts[::3]
+        self._source, self._spaces, self.texts = source, parts[::2], parts[1::2]
+        self._offsets = array("q", islice(accumulate(map(len, parts), initial=start), 1, None, 2))
         self.spellings = set(self.texts)
         self.kinds = set(map(kind_of, self.spellings))
         if not _RESPELLED.isdisjoint(self.kinds):
@@ -87,7 +92,12 @@ class Stretch:
     def tokens(self, start: int = 0, end: int | None = None) -> list[Token]:
         part = slice(start, end)
         texts, offsets, spaces = self.texts[part], self._offsets[part], self._spaces[part]
-        return list(map(Token, map(kind_of, texts), texts, repeat(self._source), offsets, spaces))
+        # A call of `__init__` for each would take a third longer.
+        tokens, source = list(map(Token.__new__, repeat(Token, len(texts)))), self._source
+        for token, text, offset, space in zip(tokens, texts, offsets, spaces, strict=True):
+            token.kind, token.text, token.space = _KINDS[text], text, space
+            token.source, token.offset, token.expansion = source, offset, None
+        return tokens
 
     def token(self, index: int) -> Token:
         text = self.texts[index]

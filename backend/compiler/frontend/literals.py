@@ -29,7 +29,7 @@ WIDE_TYPES = {"L": INT, "u": USHORT, "U": UINT}
 """By the prefix of a literal."""
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _plain_number(text: str) -> tuple[Scalar, float] | None:
     """The commonest kinds, which no option changes and which give no message."""
     if len(text) < 10 and text.isdigit() and text.isascii() and (text[0] != "0" or text == "0"):

@@ -107,6 +107,8 @@ def binary(
         return _shift(token, symbol, left, right)
     if left_type.is_arithmetic and right_type.is_arithmetic:
         type: Type = common_type(left_type.element, right_type.element)
+    elif left_type is right_type or left_type.element is right_type:
+        type = left_type
     else:
         type = _vector_type(context, token, left, right)
     if left_type is not type:
@@ -121,9 +123,9 @@ def binary(
                 return MultiplyAdd(type, token, left.left, left.right, right, True, symbol == "-")
             if isinstance(right, Binary) and right.operator == "*":
                 return MultiplyAdd(type, token, left, right.left, right.right, False, symbol == "-")
-        is_known = isinstance(left, Constant) and isinstance(right, Constant)
-        if _is_loose(context, symbol, type) and not is_known:
-            return Binary(type, token, left, symbol, right, is_loose=True)
+        if not (isinstance(left, Constant) and isinstance(right, Constant)):
+            is_loose = symbol != "*" and _is_loose(context, symbol, type)
+            return Binary(type, token, left, symbol, right, is_loose)
     elif symbol in "/%" and isinstance(right, Constant) and 0 in folding.lanes_of(right.value):
         context.warn_if_reached(token, "division by zero is undefined")
         return Binary(type, token, left, symbol, right)

@@ -11,6 +11,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import compress, count
 
 from ...quick_dataclasses import dataclass, field
 from ..ir import Site
@@ -19,6 +20,7 @@ from .parser.attributes import ATTRIBUTE_KEYWORDS
 from .stream import Stream
 
 _STRUCTURE = frozenset("{};")
+_DEPTH_CHANGE = {")": 1, "(": -1}
 _NOT_EXPORTED = frozenset(("static", "overloadable", "__overloadable__"))
 _MOVES_LINES = re.compile(r"(?:#|%:)\s*(?:include|line|\d)")
 
@@ -27,11 +29,11 @@ _MOVES_LINES = re.compile(r"(?:#|%:)\s*(?:include|line|\d)")
 class Definition:
     name: str
     start: int
-    body: int
     end: int
-    """These three are indices of tokens: its first, its `{`, and the one after its `}`."""
+    """These two are indices of tokens: its first, and the one after its `}`."""
     context: int
     """How many other declarations come before it."""
+    head: list[str]
     first: Site | None = None
     """None if its positions cannot be told from this one. Then it has no key either."""
     last: Site | None = None
@@ -41,6 +43,15 @@ class Definition:
 
     def __len__(self) -> int:
         return self.end - self.start
+
+    @property
+    def looks_like_kernel(self) -> bool:
+        return "kernel" in self.head or "__kernel" in self.head
+
+    @property
+    def looks_exported(self) -> bool:
+        """Whether it is linked under its plain name."""
+        return _NOT_EXPORTED.isdisjoint(self.head)
 
 
 class Outline:
@@ -52,13 +63,13 @@ class Outline:
         self.definitions: list[Definition] = []
         self._by_file: dict[str, list[Definition]] = {}
         others = [options]
-        for start, body, end in self._declarations():
+        for name, start, body, end in self._declarations():
             while start < end and start in stream.pragmas:
                 others.append(texts[start])
                 start += 1
             if body:
-                name = self._name_before(start, body)
-                self.definitions.append(Definition(name, start, body, end, len(others)))
+                head = texts[start:body]
+                self.definitions.append(Definition(name, start, end, len(others), head))
             else:
                 others.append(" ".join(texts[start:end]))
         starts = [each.start for each in self.definitions]
@@ -69,21 +80,21 @@ class Outline:
                 return
         self._give_keys(_digest(repr(others)).hex())
 
-    def _declarations(self) -> Iterator[tuple[int, int, int]]:
-        """Each one's start, its `{` if it defines a function or else 0, and its end."""
-        texts, start, body, depth = self._texts, 0, 0, 0
-        for index in [index for index, text in enumerate(texts) if text in _STRUCTURE]:
+    def _declarations(self) -> Iterator[tuple[str, int, int, int]]:
+        """Each one's name and `{` if it defines a function, its start and its end."""
+        texts, name, start, body, depth = self._texts, "", 0, 0, 0
+        for index in compress(count(), map(_STRUCTURE.__contains__, texts)):
             text = texts[index]
             if text == "{":
-                if not depth and self._name_before(start, index):
+                if not depth and (name := self._name_before(start, index)):
                     body = index
                 depth += 1
             elif text == "}":
                 depth -= 1
             if not depth and (body or text == ";"):
-                yield start, body, index + 1
+                yield name, start, body, index + 1
                 start, body = index + 1, 0
-        yield start, 0, len(texts)
+        yield "", start, 0, len(texts)
 
     def _name_before(self, start: int, brace: int) -> str:
         """That of the function whose body the brace opens, or nothing."""
@@ -92,7 +103,7 @@ class Outline:
             depth = 1
             while depth and index > start:
                 index -= 1
-                depth += (texts[index] == ")") - (texts[index] == "(")
+                depth += _DEPTH_CHANGE.get(texts[index], 0)
             name = texts[index - 1]
             if name not in ATTRIBUTE_KEYWORDS:
                 head = texts[start:index]
@@ -104,7 +115,7 @@ class Outline:
     def _give_keys(self, context: str) -> None:
         texts = self._texts
         named: dict[str, list[Definition]] = {}
-        heads = {each: " ".join(texts[each.start : each.body]) for each in self.definitions}
+        heads = {each: " ".join(each.head) for each in self.definitions}
         for each in self.definitions:
             named.setdefault(each.name, []).append(each)
         for each in self.definitions:
@@ -116,7 +127,7 @@ class Outline:
 
     def _place(self, definition: Definition) -> str:
         """Its text and where its lines break, if that fixes the positions of all its tokens."""
-        first, last = map(self._stream.token, (definition.start, definition.end - 1))
+        first, last = self._stream.token(definition.start), self._stream.token(definition.end - 1)
         first = first.expansion.outermost if first.expansion else first
         source = first.source
         if last.expansion or last.source is not source:
@@ -128,17 +139,11 @@ class Outline:
         neighbours = self._by_file.setdefault(site.file, [])
         if neighbours and site <= (neighbours[-1].last or site):  # `#line` has gone back
             return ""
-        definition.first, definition.last = site, last.site
+        definition.first, definition.last = _, end = site, source.site(last.offset)
         neighbours.append(definition)
-        return f"{site.column} {source.line_starts(first.offset, last.offset)} {text}"
-
-    def looks_like_kernel(self, definition: Definition) -> bool:
-        head = self._texts[definition.start : definition.body]
-        return "kernel" in head or "__kernel" in head
-
-    def looks_exported(self, definition: Definition) -> bool:
-        """Whether it is linked under its plain name."""
-        return _NOT_EXPORTED.isdisjoint(self._texts[definition.start : definition.body])
+        hides_breaks = text.count("\n") != end.line - site.line  # as in a comment
+        breaks = source.line_starts(first.offset, last.offset) if hides_breaks else ""
+        return f"{site.column} {breaks} {text}"
 
     def around(self, site: Site) -> Definition | None:
         """The definition with a key that holds a position."""

@@ -58,7 +58,9 @@ class Source:
         """The line in `raw`, counted from 1, whatever `#line` says."""
         if not self._starts:
             lines = self.raw.split("\n")[:-1]
-            self._starts = list(accumulate(map(_spliced_length, lines), initial=0))
+            is_spliced = len(self.text) != len(self.raw)
+            lengths = map(_spliced_length, lines) if is_spliced else [len(it) + 1 for it in lines]
+            self._starts = list(accumulate(lengths, initial=0))
         return bisect_right(self._starts, offset)
 
     def line_starts(self, start: int, end: int) -> list[int]:

@@ -180,7 +180,13 @@ class DeclaratorParser(AttributeParser):
         return declarator
 
     def specifiers(self) -> Specifiers:
-        found = Specifiers(self.token)
+        first, second = self.token, self.tokens[self.index + 1]
+        named = self.context.names.get(first.text)
+        is_one_word = second.text not in _SPECIFIER_WORDS  # as most are
+        if is_one_word and type(named) is Typedef and named.type.is_numeric:
+            self.advance()
+            return Specifiers(first, named.type, first.text, named.qualifiers, named.alignment)
+        found = Specifiers(first)
         words: list[str] = []
         base: Type | None = None
         while (token := self.token).kind == "name":
@@ -482,7 +488,7 @@ class DeclaratorParser(AttributeParser):
             problem = (
                 f"a parameter cannot be in the {space} address space; only what it points to can"
             )
-        elif specifiers.marks.keys() - {"register"}:
+        elif specifiers.marks and specifiers.marks.keys() - {"register"}:
             problem = f"a parameter cannot be '{next(iter(specifiers.marks))}'"
         if problem:
             self.reporter.error(token, problem)

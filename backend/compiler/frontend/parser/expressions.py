@@ -92,14 +92,14 @@ class ExpressionParser(TagParser):
             while waiting and waiting[-1][2] >= level:
                 left, token, _, skips = waiting.pop()
                 context.unreached -= skips
-                if inner:
+                if inner and token.text in _MISREAD:
                     self._warn_if_misread(token, inner)
                 inner = token
                 right = operators.binary(context, token, token.text, left, right)
             if not level:
                 return right
             token = self.advance()
-            if inner:
+            if inner and token.text in _MISREAD:
                 self._warn_if_misread(token, inner)
             skips = level <= 2 and truth_of(right) == (token.text == "||")
             context.unreached += skips
@@ -108,7 +108,7 @@ class ExpressionParser(TagParser):
 
     def _warn_if_misread(self, outer: Token, inner: Token) -> None:
         """`inner` is the operator of an operand of `outer` that has no parentheses."""
-        if inner.text in _MISREAD.get(outer.text, ()) and not (outer.expansion or inner.expansion):
+        if inner.text in _MISREAD[outer.text] and not (outer.expansion or inner.expansion):
             hint = "join two comparisons with '&&'" if outer.text in _ORDERS else "add parentheses"
             message = f"'{inner.text}' is evaluated first, and its result is an operand of"
             self.reporter.warning(outer, f"{message} '{outer.text}'; {hint}")
@@ -140,7 +140,8 @@ class ExpressionParser(TagParser):
         if text in _PREFIXES:
             return self._prefixed()
         if token.kind == "name":
-            self.advance()
+            self.index += 1  # as `advance` does; this is the parser's busiest place
+            self.token = self.tokens[self.index]
             symbol = self.context.names.get(text)
             if isinstance(symbol, Object):
                 if symbol.type is INVALID:
@@ -149,7 +150,8 @@ class ExpressionParser(TagParser):
             else:
                 operand = self._named(token)
         elif token.kind == "number":
-            self.advance()
+            self.index += 1
+            self.token = self.tokens[self.index]
             single = self.options.single_precision_constants
             operand = literals.number(self.context, token, single_precision=single)
         elif text == "(":
@@ -264,10 +266,9 @@ class ExpressionParser(TagParser):
     def _arguments(self) -> list[Expression]:
         opener = self.advance()
         self.nest()
-        arguments: list[Expression] = []
-        if self.token.text != ")":
-            while not arguments or self.accept(","):
-                arguments.append(self.assignment())
+        arguments = [] if self.token.text == ")" else [self.assignment()]
+        while self.accept(","):
+            arguments.append(self.assignment())
         self.depth -= 1
         self.close(")", opener)
         return arguments

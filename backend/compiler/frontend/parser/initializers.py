@@ -32,6 +32,8 @@ MAX_RANGE_VALUES = 1 << 20
 MAX_CONSTANT_MEMORY = 64 << 20
 """Bytes in the constants of one translation unit."""
 
+_SIZE_LIMITS = {LOCAL: abi.MAX_LOCAL_MEMORY, GLOBAL: abi.MAX_VARIABLE_SIZE}
+
 
 @dataclass(slots=True)
 class _Level:
@@ -130,8 +132,7 @@ class InitializerParser(ExpressionParser):
         object.data = statics.evaluate(initializer, size)
 
     def check_size(self, object: Object) -> None:
-        limits = {LOCAL: abi.MAX_LOCAL_MEMORY, GLOBAL: abi.MAX_VARIABLE_SIZE}
-        limit = limits.get(object.qualifiers & SPACES, abi.MAX_PRIVATE_MEMORY)
+        limit = _SIZE_LIMITS.get(object.qualifiers & SPACES, abi.MAX_PRIVATE_MEMORY)
         if object.type.size > limit:
             space = SPACE_NAMES[object.qualifiers & SPACES]
             raise Rejected(
