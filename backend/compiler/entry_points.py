@@ -17,6 +17,7 @@ from . import ir, listing, lowering, parallel, pipeline, stored
 from .abi import Specialisation, Variables
 from .codegen.efforts import Effort
 from .codegen.llvm import Target
+from .excess import refuse_excess
 from .frontend import lexer
 from .frontend.diagnostics import BuildAbandoned, Reporter
 from .frontend.files import Files
@@ -115,7 +116,8 @@ class _Build:
         if len(self.recipe.units) > 1 or self.recipe.units[0].files is not None:
             return *self._store(self._modules()), None
         (options,), reporter = self._options, self.reporter
-        rebuild = Rebuild(self._stream(0), options)
+        rebuild = Rebuild(stream := self._stream(0), options)
+        refuse_excess(stream, rebuild.definitions, reporter)
         if not reporter.has_errors and (shares := rebuild.shares(parallel.allowance.processes)):
             rebuild.learn(parallel.on_forks([partial(self._study, each) for each in shares]))
         tokens = rebuild.needed_tokens()

@@ -76,6 +76,10 @@ class Rebuild:
         )
         self._choose()
 
+    @property
+    def definitions(self) -> list[Definition]:
+        return self._outline.definitions
+
     def _choose(self) -> None:
         definitions, memory = self._outline.definitions, self._memory
         self._reused: dict[Definition, Linked] = {}

@@ -110,7 +110,8 @@ def test_random_edits(seed, monkeypatch):
 
 @pytest.mark.skipif(not system.current.forks_safely, reason="builds are shared only on Linux")
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_build_in_shares_gives_what_a_whole_one_does(monkeypatch):
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_a_build_in_shares_gives_what_a_whole_one_does(in_pieces, monkeypatch):
     random, counts, on_forks = Random(0), [], parallel.on_forks
 
     def counted(tasks):
@@ -118,9 +119,12 @@ def test_a_build_in_shares_gives_what_a_whole_one_does(monkeypatch):
         return found
 
     monkeypatch.setattr(parallel, "on_forks", counted)
-    monkeypatch.setattr(parallel.allowance, "processes", 3)
+    monkeypatch.setattr(parallel.allowance, "processes", 2 if in_pieces else 3)
     monkeypatch.setattr(incremental, "_LEAST_SHARE", 1)
     monkeypatch.setattr(incremental, "_WORTH_SHARING", 100)
+    if in_pieces:
+        monkeypatch.setattr(incremental, "_SMALLEST_PIECE", 1)
+        monkeypatch.setattr(incremental, "_MOST_REPEATED", 100)
     for _ in range(25):
         source = edit(SOURCE, random)
         incremental._memories.clear()
@@ -128,7 +132,7 @@ def test_a_build_in_shares_gives_what_a_whole_one_does(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(incremental, "_FEWEST_TOKENS", 1 << 30)
             assert shared == summary(source), source
-    assert sum(count > 1 for count in counts) > 10
+    assert sum(count > 1 + in_pieces for count in counts) > 10
 
 
 @pytest.mark.parametrize(
