@@ -29,6 +29,8 @@ class Optimisation(str, Enum):
     MOVE_INVARIANTS = "move-invariants"
     STRIP_ROWS = "strip-rows"
     """A loop in which each item walks along its own row takes four steps at a time."""
+    SINK_STORES = "sink-stores"
+    """A store waits for that of its neighbour, if the accesses in between cannot touch it."""
     MERGE_ACCESSES = "merge-accesses"
     """Accesses of neighbouring scalars become one."""
     HOIST_CHECKS = "hoist-checks"

@@ -24,7 +24,7 @@ from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
 from .analysis.gang import Gang
-from .analysis.versions import Version, has_barriers
+from .analysis.versions import Apart, Version, has_barriers
 from .analysis.waiting import waiting_loops
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
@@ -46,6 +46,7 @@ from .passes.reads import drop_outputs, mark_stored_reads
 from .passes.sanitizing import sanitize
 from .passes.screening import screen
 from .passes.sharing import Shared, shared_functions
+from .passes.sinking import sink_stores
 from .passes.stripping import strip_row_walks
 from .passes.yielding import give_way
 
@@ -62,6 +63,7 @@ PASSES = (
     "move-invariants",
     "strip-rows",
     "screen",
+    "sink-stores",
     "merge-accesses",
     "hoist-checks",
     "split",
@@ -126,7 +128,7 @@ def tuned_versions(
         [Plan(required, False)]
         if required
         else tuned_gangs(
-            _merged(job, stripped, replays),
+            _merged(job, _sunk(job, stripped, replays)[0], replays),
             launch,
             Module(target, job.settings),
             is_draft=job.unit.is_draft,
@@ -143,7 +145,8 @@ def tuned_versions(
         if screens:  # before merging, which must know where the gang can still be replayed
             screen(body := _tidied(job, body))
             body = _tidied(job, body)
-        body = job.done("merge-accesses", _merged(job, job.done("screen", body), replays))
+        body, relies_on = _sunk(job, job.done("screen", body), replays)
+        body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), replays))
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
         yield Version(
@@ -153,6 +156,7 @@ def tuned_versions(
             fallback,
             in_order=plan.in_order,
             looks_ahead=plan.looks_ahead,
+            relies_on=relies_on,
         )
 
 
@@ -245,8 +249,14 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
     return function
 
 
-def _merged(job: Job, function: Function, replays: bool) -> Function:
+def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, frozenset[Apart]]:
+    """A copy. Items in lockstep may read what their neighbours have just written."""
     function = _tidied(job, function)
+    sinks = job.settings.allows(Optimisation.SINK_STORES) and not job.inventory.lockstep
+    return function, frozenset(sink_stores(function, may_test=replays) if sinks else ())
+
+
+def _merged(job: Job, function: Function, replays: bool) -> Function:
     merges = job.settings.allows(Optimisation.MERGE_ACCESSES) and merge_accesses(function, replays)
     return _tidied(job, function) if merges else function
 

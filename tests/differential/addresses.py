@@ -93,7 +93,10 @@ def _write(random):
     values = [f"({type})((h >> {k}) & 127)" for k in range(width)]
     if width > 1 and random.random() < 0.5:
         return f"vstore{width}(({type}{width})({', '.join(values)}), 0, {at});"
-    return "".join(f"({at})[{k}] = {value};" for k, value in enumerate(values))
+    between = [_read(random), f"h += (int)({at})[{random.randrange(width)}];", ""]
+    return "".join(
+        f"({at})[{k}] = {value};{random.choice(between)}" for k, value in enumerate(values)
+    )
 
 
 def _statements(random, depth, count):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ...optimisations import Optimisation
 from ...options import Settings
 from ...quick_dataclasses import dataclass, field
 from .. import abi
-from ..ir import Function, Var, operations
+from ..ir import Function, Region, Var, operations
 from .gang import Gang, Shape
 from .loops import counted_loops
 from .ranges import Range, Ranges
@@ -27,6 +28,15 @@ class Split:
     """Those of them that only active items may set."""
 
 
+class Apart(NamedTuple):
+    """That two arguments share no memory."""
+
+    first: Region
+    second: Region
+    or_same: bool
+    """Whether it will also do if they start at the same address."""
+
+
 @dataclass(frozen=True)
 class Version:
     function: Function
@@ -39,6 +49,8 @@ class Version:
     """Whether LLVM must let the gang's parts take turns, operation by operation."""
     looks_ahead: bool = False
     """Whether a loop over a list of indices prefetches what they lead to. For scalar code."""
+    relies_on: frozenset[Apart] = frozenset()
+    """Where one does not hold, every gang is replayed."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
         function = self.function

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ...quick_dataclasses import dataclass
 from .. import abi
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
+from ..analysis.versions import Apart
 from ..ir import I32, I64, Op, Region, Site, with_pointers
 from ..ir import opcodes as oc
 from .layout import Layout, item_stride
@@ -202,6 +204,18 @@ class Frame:
             if region.space == "local":
                 base = code.hoisted(f"getelementptr i8, ptr %scratch, i64 {base}")
         return Bounds(base, "0" if writing and region.space == "constant" else size, number)
+
+    def lie_apart(self, pairs: Iterable[Apart]) -> str:
+        """Whether all do, as worked out on entry to the function."""
+        once, numbers, result = self.code.hoisted, self.unit.inventory.regions, "true"
+        for pair in sorted(pairs, key=lambda it: (numbers[it.first], numbers[it.second], it[2])):
+            a, b = self.bounds(pair.first), self.bounds(pair.second)
+            holds = once(f"icmp eq ptr {a.base}, {b.base}") if pair.or_same else "false"
+            for lower, upper in (a, b), (b, a):
+                end = once(f"getelementptr i8, ptr {lower.base}, i64 {lower.size}")
+                holds = once(f"or i1 {holds}, {once(f'icmp ule ptr {end}, {upper.base}')}")
+            result = once(f"and i1 {result}, {holds}")
+        return result
 
     def table_rows(self) -> int:
         """Row 0 is the null pointer's; the last is for numbers that name no region."""

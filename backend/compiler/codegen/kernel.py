@@ -263,6 +263,8 @@ class _KernelFunction:
             for dimension, count in left.items():
                 whole = code.value(f"icmp sge i64 {count}, {gang.extent[dimension]}")
                 code.require(whole, frame.replay_label)
+            if self.version.relies_on:
+                code.require(frame.lie_apart(self.version.relies_on), frame.replay_label)
         elif partial:
             values.mask = self._edge_mask(left)
         if self.body.sequence(body):

@@ -17,7 +17,7 @@ from ..analysis.speculation import replayable_operations
 from ..ir import BITS, I64, VOID, Function, Op, Site, Statement, all_bodies, constant
 from ..ir import opcodes as oc
 
-_MAX_WIDTH = 16
+MAX_WIDTH = 16
 """That of the widest vector type, which code generation handles anyway."""
 
 
@@ -35,7 +35,7 @@ def merge_accesses(function: Function, replays: bool) -> bool:
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         stores: list[tuple[Hashable, list[_Member]]] = [(None, [])]
         for op in body:
-            if not isinstance(op, Op) or op.opcode not in (oc.LOAD, oc.STORE) or not _may_merge(op):
+            if not isinstance(op, Op) or op.opcode not in (oc.LOAD, oc.STORE) or not may_merge(op):
                 if not isinstance(op, Op) or op.opcode.effect or op.opcode is oc.LOAD:
                     stores.append((None, []))
                 continue
@@ -63,7 +63,7 @@ def merge_accesses(function: Function, replays: bool) -> bool:
     return changed
 
 
-def _may_merge(op: Op) -> bool:
+def may_merge(op: Op) -> bool:
     region = op.args[0]
     return (
         region.opcode is oc.REGION and region.region.space != "private" and not op.access.volatile
@@ -85,7 +85,7 @@ def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
         size = member.op.access.scalar_size
         if runs:
             gap = member.position - max(map(_end, runs[-1]))
-            fits = _end(member) - runs[-1][0].position <= _MAX_WIDTH * size
+            fits = _end(member) - runs[-1][0].position <= MAX_WIDTH * size
             if fits and gap % size == 0 and gap <= gaps * size:
                 runs[-1].append(member)
                 continue
