@@ -27,6 +27,8 @@ class Optimisation(str, Enum):
     PROMOTE = "promote"
     """A private array that has only constant indices becomes variables."""
     MOVE_INVARIANTS = "move-invariants"
+    KEEP_CELLS = "keep-cells"
+    """Elements of a buffer that an item updates again and again are kept in variables."""
     STRIP_ROWS = "strip-rows"
     """A loop in which each item walks along its own row takes four steps at a time."""
     SINK_STORES = "sink-stores"

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ..options import OptionError, Settings
+from ..quick_dataclasses import replace
 from ..spelling import did_you_mean
 from . import pipeline
 from .abi import Specialisation
+from .analysis.gang import Gang
 from .analysis.inventory import take_inventory
 from .analysis.versions import Version
 from .codegen.efforts import Effort
@@ -88,7 +90,11 @@ def _report(job: Job, target: Target) -> str:
     version = pipeline.quick_version(job, target)
     tiling = "any tiles" if job.inventory.tileable else "the launch's work-groups"
     name = job.kernel.signature.name
-    lines = [f"kernel {name}: gangs of {version.gang.size} work-items, in {tiling}"]
+    size = version.gang.size
+    manner = "one work-item at a time" if size == 1 else f"gangs of {size} work-items"
+    lines = [f"kernel {name}: {manner}, in {tiling}"]
+    if size == 1:  # the notes then say why
+        version = replace(version, gang=Gang(target.lanes))
     notes = set()
     for statement, note in profile(
         version, Module(target, job.settings), tuned=False

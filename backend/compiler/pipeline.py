@@ -34,6 +34,7 @@ from .codegen.text import Module
 from .ir import Function, Kernel, Loop, operations
 from .job import Job
 from .passes.barriers import split_at_barriers
+from .passes.cells import has_cells, keep_cells, stored_buffers
 from .passes.dead_code import remove_dead_code
 from .passes.expand import Known, expand
 from .passes.generic import resolve_generic
@@ -61,6 +62,7 @@ PASSES = (
     "sanitize",
     "unroll",
     "move-invariants",
+    "keep-cells",
     "strip-rows",
     "screen",
     "sink-stores",
@@ -121,9 +123,10 @@ def tuned_versions(
     job.done("move-invariants", function)
     required = required_gang(function, job.inventory, target, job.settings.lanes, job.local_size)
     replays = allows(Optimisation.REPLAY) and required is None and not has_barriers(function)
-    stripped = _tidied(job, function)
+    with_cells, cells_rely_on = _with_cells(job, function) if replays else (function, set[Apart]())
+    stripped = _tidied(job, job.done("keep-cells", with_cells))
     strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(stripped)
-    stripped = job.done("strip-rows", _tidied(job, stripped) if strips else function)
+    stripped = job.done("strip-rows", _tidied(job, stripped) if strips else with_cells)
     choices = (
         [Plan(required, False)]
         if required
@@ -141,11 +144,12 @@ def tuned_versions(
             fallback = Version(
                 rolled, Gang(1 if screens else gang.lanes, axes=gang.axes), job.local_size
             )
-        body = stripped if replays and gang.size > 1 else function
+        body = function if screens or not replays else stripped if gang.size > 1 else with_cells
+        relies_on = set() if body is function else cells_rely_on
         if screens:  # before merging, which must know where the gang can still be replayed
             screen(body := _tidied(job, body))
             body = _tidied(job, body)
-        body, relies_on = _sunk(job, job.done("screen", body), replays)
+        body, stores_rely_on = _sunk(job, job.done("screen", body), replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), replays))
         if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
@@ -156,7 +160,7 @@ def tuned_versions(
             fallback,
             in_order=plan.in_order,
             looks_ahead=plan.looks_ahead,
-            relies_on=relies_on,
+            relies_on=frozenset(relies_on | stores_rely_on),
         )
 
 
@@ -249,11 +253,22 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
     return function
 
 
-def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, frozenset[Apart]]:
+def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
+    relies_on: set[Apart] = set()
+    for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
+        if has_cells(function, region):
+            relies_on |= keep_cells(function := _tidied(job, function), region)
+            function = _settled(job, _tidied(job, function), {}, _QUICK)
+            if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+                move_invariants(function)
+    return function, relies_on
+
+
+def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Apart]]:
     """A copy. Items in lockstep may read what their neighbours have just written."""
     function = _tidied(job, function)
     sinks = job.settings.allows(Optimisation.SINK_STORES) and not job.inventory.lockstep
-    return function, frozenset(sink_stores(function, may_test=replays) if sinks else ())
+    return function, sink_stores(function, may_test=replays) if sinks else set()
 
 
 def _merged(job: Job, function: Function, replays: bool) -> Function:

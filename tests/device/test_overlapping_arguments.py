@@ -8,51 +8,104 @@ from device_support import Device
 
 from jocl import CLKernelFault, CLMemory
 
-ITEMS, STRIDE = 256, 8
+ITEMS, STRIDE = 200, 8
 
 
-def make_steps(seed):
-    """Each sets an element of `a` or `b` from two others, all within the item's own stride."""
-    random = Random(seed)
-    targets = [(name, index) for name in "ab"[: 1 + seed % 2] for index in range(4)]
-    random.shuffle(targets)
-    if seed % 3 == 0:  # as for the channels of a pixel
-        return [(each, ("b", each[1]), each) for each in targets]
-    return [(each, *((random.choice("ab"), random.randrange(4)) for _ in "xy")) for each in targets]
+def make_step(random, depth, written):
+    """C for a statement, and a function that carries it out for the items that are `active`.
+
+    Each item keeps within its own stride of `a` and `b`.
+    """
+
+    def place(names):
+        name, index = random.choice(names), random.choice([0, 0, 1, 1, 2, 3])
+        return f"{name}[i + {index}]", lambda rows: rows[name][index]
+
+    kind = random.choice(["if", "else", "for", "set", "set"]) if depth else "set"
+    (to, target), (x, first), (y, second) = place(written), place("ab"), place("ab")
+    if kind == "set":
+
+        def assign(rows, active):
+            value = (3 * first(rows) + second(rows) + 1) & 1023
+            np.copyto(target(rows), value, where=active)
+
+        return f"{to} = (3 * {x} + {y} + 1) & 1023;", assign
+    (text, run), (other, otherwise) = (make_steps(random, depth - 1, written) for _ in "ab")
+
+    def branch(rows, active):
+        is_odd = first(rows) & 1 == 1
+        run(rows, active & is_odd)
+        if kind == "else":
+            otherwise(rows, active & ~is_odd)
+
+    def loop(rows, active):
+        counts = first(rows) & 3
+        for count in range(3):
+            run(rows, active & (count < counts))
+
+    if kind == "for":
+        return f"for (int n = {x} & 3; n; n--) {{ {text} }}", loop
+    return f"if ({x} & 1) {{ {text} }}" + f" else {{ {other} }}" * (kind == "else"), branch
 
 
-def source_of(steps):
-    def element(name, index):
-        return f"{name}[i + {index}]"
-
-    lines = [
-        f"{element(*to)} = 3 * {element(*x)} + ({element(*x)} & 1 ? {element(*y)} : 7);"
-        for to, x, y in steps
-    ]
-    head = f"kernel void k(global int *a, global int *b) {{ int i = {STRIDE} * get_global_id(0);"
-    return "\n".join([head, *lines, "}"])
+def make_steps(random, depth, written):
+    steps = [make_step(random, depth, written) for _ in range(random.randint(1, 5 - depth))]
+    texts, actions = zip(*steps, strict=True)
+    return "\n".join(texts), lambda rows, active: [each(rows, active) for each in actions]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(12))
 def test_each_item_sees_its_own_writes(monkeypatch, seed):
-    monkeypatch.setenv("JOCL_TUNE", "now:0")
-    steps, size, device = make_steps(seed), ITEMS * STRIDE, Device()
+    monkeypatch.setenv("JOCL_TUNE", f"now:{seed // 6 % 3}")
+    text, run = make_steps(Random(seed), seed % 3, "ab"[: 1 + seed % 2])
+    head = f"kernel void k(global int *a, global int *b) {{ int i = {STRIDE} * get_global_id(0);"
+    size, device = ITEMS * STRIDE, Device()
     with device.context as context:
-        program = device.build(source_of(steps))
+        program = device.build(f"{head}\n{text} }}")
         for starts in (0, size), (size, 0), (0, 0), (0, 1), (2, 0):
             memory = np.random.default_rng(seed).integers(0, 99, 2 * size, np.int32)
             expected = memory.copy()
-            rows = {
-                name: expected[start : start + size].reshape(ITEMS, STRIDE).T
-                for name, start in zip("ab", starts, strict=True)
-            }
-            for to, x, y in steps:
-                first, second = (rows[name][index] for name, index in (x, y))
-                rows[to[0]][to[1]] = 3 * first + np.where(first & 1, second, 7)
+            a, b = (expected[start : start + size].reshape(ITEMS, STRIDE).T for start in starts)
+            run({"a": a, "b": b}, np.ones(ITEMS, bool))
             views = [memory[start : start + size] for start in starts]
             buffers = [context.create_buffer(each, CLMemory.Mem.USE_BUFFER) for each in views]
             device.run(program, "k", ITEMS, *buffers)
-            np.testing.assert_array_equal(memory, expected, str(starts))
+            np.testing.assert_array_equal(memory, expected, f"{starts}\n{text}")
+
+
+@pytest.mark.parametrize("options", ["", "-jocl-unchecked"])
+def test_what_an_item_does_not_touch_may_be_missing_or_another_item_s(monkeypatch, options):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = """kernel void k(global int *v, global const int *counts) {
+        int i = get_global_id(0);
+        for (int n = 0; n < counts[i]; n++)
+            v[i / 2] += 2;
+    }"""
+    counts = np.array([3, 0, 0, 1] * 50 + [0] * 312, np.int32)
+    device = Device()
+    with device.context as context:
+        values = device.ints(100)
+        device.run(device.build(source, options), "k", 512, values, context.create_buffer(counts))
+        assert list(device.read(values)) == [6, 2] * 50
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("if (i & 1)\n v[i] = 1;\n else\n v[i] = 2;", 3),
+        (
+            "for (int r = 0; r < *n; r++) {\n v[i + r] = 0;\n for (int s = *n; s--;) v[i + r]++; }",
+            3,
+        ),
+    ],
+)
+def test_a_write_that_is_put_off_is_still_a_fault(monkeypatch, body, line):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = f"kernel void k(global int *v, global int *n) {{ int i = get_global_id(0);\n{body} }}"
+    device = Device()
+    with device.context as context, pytest.raises(CLKernelFault, match=f":{line}:.*bounds write"):
+        numbers = context.create_buffer(np.array([1, 0], np.int32))
+        device.run(device.build(source), "k", 256, device.ints(255), numbers)
 
 
 @pytest.mark.parametrize(("lengths", "words"), [((599, 600), "write"), ((600, 599), "read")])

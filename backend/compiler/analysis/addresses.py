@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from ..ir import (
     BITS,
@@ -45,6 +46,34 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
         else:
             terms[op] += factor
     return {op: factor for op, factor in terms.items() if factor}, rest
+
+
+class Span(NamedTuple):
+    """The bytes that an access touches, counted from the sum of its offset's terms."""
+
+    terms: frozenset[tuple[Op, int]]
+    start: int
+    end: int
+
+    def distance_from(self, other: Span) -> int | None:
+        """If it is fixed, and so small that an int which wraps around cannot make it zero."""
+        distance = self.start - other.start
+        return distance if self.terms == other.terms and abs(distance) < 1 << 30 else None
+
+    def lies_beside(self, other: Span) -> bool:
+        """Whether they are sure not to overlap if they are in the same region."""
+        is_known = self.distance_from(other) is not None
+        return is_known and (self.end <= other.start or other.end <= self.start)
+
+
+def span_of(access: Op) -> Span:
+    terms, start = linear_form(access.args[1])
+    return Span(frozenset(terms.items()), start, start + access.access.size)
+
+
+def is_argument(region: Region) -> bool:
+    """Whether it is a buffer or an image. All other regions are known to lie apart."""
+    return region.parameter is not None and region.space != "local" and not region.size
 
 
 def escaping_regions(ops: list[Op]) -> set[Region]:

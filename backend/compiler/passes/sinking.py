@@ -10,76 +10,50 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 from ...quick_dataclasses import dataclass, field
-from ..analysis.addresses import linear_form
+from ..analysis.addresses import Span, is_argument, span_of
 from ..analysis.versions import Apart
-from ..ir import Function, Jump, Loop, Op, Region, Statement, all_bodies, walk
+from ..ir import Function, Jump, Loop, Op, Statement, all_bodies, walk
 from ..ir import opcodes as oc
 from .merging import MAX_WIDTH, may_merge
 
 _MOST_GROUPS = 8
 """That wait at one time. It keeps the pass linear."""
-_NO_WRAP = 1 << 31
-"""Offsets that differ by less stay different if an int in one of them wraps around."""
-
-
-@dataclass(slots=True)
-class _Access:
-    op: Op
-    terms: Hashable
-    start: int
-    end: int
 
 
 @dataclass(slots=True)
 class _Group:
     """Neighbouring stores, and what must hold for them to pass the statements since the last."""
 
-    stores: list[_Access]
+    stores: dict[Op, Span] = field(default_factory=dict)
     needs: set[Apart] = field(default_factory=set)
 
-    def takes(self, store: _Access) -> bool:
-        places = [place for each in (*self.stores, store) for place in (each.start, each.end)]
-        fits = max(places) - min(places) <= MAX_WIDTH * store.op.access.scalar_size
-        return fits and all(_lie_apart(store, each) for each in self.stores)
+    def takes(self, store: Op, span: Span) -> bool:
+        places = [place for each in (*self.stores.values(), span) for place in each[1:]]
+        fits = max(places) - min(places) <= MAX_WIDTH * store.access.scalar_size
+        return fits and all(map(span.lies_beside, self.stores.values()))
 
-    def passes(self, other: _Access, may_test: bool) -> bool:
-        own, region = self.stores[0].op.args[0].region, other.op.known_region
-        if region is None or other.op.access.volatile:
+    def passes(self, other: Op, span: Span, may_test: bool) -> bool:
+        own, region = next(iter(self.stores)).args[0].region, other.known_region
+        if region is None or other.access.volatile:
             return False
-        is_beside = all(_lie_apart(other, each) for each in self.stores)
+        is_beside = all(map(span.lies_beside, self.stores.values()))
         if region is own:
             return is_beside
-        if _is_argument(own) and _is_argument(region):
+        if is_argument(own) and is_argument(region):
             self.needs.add(Apart(own, region, or_same=is_beside))
             return may_test
         return True
 
 
-def _is_argument(region: Region) -> bool:
-    """Whether it is a buffer or an image. All other regions are known to lie apart."""
-    return region.parameter is not None and region.space != "local" and not region.size
-
-
-def _lie_apart(a: _Access, b: _Access) -> bool:
-    """If they were in the same region."""
-    gap = max(a.start - b.end, b.start - a.end)
-    return a.terms == b.terms and 0 <= gap < _NO_WRAP
-
-
-def _described(op: Op) -> _Access:
-    terms, start = linear_form(op.args[1])
-    return _Access(op, frozenset(terms.items()), start, start + op.access.size)
-
-
-def _accesses_in(statement: Statement) -> list[_Access] | None:
+def _accesses_in(statement: Statement) -> dict[Op, Span] | None:
     """None if it does anything else that a store must not pass, or may not come to its end."""
-    inside, found = set(walk([statement])), []
+    inside, found = set(walk([statement])), {}
     for each in walk([statement]):
         if isinstance(each, Loop) or (isinstance(each, Jump) and each.target not in inside):
             return None
         if isinstance(each, Op) and not (each.opcode.pure or each.opcode in (oc.GET, oc.SET)):
             if each.opcode in (oc.LOAD, oc.STORE):
-                found.append(_described(each))
+                found[each] = span_of(each)
             elif each.opcode is not oc.PART:
                 return None
     return found
@@ -97,7 +71,7 @@ def sink_stores(function: Function, may_test: bool) -> set[Apart]:
 def _sink(body: list[Statement], may_test: bool) -> set[Apart]:
     needs: set[Apart] = set()
     waiting: dict[Hashable, _Group] = {}
-    group_of: dict[Statement, list[_Access]] = {}
+    groups: list[_Group] = []
     for statement in body:
         accesses = _accesses_in(statement)
         if accesses is None:
@@ -105,20 +79,21 @@ def _sink(body: list[Statement], may_test: bool) -> set[Apart]:
             continue
         key = joined = None
         if isinstance(statement, Op) and statement.opcode is oc.STORE and may_merge(statement):
-            key = statement.args[0], statement.access.scalar_size, accesses[0].terms
+            key = statement.args[0], statement.access.scalar_size, accesses[statement].terms
             joined = waiting.pop(key, None)
-        for other in accesses:
-            waiting = {at: each for at, each in waiting.items() if each.passes(other, may_test)}
+        for other in accesses.items():
+            waiting = {at: each for at, each in waiting.items() if each.passes(*other, may_test)}
         if key and len(waiting) < _MOST_GROUPS:
-            if not (joined and joined.takes(accesses[0])):
-                joined = _Group([])
-            joined.stores.append(accesses[0])
+            (store,) = accesses.items()
+            if not (joined and joined.takes(*store)):
+                groups.append(joined := _Group())
+            joined.stores |= accesses
             needs |= joined.needs
-            waiting[key], group_of[statement] = joined, joined.stores
-    body[:] = [
-        moved
-        for statement in body
-        if (stores := group_of.get(statement)) is None or stores[-1].op is statement
-        for moved in ([each.op for each in stores] if stores else [statement])
-    ]
+            waiting[key] = joined
+    changes: dict[Statement, list[Statement]] = {}
+    for group in groups:
+        *earlier, last = group.stores
+        changes.update((each, []) for each in earlier)
+        changes[last] = [*earlier, last]
+    body[:] = [new for each in body for new in changes.get(each, [each])]
     return needs

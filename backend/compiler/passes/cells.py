@@ -1,0 +1,301 @@
+"""Keeps in variables the few elements of a buffer that a work-item uses as if they were variables.
+
+That is so in `sum[i] += x` within a loop, for a generator's state, and for a pixel that each arm
+of a branch writes. These *cells* are read before their first use and written after their last, if
+the source wrote them. The early read checks their bounds, so it must be one that replays the gang.
+Where it is too late for that, a cell that begins with a write needs no such read.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from ..analysis.addresses import Span, is_argument, span_of
+from ..analysis.speculation import is_visible
+from ..analysis.versions import Apart
+from ..ir import (
+    I1,
+    I64,
+    VOID,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Op,
+    Region,
+    Statement,
+    Var,
+    all_bodies,
+    bodies,
+    constant,
+    operations,
+    walk,
+)
+from ..ir import opcodes as oc
+
+_MOST_CELLS = 32
+_MOST_REGIONS = 8
+_MOST_STRETCHES = 16
+_MOST_OFFSET_OPERATIONS = 40
+"""These bound the registers and the time that it takes."""
+
+
+class _Unsuited(Exception):
+    pass
+
+
+def stored_buffers(function: Function) -> list[Region]:
+    stores = (op for op in operations(function.body) if op.opcode is oc.STORE)
+    regions = dict.fromkeys(op.known_region for op in stores)
+    return [each for each in regions if each and each.space == "global"][:_MOST_REGIONS]
+
+
+def has_cells(function: Function, region: Region) -> bool:
+    return next(_stretches(function, region), None) is not None
+
+
+def keep_cells(function: Function, region: Region) -> set[Apart]:
+    """Returns what the version must test before it runs a gang. `expand` then restores SSA form."""
+    needs: set[Apart] = set()
+    for stretch in islice(_stretches(function, region), _MOST_STRETCHES):
+        stretch.rewrite(function)
+        needs |= stretch.needs
+    return needs
+
+
+def _stretches(function: Function, region: Region) -> Iterator[_Stretch]:
+    """Each may be rewritten before the next is asked for."""
+    if whole := _with_all_uses(function.body, region):
+        yield whole
+        return
+    for body in reversed(all_bodies(function.body)):
+        for part in reversed(_accumulations(body, region)):
+            with suppress(_Unsuited):
+                yield _Stretch(body, part, region, reads_early=False)
+
+
+def _uses(body: list[Statement], region: Region) -> list[Op]:
+    return [op for op in operations(body) if op.opcode.accesses and op.known_region is region]
+
+
+def _with_all_uses(body: list[Statement], region: Region) -> _Stretch | None:
+    """The innermost, so that a read does not come before the test that guards it."""
+    places = [index for index, statement in enumerate(body) if _uses([statement], region)]
+    if not places:
+        return None
+    effects = (at for at in range(places[0]) if any(map(is_visible, operations([body[at]]))))
+    places = [*islice(effects, 1), *places]  # the early reads must come before any
+    first = body[places[0]]
+    inner = [each for each in bodies(first) if _uses(each, region)]
+    is_within = len(places) == len(inner) == 1 and not isinstance(first, Loop)
+    if is_within and inner[0] is not bodies(first)[0]:  # replay ends at the other arm's first write
+        is_within = not any(map(is_visible, operations(bodies(first)[0])))
+    if is_within and (found := _with_all_uses(inner[0], region)):
+        return found
+    try:
+        return _Stretch(body, slice(places[0], places[-1] + 1), region, reads_early=True)
+    except _Unsuited:
+        return None
+
+
+def _accumulations(body: list[Statement], region: Region) -> list[slice]:
+    """Each begins with a write, and has no other address in the region than that write's."""
+    parts: list[slice] = []
+    written = None
+    for index, statement in enumerate(body):
+        uses = _uses([statement], region)
+        places = {(op.args[1], op.access.type, op.access.width) for op in uses}
+        if places == written:
+            parts[-1] = slice(parts[-1].start, index + 1)
+        elif uses == [statement] and uses[0].opcode is oc.STORE:
+            written = places
+            parts.append(slice(index, index + 1))
+        elif uses:
+            written = None
+    return [part for part in parts if part.stop > part.start + 1]
+
+
+class _Stretch:
+    """Statements in which all accesses of a region are at fixed distances from one another."""
+
+    def __init__(
+        self, body: list[Statement], part: slice, region: Region, *, reads_early: bool
+    ) -> None:
+        self._body, self._part, self._region = body, part, region
+        self._reads_early = reads_early
+        self._inside = set(walk(body[part]))
+        self._spans: dict[Op, Span] = {}
+        for each in walk(body[part]):
+            if isinstance(each, Jump) and each.target not in self._inside:
+                raise _Unsuited
+            if isinstance(each, Loop) and _is_endless(each):
+                raise _Unsuited
+            if isinstance(each, Op) and each.opcode in (oc.LOAD, oc.STORE):
+                if each.known_region is None or each.access.volatile:
+                    raise _Unsuited
+                self._spans[each] = span_of(each)
+            elif isinstance(each, Op) and (each.opcode.effect or each.opcode.collective):
+                raise _Unsuited
+        self._own = [op for op in self._spans if op.known_region is region]
+        self._model = model = self._own[0]
+        self._origin, self._size = self._spans[model], model.access.scalar_size
+        if not all(map(self._lines_up, self._own)):
+            raise _Unsuited
+        self._cells = sorted({cell for op in self._own for cell in self._cells_of(op)})
+        self._prelude: list[Statement] = []
+        self._copies: dict[Op, Op] = {}
+        self._base = self._copied(model.args[1])
+        self.needs: set[Apart] = set()
+        self._writes: Counter[int] = Counter()
+        self._saves_accesses = False
+        self._follow(body[part], set(), is_repeated=False)
+        if len(self._cells) > _MOST_CELLS or not self._saves_accesses:
+            raise _Unsuited
+
+    def _lines_up(self, op: Op) -> bool:
+        span = self._spans[op]
+        distance = span.distance_from(self._origin)
+        return (
+            distance is not None
+            and not distance % self._size
+            and (op.access.scalar_size == self._size)
+        )
+
+    def _cells_of(self, op: Op) -> range:
+        """Each is named by its position."""
+        return range(self._spans[op].start, self._spans[op].end, self._size)
+
+    def _copied(self, value: Op) -> Op:
+        """The same value, before the stretch."""
+        if value in self._inside and value not in self._copies:
+            self._copies[value] = value
+            if not value.opcode.pure or len(self._copies) > _MOST_OFFSET_OPERATIONS:
+                raise _Unsuited
+            args = tuple(map(self._copied, value.args))
+            self._copies[value] = Op(value.opcode, value.type, args, value.attribute)
+            self._prelude.append(self._copies[value])
+        return self._copies.get(value, value)
+
+    def _follow(self, body: list[Statement], dirty: set[int], *, is_repeated: bool) -> None:
+        """`dirty` has the cells that may have been written so far."""
+        for statement in body:
+            if isinstance(statement, If):
+                other = set(dirty)
+                self._follow(statement.then, dirty, is_repeated=is_repeated)
+                self._follow(statement.otherwise, other, is_repeated=is_repeated)
+                dirty |= other
+            elif isinstance(statement, Op):
+                if statement in self._spans:
+                    self._meet(statement, dirty, is_repeated)
+            elif not isinstance(statement, Jump):
+                (inner,) = bodies(statement)
+                if isinstance(statement, Loop):
+                    for op in operations(inner):
+                        if op.opcode is oc.STORE and op.known_region is self._region:
+                            dirty.update(self._cells_of(op))
+                self._follow(inner, dirty, is_repeated=is_repeated or isinstance(statement, Loop))
+
+    def _meet(self, access: Op, dirty: set[int], is_repeated: bool) -> None:
+        region, writes = access.args[0].region, access.opcode is oc.STORE
+        if region is self._region:
+            cells = self._cells_of(access)
+            if writes:
+                self._writes.update(cells)
+                self._saves_accesses |= is_repeated or self._writes[cells[0]] > 1
+                dirty.update(cells)
+            else:
+                self._saves_accesses |= not dirty.isdisjoint(cells)
+        elif (writes or dirty) and is_argument(region) and is_argument(self._region):
+            span, terms = self._spans[access], self._origin.terms
+            at_stake = self._cells if writes else dirty
+            touched = (Span(terms, at, at + self._size) for at in at_stake)
+            self.needs.add(Apart(self._region, region, all(map(span.lies_beside, touched))))
+
+    def rewrite(self, function: Function) -> None:
+        type = self._model.access.type
+        variables = {cell: Var(type) for cell in self._cells}
+        flags = self._flags()
+        values: dict[Op, list[Op]] = {}
+        changes: dict[Statement, list[Statement]] = {}
+        for op in self._own:
+            cells = self._cells_of(op)
+            if op.opcode is oc.LOAD:
+                values[op] = [Op(oc.GET, type, (), variables[cell]) for cell in cells]
+                changes[op] = [*values[op]]
+                continue
+            changes[op] = [_set(flags[cell], constant(I1, 1)) for cell in cells]
+            for cell, value in zip(cells, op.args[2:], strict=True):
+                changes[op] += (bits := Op(oc.BITCAST, type, (value,))), _set(variables[cell], bits)
+        self._body[self._part] = [
+            *self._prelude,
+            *(self._reads(variables) if self._reads_early else ()),
+            *(_set(flag, constant(I1, 0)) for flag in dict.fromkeys(flags.values())),
+            *self._body[self._part],
+            *(
+                self._writes_if_set(variables, flags)
+                if self._reads_early
+                else self._write(variables)
+            ),
+        ]
+        for body in all_bodies(function.body):
+            body[:] = [new for each in body for new in changes.get(each, [each])]
+            for each in body:
+                if isinstance(each, Op) and each.opcode is oc.PART and each.args[0] in values:
+                    each.args = (values[each.args[0]][each.index],)
+                    each.opcode, each.attribute = oc.BITCAST, None
+
+    def _flags(self) -> dict[int, Var]:
+        """Whether each cell has been written. Those that are always written together share one."""
+        places: defaultdict[int, set[Hashable]] = defaultdict(set)
+        for number, body in enumerate(all_bodies(self._body[self._part])):
+            run = 0
+            for op in body:
+                if not isinstance(op, Op):
+                    run += 1
+                elif op.opcode is oc.STORE and op.known_region is self._region:
+                    for cell in self._cells_of(op):
+                        places[cell].add((number, run))
+        shared: defaultdict[Hashable, Var] = defaultdict(lambda: Var(I1))
+        return {cell: shared[frozenset(places[cell])] for cell in sorted(places)}
+
+    def _offset(self, cell: int) -> Op:
+        return Op(oc.ADD, I64, (self._base, constant(I64, cell - self._origin.start)))
+
+    def _reads(self, variables: dict[int, Var]) -> list[Statement]:
+        model, made = self._model, list[Statement]()
+        # Marked like this, it is checked even if it is unused or checks are off.
+        access = model.access._replace(width=1, merged=((1, model.site),), stored=1)
+        for cell, variable in variables.items():
+            load = Op(oc.LOAD, VOID, (model.args[0], offset := self._offset(cell)), access)
+            value = Op(oc.PART, access.type, (load,), 0)
+            made += offset, load, value, _set(variable, value)
+        return made
+
+    def _write(self, variables: dict[int, Var]) -> list[Statement]:
+        """As the first, so that out of bounds it is the same fault."""
+        values = [Op(oc.GET, each.type, (), each) for each in variables.values()]
+        args = self._model.args[0], self._base, *values
+        return [*values, Op(oc.STORE, VOID, args, self._model.access)]
+
+    def _writes_if_set(self, variables: dict[int, Var], flags: dict[int, Var]) -> list[Statement]:
+        model, arms = self._model, defaultdict[Var, list[Statement]](list)
+        access = model.access._replace(width=1, stored=0)
+        for cell, flag in flags.items():
+            offset, value = self._offset(cell), Op(oc.GET, access.type, (), variables[cell])
+            arms[flag] += offset, value, Op(oc.STORE, VOID, (model.args[0], offset, value), access)
+        made: list[Statement] = []
+        for flag, arm in arms.items():
+            made += (is_set := Op(oc.GET, I1, (), flag)), If(is_set, arm, [], model.site)
+        return made
+
+
+def _is_endless(loop: Loop) -> bool:
+    inside = set(walk(loop.body))
+    return all(each.target in inside for each in inside if isinstance(each, Jump))
+
+
+def _set(variable: Var, value: Op) -> Op:
+    return Op(oc.SET, VOID, (value,), variable)
