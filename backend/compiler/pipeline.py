@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
 from .codegen.plans import Plan, quick_gang, required_gang, tuned_gangs
 from .codegen.text import Module
-from .ir import Function, Kernel, Loop, operations
+from .ir import Function, Kernel, Loop, Op, operations
 from .job import Job
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -272,7 +272,14 @@ def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Ap
 
 
 def _merged(job: Job, function: Function, replays: bool) -> Function:
-    merges = job.settings.allows(Optimisation.MERGE_ACCESSES) and merge_accesses(function, replays)
+    ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
+
+    def is_in_bounds(load: Op) -> bool:
+        last = job.unit.known_size(load.args[0].region) - load.access.size
+        return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
+
+    allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
+    merges = allowed and merge_accesses(function, replays, is_in_bounds)
     return _tidied(job, function) if merges else function
 
 

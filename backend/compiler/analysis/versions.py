@@ -53,16 +53,18 @@ class Version:
     """Where one does not hold, every gang is replayed."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
-        function = self.function
         return Shapes(
-            function,
+            self.function,
             self.gang,
-            Ranges(function, counted_loops(function), self._query_ranges(tuned)),
+            self.ranges(tuned),
             self.split.masked if self.split else (),
             replay=self.fallback is not None,
             guesses=settings.allows(Optimisation.GUESS_STRIDES),
             parameters=parameters,
         )
+
+    def ranges(self, tuned: bool) -> Ranges:
+        return Ranges(self.function, counted_loops(self.function), self._query_ranges(tuned))
 
     def _query_ranges(self, tuned: bool) -> dict[tuple[str, int], Range]:
         ranges: dict[tuple[str, int], Range] = {("work_dim", 0): (1, 3)}

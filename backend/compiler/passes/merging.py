@@ -1,14 +1,14 @@
 """Merges accesses of neighbouring scalars, such as a struct's fields, into one wide access.
 
 That saves bounds checks, and turns several gathers into whole-vector loads and shuffles. Loads are
-merged only where a failed check replays the gang, since the wide load may reach further than the
-narrow ones would have.
+merged only where a failed check replays the gang, or where none can fail, since the wide load may
+reach further than the narrow ones would have.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,14 +27,16 @@ class _Member(NamedTuple):
     op: Op
 
 
-def merge_accesses(function: Function, replays: bool) -> bool:
+def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op], bool]) -> bool:
     """Returns whether any were; `expand` then tidies up."""
     changed = False
     replayable = replayable_operations(function) if replays else set()
     for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         stores: list[tuple[Hashable, list[_Member]]] = [(None, [])]
+        effects = 0
         for op in body:
+            effects += not isinstance(op, Op) or op.opcode.effect
             if not isinstance(op, Op) or op.opcode not in (oc.LOAD, oc.STORE) or not may_merge(op):
                 if not isinstance(op, Op) or op.opcode.effect or op.opcode is oc.LOAD:
                     stores.append((None, []))
@@ -47,6 +49,8 @@ def merge_accesses(function: Function, replays: bool) -> bool:
                 stores[-1][1].append(_Member(position, op))
             elif op in replayable:
                 loads[key].append(_Member(position, op))
+            elif _is_strided(op, terms) and is_in_bounds(op):
+                loads[key, effects].append(_Member(position, op))
         changes: dict[Statement, list[Statement]] = {}
         new_parts: dict[Op, list[Op]] = {}
         for members in loads.values():
@@ -68,6 +72,15 @@ def may_merge(op: Op) -> bool:
     return (
         region.opcode is oc.REGION and region.region.space != "private" and not op.access.volatile
     )
+
+
+def _is_strided(load: Op, terms: dict[Op, int]) -> bool:
+    """Whether neighbouring items read with gaps between them. Other loads are cheap as they are."""
+    for term, factor in terms.items():
+        id = term.args[0] if term.opcode is oc.TRUNC else term
+        if id.opcode is oc.WORK_ITEM and id.query == ("local_id", 0):
+            return abs(factor) > load.access.size
+    return False
 
 
 def _end(member: _Member) -> int:
