@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable
 
@@ -84,6 +85,11 @@ class Job:
                     if offset in constants:
                         known[ImageField(region, name)] = constants[offset]
         return known
+
+    def without(self, optimisation: Optimisation) -> Job:
+        twin = copy.copy(self)
+        twin.settings = replace(self.settings, disabled=(*self.settings.disabled, optimisation))
+        return twin
 
     def done(self, name: str, function: Function) -> Function:
         """Notes that the pass of this name has run."""

@@ -14,8 +14,8 @@ a kernel past a limit.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
+from .analysis.calls import reachable
 from .analysis.gang import Gang
 from .analysis.versions import Apart, Version, has_barriers
 from .analysis.waiting import waiting_loops
@@ -32,6 +33,7 @@ from .codegen.objects import compile_functions
 from .codegen.plans import Plan, quick_gang, required_gang, tuned_gangs
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, operations
+from .ir import opcodes as oc
 from .job import Job
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -115,45 +117,65 @@ def quick_version(job: Job, target: Target) -> Version:
 def tuned_versions(
     job: Job, launch: Specialisation, target: Target, wanted: range
 ) -> Iterator[Version]:
-    allows = job.settings.allows
-    wide, narrow = (_DRAFT, _QUICK) if job.unit.is_draft else (_TUNED, _NARROW)
-    function, rolled = _optimised(job, wide), None
-    if allows(Optimisation.MOVE_INVARIANTS):
-        move_invariants(function)
-    job.done("move-invariants", function)
-    required = required_gang(function, job.inventory, target, job.settings.lanes, job.local_size)
-    replays = allows(Optimisation.REPLAY) and required is None and not has_barriers(function)
-    with_cells, cells_rely_on = _with_cells(job, function) if replays else (function, set[Apart]())
-    stripped = _tidied(job, job.done("keep-cells", with_cells))
-    strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(stripped)
-    stripped = job.done("strip-rows", _tidied(job, stripped) if strips else with_cells)
-    choices = (
-        [Plan(required, False)]
-        if required
-        else tuned_gangs(
-            _merged(job, _sunk(job, stripped, replays)[0], replays),
-            launch,
-            Module(target, job.settings),
-            is_draft=job.unit.is_draft,
-        )
-    )
-    for plan in islice(choices, wanted.start, wanted.stop):
-        gang, replays, screens, fallback = plan.gang, plan.replays, plan.screens, None
-        if replays:
-            rolled = rolled or _optimised(job, narrow)
-            fallback = Version(
-                rolled, Gang(1 if screens else gang.lanes, axes=gang.axes), job.local_size
-            )
-        body = function if screens or not replays else stripped if gang.size > 1 else with_cells
-        relies_on = set() if body is function else cells_rely_on
-        if screens:  # before merging, which must know where the gang can still be replayed
+    forms, has_bytes = _Forms(job, target), _moves_narrow_vectors(job.kernel)
+    for plan in islice(forms.plans(launch, has_bytes), wanted.start, wanted.stop):
+        if has_bytes and plan.gang.size == 1:  # joined into words, LLVM cannot find the lanes
+            yield _Forms(job.without(Optimisation.WORDS), target).version(plan)
+        else:
+            yield forms.version(plan)
+
+
+def _moves_narrow_vectors(kernel: Kernel) -> bool:
+    """Such as `uchar16` and `short8`."""
+    ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
+    accesses = (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
+    return any(each.scalar_size < 4 and each.size >= 16 for each in accesses)
+
+
+class _Forms:
+    """A kernel after the passes that several of its tuned versions share."""
+
+    def __init__(self, job: Job, target: Target) -> None:
+        self._job, self._target, allows = job, target, job.settings.allows
+        self._plain = plain = _optimised(job, _DRAFT if job.unit.is_draft else _TUNED)
+        if allows(Optimisation.MOVE_INVARIANTS):
+            move_invariants(plain)
+        job.done("move-invariants", plain)
+        lanes = job.settings.lanes
+        self._required = required_gang(plain, job.inventory, target, lanes, job.local_size)
+        replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
+        self._replays = replays
+        self._with_cells, self._relies_on = _with_cells(job, plain) if replays else (plain, set())
+        copy = _tidied(job, job.done("keep-cells", self._with_cells))
+        strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(copy)
+        self._stripped = job.done("strip-rows", _tidied(job, copy) if strips else self._with_cells)
+
+    @cached_property
+    def _rolled(self) -> Function:
+        return _optimised(self._job, _QUICK if self._job.unit.is_draft else _NARROW)
+
+    def plans(self, launch: Specialisation, has_bytes: bool) -> Iterable[Plan]:
+        if self._required:
+            return [Plan(self._required, False)]
+        job, module = self._job, Module(self._target, self._job.settings)
+        merged = _merged(job, _sunk(job, self._stripped, self._replays)[0], self._replays)
+        return tuned_gangs(merged, launch, module, is_draft=job.unit.is_draft, has_bytes=has_bytes)
+
+    def version(self, plan: Plan) -> Version:
+        job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
+        if plan.replays:
+            narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
+            fallback = Version(self._rolled, narrow, job.local_size)
+        if plan.screens:  # before merging, which must know where the gang can still be replayed
             screen(body := _tidied(job, body))
             body = _tidied(job, body)
-        body, stores_rely_on = _sunk(job, job.done("screen", body), replays)
-        body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), replays))
-        if gang.size == 1 and allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
+        elif plan.replays:
+            body, relies_on = self._stripped if gang.size > 1 else self._with_cells, self._relies_on
+        body, stores_rely_on = _sunk(job, job.done("screen", body), plan.replays)
+        body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
+        if gang.size == 1 and job.settings.allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
             body = _tidied(job, body)
-        yield Version(
+        return Version(
             job.done("hoist-checks", body),
             gang,
             job.local_size,

@@ -345,6 +345,61 @@ def page_rank(rng: Generator) -> Case:
     return Case([launch], [Expect(out, 0.15 / n + 0.85 * shares, 256 * EPS)])
 
 
+def white_balance(rng: Generator) -> Case:
+    n = 2**21
+    pixels, tables = rng.integers(0, 256, (n, 3), uint8), rng.integers(0, 256, (3, 256), uint8)
+    out = output(3 * n, uint8)
+    launch = Launch("balance", [Buffer(pixels.ravel()), out, Buffer(tables.ravel())], (n,))
+    return Case([launch], [Expect(out, tables[np.arange(3), pixels].ravel())])
+
+
+def bouncing(rng: Generator) -> Case:
+    n, dt = 2**19, 1 / 16
+    before = (rng.integers(-16, 256, (n, 6)) / 16).astype(float32)  # so that every step is exact
+    x, y, vx, vy, life, bounces = before.T.astype(float)
+    vy -= 8 * dt
+    y += vy * dt
+    vy[y < 0] *= -0.75
+    want = np.stack([x + vx * dt, np.maximum(y, 0), vx, vy, life - dt, bounces + (y < 0)], 1)
+    particles = Buffer(before, "inout")
+    return Case([Launch("advance", [particles, float32(dt)], (n,))], [Expect(particles, want)])
+
+
+def demosaic(rng: Generator) -> Case:
+    width, height = 1280, 720
+    raw, rgb = rng.integers(0, 4096, (height + 2, width + 2), np.uint16), output((height, width, 3))
+    near = sliding_window_view(raw.astype(float), (3, 3))
+    own, corners = near[..., 1, 1], near[..., ::2, ::2].mean((2, 3))
+    across, along = near[..., 1, ::2].mean(2), near[..., ::2, 1].mean(2)
+    sides, want = (across + along) / 2, np.empty((height, width, 3))
+    colours = (
+        (own, sides, corners),
+        (across, own, along),
+        (along, own, across),
+        (corners, sides, own),
+    )
+    for (y, x), channels in zip(np.ndindex(2, 2), colours, strict=True):
+        want[y::2, x::2] = np.stack(channels, 2)[y::2, x::2]
+    launch = Launch("demosaic", [Buffer(raw), rgb, int32(width)], (width, height), (16, 16))
+    return Case([launch], [Expect(rgb, want)])
+
+
+def matmul_blocked(rng: Generator) -> Case:
+    n = 512
+    (a, b), c = rng.random((2, n, n), float32), output((n, n))
+    launch = Launch("multiply", [Buffer(a), Buffer(b), c, int32(n)], (n // 4, n // 4), (16, 16))
+    want = a.astype(float) @ b
+    return Case([launch], [Expect(c, want, n * EPS * want)])
+
+
+def wide_bytes(rng: Generator) -> Case:
+    items, count = 256, 2048
+    a, b = rng.integers(0, 256, (2, 16 * items * count), uint8)
+    out = output(a.size, uint8)
+    launch = Launch("average", [Buffer(a), Buffer(b), out, int32(count)], (items,), (1,))
+    return Case([launch], [Expect(out, np.minimum((a.astype(int) + b) // 2 + 10, 255))])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -375,4 +430,9 @@ WORKLOADS = [
     gelu,
     hadamard,
     page_rank,
+    white_balance,
+    bouncing,
+    demosaic,
+    matmul_blocked,
+    wide_bytes,
 ]

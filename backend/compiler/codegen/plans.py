@@ -165,9 +165,9 @@ def _power_of_two_below(number: float) -> int:
 
 
 def tuned_gangs(
-    function: Function, launch: Specialisation, module: Module, *, is_draft: bool
+    function: Function, launch: Specialisation, module: Module, *, is_draft: bool, has_bytes: bool
 ) -> Iterator[Plan]:
-    """The most promising first."""
+    """The most promising first. `has_bytes` says that the source has vectors like `uchar16`."""
     extent, target = launch.local_size or launch.extent, module.target
     allows = module.settings.allows
     axes, found = _best_axes(function, launch, extent, module)
@@ -218,8 +218,9 @@ def tuned_gangs(
         plans.insert(1, plan(Gang(lanes, 1, rows, axes)))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
-    if prefers_scalar or found.wide or found.scattered or is_divergent:
-        plans.insert(0 if prefers_scalar else 1 if found.wide else 2, plan(scalar))
+    is_wide = found.wide or has_bytes
+    if prefers_scalar or is_wide or found.scattered or is_divergent:
+        plans.insert(0 if prefers_scalar else 1 if is_wide else 2, plan(scalar))
     if replays and _walks_lists(found):
         # Looking ahead only costs time if the table fits in the cache.
         plans.insert(1, Plan(scalar, True))

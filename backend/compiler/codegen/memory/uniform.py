@@ -5,8 +5,11 @@ from __future__ import annotations
 from ...ir import Op
 from ..faults import report
 from ..frame import Bounds
+from ..operands import vector_type
 from .strategy import Attempt, Strategy
 from .strays import Places, read_stray
+
+_REGISTER_BYTES = 16
 
 
 class Uniform(Strategy):
@@ -23,6 +26,8 @@ class Uniform(Strategy):
             tests.append(self.fits(bounds, row, 0, self.size))
 
         def store() -> list[str]:
+            if self._is_whole:
+                return self._store_whole(bounds, offset)
             for index, value in enumerate(self.op.args[2:]):
                 scalar = self._last_active(value, row)
                 address = self._element(bounds, offset, index)
@@ -60,7 +65,28 @@ class Uniform(Strategy):
         first = self.code.at(bounds.base, offset)
         return self.code.at(first, index * self.access.scalar_size) + ", align 1"
 
+    @property
+    def _is_whole(self) -> bool:
+        """Whether the source's vector moves as one. LLVM then joins the operations on its lanes,
+        where it would otherwise try to vectorise the loop around them."""
+        access = self.access
+        is_vector = access.size >= _REGISTER_BYTES and not (access.merged or access.volatile)
+        return is_vector and self.gang.size == 1 and self.frame.unit.tuned
+
+    def _store_whole(self, bounds: Bounds, offset: str) -> list[str]:
+        code, type, whole = self.code, vector_type(self.access.type, self.access.width), "poison"
+        for index, value in enumerate(self.op.args[2:]):
+            scalar = f"{self.access.type} {self.values.scalar(value)}"
+            whole = code.value(f"insertelement {type} {whole}, {scalar}, i32 {index}")
+        code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
+        return []
+
     def _load_scalars(self, bounds: Bounds, offset: str) -> list[str]:
+        if self._is_whole:
+            code, type = self.code, vector_type(self.access.type, self.access.width)
+            whole = code.value(f"load {type}, ptr {self._element(bounds, offset, 0)}")
+            lanes = range(self.access.width)
+            return [code.value(f"extractelement {type} {whole}, i32 {lane}") for lane in lanes]
         load = f"load {self._volatile}{self.access.type}, ptr "
         addresses = [self._element(bounds, offset, index) for index in range(self.access.width)]
         return [self.code.value(load + address) for address in addresses]
