@@ -100,3 +100,16 @@ def broken_functions():
 def test_the_verifier_refuses(words, body):
     with pytest.raises(InvalidIR, match=f"after the pass 'inline', .*{words}"):
         verify(ir.Function("f", body=body), "inline")
+
+
+@pytest.mark.parametrize(("test", "is_guessed"), [("y < n", True), ("(y - 1) % 2 == 0", False)])
+def test_rows_are_guessed_to_agree_on_a_boundary_but_not_on_parity(test, is_guessed):
+    source = f"""kernel void k(global float *v, int n) {{
+        int x = get_global_id(0), y = get_global_id(1);
+        if ({test}) v[y * n + x] = 1;
+    }}"""
+    (kernel,) = lower(source)[0].kernels
+    narrow = pipeline.quick_version(pipeline.Job(kernel, Settings()), TARGET)
+    wide = replace(narrow, gang=replace(narrow.gang, rows=4), fallback=narrow)
+    guesses = wide.shapes(Settings(), tuned=True).guesses
+    assert any(op.opcode.compares for op in guesses) == is_guessed

@@ -90,6 +90,8 @@ class Ranges:
         if other_low > 0:
             if name is oc.UREM or (name is oc.SREM and low >= 0):
                 return 0, other_high - 1
+            if name is oc.SREM:
+                return 1 - other_high, other_high - 1
             if name in (oc.UDIV, oc.SDIV) and low >= 0:
                 return low // other_high, high // other_low
         return None

@@ -296,7 +296,13 @@ class Shapes:
                 and not self._often_fails(op.args[position])
                 and op.args[1 - position] not in self._loop_dependent
                 and self._spans_little(op.args[position], moving.stride)
+                and not self._soon_repeats(op.args[position], moving.stride)
             ):
                 self.guesses[op] = position
                 return True
         return False
+
+    def _soon_repeats(self, value: Op, stride: int) -> bool:
+        """Whether it has so few values, as `y % 2` has, that most gangs would straddle any."""
+        low, high = self.ranges[value]
+        return high - low < 2 * (abs(stride) * self.gang.width if stride else self.gang.rows)
