@@ -42,6 +42,7 @@ def expand(*arguments, **keywords):
 
 EXPANSIONS = [
     ("", ""),
+    ("#define u8 (uchar)\nu8'a' u8\"a\" u'a'", "( uchar ) 'a' u8\"a\" u'a'"),
     ("a+++b>>=c->d...e", "a ++ + b >>= c -> d ... e"),
     ("1.e+3f .5 0x1p-2 1+2 0xe+1 v.s01", "1.e+3f .5 0x1p-2 1 + 2 0xe+1 v . s01"),
     ("a<:1:> <% %>\n%:define B(x) x%:%:1\nB(c)", "a [ 1 ] { } c1"),
