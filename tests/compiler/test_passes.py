@@ -18,6 +18,7 @@ from language_support import lower
 from test_targets import TARGETS
 
 from jocl.backend.compiler import ir, listing, pipeline
+from jocl.backend.compiler.analysis.addresses import Span
 from jocl.backend.compiler.ir import opcodes as oc
 from jocl.backend.compiler.ir.verifier import InvalidIR, verify
 from jocl.backend.optimisations import Optimisation
@@ -80,6 +81,15 @@ def test_an_unknown_name_lists_the_known_ones():
 @pytest.mark.parametrize("name", pipeline.PASSES)
 def test_every_pass_can_be_shown(name):
     assert "function k(" in output(FILES["hoist-checks"].read_text(), f"ir={name}", Settings())
+
+
+def test_many_writes_are_not_each_compared_with_all_others(monkeypatch):
+    comparisons, lies_beside = [], Span.lies_beside
+    monkeypatch.setattr(Span, "lies_beside", lambda *it: comparisons.append(it) or lies_beside(*it))
+    writes = "".join(f"a[i + {n}] = i; b[i + {n}] = i;" for n in range(300))
+    source = f"kernel void k(global int *a, global int *b, int i) {{ {writes} }}"
+    output(source, "ir=keep-cells", Settings())
+    assert len(comparisons) < 100 * 300
 
 
 def broken_functions():

@@ -145,6 +145,8 @@ class _Stretch:
         if not all(map(self._lines_up, self._own)):
             raise _Unsuited
         self._cells = sorted({cell for op in self._own for cell in self._cells_of(op)})
+        if len(self._cells) > _MOST_CELLS:  # at once, as each access is compared with each cell
+            raise _Unsuited
         self._prelude: list[Statement] = []
         self._copies: dict[Op, Op] = {}
         self._base = self._copied(model.args[1])
@@ -152,7 +154,7 @@ class _Stretch:
         self._writes: Counter[int] = Counter()
         self._saves_accesses = False
         self._follow(body[part], set(), is_repeated=False)
-        if len(self._cells) > _MOST_CELLS or not self._saves_accesses:
+        if not self._saves_accesses:
             raise _Unsuited
 
     def _lines_up(self, op: Op) -> bool:
