@@ -118,3 +118,17 @@ def test_a_fault_keeps_its_line(monkeypatch, lengths, words):
     device = Device()
     with device.context, pytest.raises(CLKernelFault, match=f":2:.*out-of-bounds {words}"):
         device.run(device.build(source), "k", 300, *map(device.ints, lengths))
+
+
+def test_an_unsigned_index_below_zero_is_still_a_fault(monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = """kernel void k(global int *v, global const uint *places) {
+        global int *row = v + 4 * get_global_id(0) + 2;
+        uint x = places[get_global_id(0)];
+        row[x] += 1;
+        if (row[x]) row[x - 1] = 5;
+        row[x] += 3;
+    }"""
+    device = Device()
+    with device.context, pytest.raises(CLKernelFault, match=r":5:.*out-of-bounds write"):
+        device.run(device.build(source), "k", 256, device.ints(1024), device.ints(256))

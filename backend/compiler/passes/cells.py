@@ -140,7 +140,8 @@ class _Stretch:
             elif isinstance(each, Op) and (each.opcode.effect or each.opcode.collective):
                 raise _Unsuited
         self._own = [op for op in self._spans if op.known_region is region]
-        self._model = model = self._own[0]
+        # From the lowest, an unsigned index that wraps below zero puts every cell out of bounds.
+        self._model = model = min(self._own, key=lambda op: self._spans[op].start)
         self._origin, self._size = self._spans[model], model.access.scalar_size
         if not all(map(self._lines_up, self._own)):
             raise _Unsuited
