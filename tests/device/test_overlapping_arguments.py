@@ -132,3 +132,16 @@ def test_an_unsigned_index_below_zero_is_still_a_fault(monkeypatch):
     device = Device()
     with device.context, pytest.raises(CLKernelFault, match=r":5:.*out-of-bounds write"):
         device.run(device.build(source), "k", 256, device.ints(1024), device.ints(256))
+
+
+def test_a_merged_read_whose_unsigned_index_wraps_is_a_fault(monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = """kernel void k(global int *out, global const int *in, global const uint *at) {
+        int i = get_global_id(0);
+        global const int *row = in + i + 1;
+        out[i] = row[at[i]] + row[at[i] - 1];
+    }"""
+    device = Device()
+    with device.context as context, pytest.raises(CLKernelFault, match="out-of-bounds read"):
+        at = context.create_buffer(np.zeros(256, np.uint32))
+        device.run(device.build(source), "k", 256, device.ints(256), device.ints(300), at)

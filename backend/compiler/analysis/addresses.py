@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..ir import (
@@ -18,6 +19,7 @@ from .calls import all_operations
 
 _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
+_MAX_COPIES = 48
 
 
 def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
@@ -69,6 +71,24 @@ class Span(NamedTuple):
 def span_of(access: Op) -> Span:
     terms, start = linear_form(access.args[1])
     return Span(frozenset(terms.items()), start, start + access.access.size)
+
+
+def computed_early(value: Op, is_later: Callable[[Op], bool]) -> list[Op] | None:
+    """Operations that end in the same value and need no later one, if a few pure ones do."""
+    copies: dict[Op, Op] = {}
+    pending = [value]
+    while pending:
+        op = pending[-1]
+        if not is_later(op) or op in copies:
+            pending.pop()
+        elif not op.opcode.pure or len(copies) + len(pending) > _MAX_COPIES:
+            return None
+        elif missing := [arg for arg in op.args if is_later(arg) and arg not in copies]:
+            pending += missing
+        else:
+            args = tuple(copies.get(arg, arg) for arg in op.args)
+            copies[op] = Op(op.opcode, op.type, args, op.attribute)
+    return [*copies.values(), Op(oc.BITCAST, value.type, (copies.get(value, value),))]
 
 
 def is_argument(region: Region) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from ..analysis.addresses import Span, is_argument, span_of
+from ..analysis.addresses import Span, computed_early, is_argument, span_of
 from ..analysis.speculation import is_visible
 from ..analysis.versions import Apart
 from ..ir import (
@@ -39,7 +39,6 @@ from ..ir import opcodes as oc
 _MOST_CELLS = 32
 _MOST_REGIONS = 8
 _MOST_STRETCHES = 16
-_MOST_OFFSET_OPERATIONS = 40
 """These bound the registers and the time that it takes."""
 
 
@@ -148,9 +147,10 @@ class _Stretch:
         self._cells = sorted({cell for op in self._own for cell in self._cells_of(op)})
         if len(self._cells) > _MOST_CELLS:  # at once, as each access is compared with each cell
             raise _Unsuited
-        self._prelude: list[Statement] = []
-        self._copies: dict[Op, Op] = {}
-        self._base = self._copied(model.args[1])
+        prelude = computed_early(model.args[1], self._inside.__contains__)
+        if prelude is None:
+            raise _Unsuited
+        self._prelude, self._base = prelude, prelude[-1]
         self.needs: set[Apart] = set()
         self._writes: Counter[int] = Counter()
         self._saves_accesses = False
@@ -170,17 +170,6 @@ class _Stretch:
     def _cells_of(self, op: Op) -> range:
         """Each is named by its position."""
         return range(self._spans[op].start, self._spans[op].end, self._size)
-
-    def _copied(self, value: Op) -> Op:
-        """The same value, before the stretch."""
-        if value in self._inside and value not in self._copies:
-            self._copies[value] = value
-            if not value.opcode.pure or len(self._copies) > _MOST_OFFSET_OPERATIONS:
-                raise _Unsuited
-            args = tuple(map(self._copied, value.args))
-            self._copies[value] = Op(value.opcode, value.type, args, value.attribute)
-            self._prelude.append(self._copies[value])
-        return self._copies.get(value, value)
 
     def _follow(self, body: list[Statement], dirty: set[int], *, is_repeated: bool) -> None:
         """`dirty` has the cells that may have been written so far."""

@@ -12,9 +12,9 @@ from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..analysis.addresses import linear_form
+from ..analysis.addresses import computed_early, linear_form
 from ..analysis.speculation import replayable_operations
-from ..ir import BITS, I64, VOID, Function, Op, Site, Statement, all_bodies, constant
+from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
 from ..ir import opcodes as oc
 
 MAX_WIDTH = 16
@@ -53,9 +53,10 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
                 loads[key, effects].append(_Member(position, op))
         changes: dict[Statement, list[Statement]] = {}
         new_parts: dict[Op, list[Op]] = {}
+        places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
             for run in _runs(members, gaps=True):
-                new_parts |= _merge_loads(run, members, changes)
+                new_parts |= _merge_loads(run, places, changes)
         for _, members in stores:
             if not _overlap(members):
                 for run in _runs(members, gaps=False):
@@ -111,19 +112,22 @@ def _origins(run: list[_Member]) -> tuple[tuple[int, Site | None], ...]:
 
 
 def _merge_loads(
-    run: list[_Member], in_order: list[_Member], changes: dict[Statement, list[Statement]]
+    run: list[_Member], places: dict[Statement, int], changes: dict[Statement, list[Statement]]
 ) -> dict[Op, list[Op]]:
     """Returns, for each narrow load, the wide one's parts from its own first on."""
-    first, start = min(run, key=in_order.index), run[0].position
+    first, start = min(run, key=lambda member: places[member.op]), run[0].position
     size = first.op.access.scalar_size
-    offset = Op(oc.ADD, I64, (first.op.args[1], constant(I64, start - first.position)))
+    # The lowest's own offset, so that an unsigned index that wraps below zero is out of bounds.
+    offset = computed_early(run[0].op.args[1], lambda op: places.get(op, 0) > places[first.op])
+    if offset is None:
+        return {}
     access = first.op.access._replace(
         width=(max(map(_end, run)) - start) // size, merged=_origins(run)
     )
-    wide = Op(oc.LOAD, VOID, (first.op.args[0], offset), access)
+    wide = Op(oc.LOAD, VOID, (first.op.args[0], offset[-1]), access)
     parts = [Op(oc.PART, access.type, (wide,), index) for index in range(access.width)]
     for member in run:
-        changes[member.op] = [offset, wide, *parts] if member is first else []
+        changes[member.op] = [*offset, wide, *parts] if member is first else []
     return {member.op: parts[(member.position - start) // size :] for member in run}
 
 
