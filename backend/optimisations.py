@@ -13,7 +13,7 @@ class Optimisation(str, Enum):
     SIMPLIFY = "simplify"
     """Algebraic rules, such as `x * 1` to `x`."""
     SELECT = "select"
-    """A short `if` becomes a choice between values."""
+    """A short `if`, or a few early returns, become a choice between values."""
     REUSE_LOADS = "reuse-loads"
     """What was read since the last write is not read again."""
     CONSTANT_LOADS = "constant-loads"

@@ -123,3 +123,22 @@ def test_rows_are_guessed_to_agree_on_a_boundary_but_not_on_parity(test, is_gues
     wide = replace(narrow, gang=replace(narrow.gang, rows=4), fallback=narrow)
     guesses = wide.shapes(Settings(), tuned=True).guesses
     assert any(op.opcode.compares for op in guesses) == is_guessed
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        "i < 0 ? -i : i >= n ? 2 * n - i - 2 : i",
+        "i >= 0 ? (i < n ? i : 2 * n - i - 2) : -i",
+        "n - 1 - abs(n - 1 - (int)abs(i))",
+    ],
+)
+def test_a_mirrored_index_is_guessed_to_rise(index):
+    source = f"""kernel void k(global float *out, global const float *in, int n) {{
+        int i = get_global_id(0) - 2;
+        out[i + 2] = in[{index}];
+    }}"""
+    (kernel,) = lower(source)[0].kernels
+    version = pipeline.quick_version(pipeline.Job(kernel, Settings()), TARGET)
+    (load,) = (op for op in ir.operations(version.function.body) if op.opcode is oc.LOAD)
+    assert version.shapes(Settings(), tuned=False)[load.args[1]].stride == 4

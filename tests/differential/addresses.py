@@ -54,6 +54,8 @@ def _index(random, depth):
             f"min((uint){a}, (uint){size})",
             f"((int){a} < 0 ? {a} + n : {a})",
             f"({a} >= {size} ? {size} : {a})",
+            f"((int){a} < 0 ? -{a} : {a} >= {size} ? 2 * {size} - {a} - 2 : {a})",
+            f"(int)abs((int){a} - {fixed})",
             f"({random.choice(['uchar', 'char', 'ushort', 'uint', 'long'])}){a}",
             f"(int)({a} + 0x7fffff00u) / 4096",
             f"(ints[{a}] & 1023)",

@@ -252,6 +252,8 @@ class Shapes:
                 self.guesses[op] = 0
                 return stride, True
             return self._guess(op, 0, stride)
+        if name is oc.ABS:
+            return self._guess(op, 0, stride)
         if len(strides) != 2:
             return None, False
         return self._guess(op, position, guess_stride(op, position, stride, self.gang.width))
@@ -266,7 +268,13 @@ class Shapes:
         if condition.same_along_row and a.stride == b.stride:
             return a.stride, a.stride is not None and (a.guarded or b.guarded)
         # An edge case is the arm that stands still or, for `x < 0 ? x + n : x`, the derived one.
-        edge_first = not a.stride or (bool(b.stride) and op.args[2] in op.args[1].args)
+        # So is one that runs against what is tested, as in a mirror, or that more tests follow.
+        test, first, second = op.args
+        tested = {self[each].stride for each in test.args}
+        is_edge = second in first.args or second.opcode is oc.SELECT
+        if a.stride != b.stride and (a.stride in tested) != (b.stride in tested):
+            is_edge = b.stride in tested
+        edge_first = not a.stride or (bool(b.stride) and is_edge)
         return self._guess(op, 2 if edge_first else 1, (b if edge_first else a).stride or None)
 
     def _guess(self, op: Op, position: int, stride: int | None) -> tuple[int | None, bool]:

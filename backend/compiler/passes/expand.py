@@ -106,6 +106,11 @@ def _as_words(access: Access) -> Access | None:
     return None
 
 
+def _only_jumps(branch: If, block: Block) -> bool:
+    last = branch.then[-1] if branch.then and not branch.otherwise else None
+    return isinstance(last, Jump) and last.target is block
+
+
 class _Values(dict[Op, Op]):
     """The new value for each old one. Constants stand in no list, and come in when first used."""
 
@@ -371,13 +376,16 @@ class _Expander:
         self.merge(new, variables, then_values)
         return True
 
+    def may_always_run(self, statements: list[Statement]) -> bool:
+        limit = _SELECT_LIMIT if self.allows(Optimisation.SELECT) else -1
+        return len(statements) <= limit and all(
+            isinstance(op, Op) and op.opcode.pure and not op.opcode.costly for op in statements
+        )
+
     def merge(self, new: If, variables: list[Var], then_values: list[Op]) -> None:
         build = self.build
         arms = new.then + new.otherwise
-        limit = _SELECT_LIMIT if self.allows(Optimisation.SELECT) else -1
-        selects = len(arms) <= limit and all(
-            isinstance(op, Op) and op.opcode.pure and not op.opcode.costly for op in arms
-        )
+        selects = self.may_always_run(arms)
         build.body += arms if selects else [new]
         for variable, then_value in zip(variables, then_values, strict=True):
             else_value = self.read(variable)
@@ -416,12 +424,37 @@ class _Expander:
             outer += new.body[: len(new.body) - goes_on * len(variables)]
             return goes_on
         build.forget(mark)
+        if goes_on and self.select_among(exit):
+            return True
         outer.append(new)
         for index, variable in enumerate(variables):
             value = exit.edges[0][index]
             outlives = value is before[index] or value.opcode.leaf
             if not outlives or any(edge[index] is not value for edge in exit.edges):
                 value = build.append(oc.GET, variable.type, (), exit.phis[index])
+            self.variables[variable] = value
+        return True
+
+    def select_among(self, exit: _Exit) -> bool:
+        """For a block such as that of `if (i < 0) return 0; if (i > n) return n; return i;`."""
+        build, body, sets = self.build, exit.block.body, len(exit.phis)
+        body, tests, rest = body[: len(body) - sets], list[Op](), list[Statement]()
+        while len(tests) < len(exit.edges) - 1:
+            last = body.pop() if body and len(rest) <= _SELECT_LIMIT else None
+            if isinstance(last, Op):
+                rest.insert(0, last)
+            elif isinstance(last, If) and _only_jumps(last, exit.block):
+                tests.append(last.condition)
+                rest[:0] = last.then[: -1 - sets]
+            else:
+                return False
+        if not self.may_always_run(rest):
+            return False
+        build.body += body + rest
+        for index, variable in enumerate(exit.variables):
+            value, *earlier = (edge[index] for edge in reversed(exit.edges))
+            for test, other in zip(tests, earlier, strict=True):
+                value = build.make(oc.SELECT, variable.type, test, other, value)
             self.variables[variable] = value
         return True
 
