@@ -130,6 +130,7 @@ def test_rows_are_guessed_to_agree_on_a_boundary_but_not_on_parity(test, is_gues
     [
         "i < 0 ? -i : i >= n ? 2 * n - i - 2 : i",
         "i >= 0 ? (i < n ? i : 2 * n - i - 2) : -i",
+        "min(2 * n - 2 - i, i)",
         "n - 1 - abs(n - 1 - (int)abs(i))",
     ],
 )

@@ -55,6 +55,7 @@ def _index(random, depth):
             f"((int){a} < 0 ? {a} + n : {a})",
             f"({a} >= {size} ? {size} : {a})",
             f"((int){a} < 0 ? -{a} : {a} >= {size} ? 2 * {size} - {a} - 2 : {a})",
+            f"{random.choice(['min', 'max'])}((int){a}, 2 * {size} - (int){a})",
             f"(int)abs((int){a} - {fixed})",
             f"({random.choice(['uchar', 'char', 'ushort', 'uint', 'long'])}){a}",
             f"(int)({a} + 0x7fffff00u) / 4096",

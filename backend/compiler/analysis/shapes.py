@@ -238,6 +238,10 @@ class Shapes:
             return strides[0], guarded
         if name is oc.MUL and (factor := signed_constant(op.args[1])) is not None:
             return strides[0] * factor, guarded
+        if name in oc.EXTREMES and strides[0] == -strides[1]:  # a mirror, as `min(x, 2 * n - x)`
+            position = strides.index(stride := max(strides))
+            is_short = self._spans_little(op, stride)
+            return self._guess(op, position, stride) if is_short else (None, False)
         position = 0 if strides[0] else 1
         stride = strides[position]
         if any(strides[position + 1 :]) or not self._spans_little(op.args[position], stride):

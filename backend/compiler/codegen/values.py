@@ -173,6 +173,10 @@ class Values:
             tests.append(code.value(f"icmp {sign}le {type} {low}, {high}"))
         if op.opcode in oc.EXTREMES:
             is_least = op.opcode in (oc.SMIN, oc.UMIN)
+            if self.shapes[op.args[position - 1]].stride:  # it falls as fast as the other rises
+                lowest = code.value(f"sub {type} {other}, {literal(type, span)}")
+                tests.append(code.value(f"icmp {sign}le {type} {lowest}, {other}"))
+                other = lowest if is_least else other
             within = f"{high}, {other}" if is_least else f"{other}, {low}"
             return [*tests, code.value(f"icmp {sign}le {type} {within}")]
         is_natural = op.opcode is oc.UREM or (op.opcode is oc.SREM and not self._may_wrap(moving))
