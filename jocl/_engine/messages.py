@@ -30,7 +30,7 @@ def describe(value: object) -> str:
     if hasattr(type(value), "is_released"):
         return repr(value)
     if getattr(value, "ndim", 0) and hasattr(value, "dtype"):
-        library = type(value).__module__.partition(".")[0]
+        library = _library_of(value)
         kind = "NumPy array" if library == "numpy" else f"{library} {type(value).__name__}"
         return f"a {kind} of {value.dtype} with shape {tuple(getattr(value, 'shape', ()))}"
     if value is None:
@@ -42,7 +42,11 @@ def describe(value: object) -> str:
 
 
 def is_of_pyopencl(value: object) -> bool:
-    return type(value).__module__.partition(".")[0] == "pyopencl"
+    return _library_of(value) == "pyopencl"
+
+
+def _library_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
 
 
 def suggest(name: str, known: Sequence[str]) -> str:

@@ -208,7 +208,8 @@ class Frame:
     def lie_apart(self, pairs: Iterable[Apart]) -> str:
         """Whether all do, as worked out on entry to the function."""
         once, numbers, result = self.code.hoisted, self.unit.inventory.regions, "true"
-        for pair in sorted(pairs, key=lambda it: (numbers[it.first], numbers[it.second], it[2])):
+        ordered = sorted(pairs, key=lambda it: (numbers[it.first], numbers[it.second], it.or_same))
+        for pair in ordered:
             a, b = self.bounds(pair.first), self.bounds(pair.second)
             holds = once(f"icmp eq ptr {a.base}, {b.base}") if pair.or_same else "false"
             for lower, upper in (a, b), (b, a):

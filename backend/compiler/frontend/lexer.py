@@ -18,7 +18,7 @@ from .tokens import Token
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
 _NAME_PART = r"[\w$\u0300-\u036f]"  # with the accents that some editors store apart
 _UNIVERSAL = r"\\(?:u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})"
-# The first three choices are short cuts, which take nine tokens in ten.
+# The first three choices are short cuts for the most common tokens.
 _TOKEN = re.compile(
     rf"""(\s*)(
         [(),;\[\]{{}}]

@@ -139,7 +139,8 @@ class Outline:
         neighbours = self._by_file.setdefault(site.file, [])
         if neighbours and site <= (neighbours[-1].last or site):  # `#line` has gone back
             return ""
-        definition.first, definition.last = _, end = site, source.site(last.offset)
+        end = source.site(last.offset)
+        definition.first, definition.last = site, end
         neighbours.append(definition)
         hides_breaks = text.count("\n") != end.line - site.line  # as in a comment
         breaks = source.line_starts(first.offset, last.offset) if hides_breaks else ""

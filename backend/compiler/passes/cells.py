@@ -35,6 +35,7 @@ from ..ir import (
     walk,
 )
 from ..ir import opcodes as oc
+from .editing import Changes, apply_changes, redirect_parts
 
 _MOST_CELLS = 32
 _MOST_REGIONS = 8
@@ -211,7 +212,7 @@ class _Stretch:
         variables = {cell: Var(type) for cell in self._cells}
         flags = self._flags()
         values: dict[Op, list[Op]] = {}
-        changes: dict[Statement, list[Statement]] = {}
+        changes: Changes = {}
         for op in self._own:
             cells = self._cells_of(op)
             if op.opcode is oc.LOAD:
@@ -233,11 +234,8 @@ class _Stretch:
             ),
         ]
         for body in all_bodies(function.body):
-            body[:] = [new for each in body for new in changes.get(each, [each])]
-            for each in body:
-                if isinstance(each, Op) and each.opcode is oc.PART and each.args[0] in values:
-                    each.args = (values[each.args[0]][each.index],)
-                    each.opcode, each.attribute = oc.BITCAST, None
+            apply_changes(body, changes)
+            redirect_parts(body, values)
 
     def _flags(self) -> dict[int, Var]:
         """Whether each cell has been written. Those that are always written together share one."""

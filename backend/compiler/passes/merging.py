@@ -16,6 +16,7 @@ from ..analysis.addresses import computed_early, linear_form
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
 from ..ir import opcodes as oc
+from .editing import Changes, apply_changes, redirect_parts
 
 MAX_WIDTH = 16
 """That of the widest vector type, which code generation handles anyway."""
@@ -51,7 +52,7 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
                 loads[key].append(_Member(position, op))
             elif _is_strided(op, terms) and is_in_bounds(op):
                 loads[key, effects].append(_Member(position, op))
-        changes: dict[Statement, list[Statement]] = {}
+        changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
         places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
@@ -60,10 +61,10 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
         for _, members in stores:
             if not _overlap(members):
                 for run in _runs(members, gaps=False):
-                    _merge_stores(run, members, changes)
+                    _merge_stores(run, places, changes)
         if changes:
-            body[:] = [new for each in body for new in changes.get(each, [each])]
-            _redirect(body, new_parts)
+            apply_changes(body, changes)
+            redirect_parts(body, new_parts)
             changed = True
     return changed
 
@@ -112,7 +113,7 @@ def _origins(run: list[_Member]) -> tuple[tuple[int, Site | None], ...]:
 
 
 def _merge_loads(
-    run: list[_Member], places: dict[Statement, int], changes: dict[Statement, list[Statement]]
+    run: list[_Member], places: dict[Statement, int], changes: Changes
 ) -> dict[Op, list[Op]]:
     """Returns, for each narrow load, the wide one's parts from its own first on."""
     first, start = min(run, key=lambda member: places[member.op]), run[0].position
@@ -131,9 +132,7 @@ def _merge_loads(
     return {member.op: parts[(member.position - start) // size :] for member in run}
 
 
-def _merge_stores(
-    run: list[_Member], in_order: list[_Member], changes: dict[Statement, list[Statement]]
-) -> None:
+def _merge_stores(run: list[_Member], places: dict[Statement, int], changes: Changes) -> None:
     lowest = run[0].op
     values = [
         Op(oc.BITCAST, lowest.access.type, (v,)) for member in run for v in member.op.args[2:]
@@ -141,10 +140,4 @@ def _merge_stores(
     access = lowest.access._replace(width=len(values), merged=_origins(run))
     changes.update((member.op, []) for member in run)
     wide = Op(oc.STORE, VOID, (*lowest.args[:2], *values), access)
-    changes[max(run, key=in_order.index).op] = [*values, wide]
-
-
-def _redirect(body: list[Statement], new_parts: dict[Op, list[Op]]) -> None:
-    for op in body:
-        if isinstance(op, Op) and op.opcode is oc.PART and op.args[0] in new_parts:
-            op.opcode, op.args, op.attribute = oc.BITCAST, (new_parts[op.args[0]][op.index],), None
+    changes[max(run, key=lambda member: places[member.op]).op] = [*values, wide]

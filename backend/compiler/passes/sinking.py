@@ -14,6 +14,7 @@ from ..analysis.addresses import Span, is_argument, span_of
 from ..analysis.versions import Apart
 from ..ir import Function, Jump, Loop, Op, Statement, all_bodies, walk
 from ..ir import opcodes as oc
+from .editing import Changes, apply_changes
 from .merging import MAX_WIDTH, may_merge
 
 _MOST_GROUPS = 8
@@ -90,10 +91,10 @@ def _sink(body: list[Statement], may_test: bool) -> set[Apart]:
             joined.stores |= accesses
             needs |= joined.needs
             waiting[key] = joined
-    changes: dict[Statement, list[Statement]] = {}
+    changes: Changes = {}
     for group in groups:
         *earlier, last = group.stores
         changes.update((each, []) for each in earlier)
         changes[last] = [*earlier, last]
-    body[:] = [new for each in body for new in changes.get(each, [each])]
+    apply_changes(body, changes)
     return needs
