@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
+from functools import partial
+
 from ..compiler.abi import Specialisation
 from ..compiler.products import Position, Product
 from ..options import Settings
@@ -20,6 +23,13 @@ _FORMATS_FACTOR = 4
 """How much shorter a kernel with images gets once their formats are known."""
 _MAX_FORMATS = 3
 """A kernel that meets more sets of image formats than this gets code that handles them all."""
+
+
+def _supersede(draft: weakref.ref[Job], ordinary: weakref.ref[Job]) -> None:
+    """A draft that has been overtaken, as when a binary is made, need not be compiled."""
+    waiting, made = draft(), ordinary()
+    if waiting and made and not made.failure:
+        waiting.finish(made.result)
 
 
 class KernelJobs:
@@ -51,7 +61,9 @@ class KernelJobs:
         ordinary = self.ordinary(constants)
         if not self._gets_drafts or (ordinary.recall()):
             return ordinary
-        return self._first_code(self._suitable(constants), is_draft=True)
+        draft = self._first_code(self._suitable(constants), is_draft=True)
+        ordinary.when_done(partial(_supersede, weakref.ref(draft), weakref.ref(ordinary)))
+        return draft
 
     def _suitable(self, constants: Constants) -> Constants:
         known = {each for each, _ in list(self._first)}

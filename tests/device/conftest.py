@@ -1,8 +1,10 @@
 """Fixtures for the device's tests."""
 
+import weakref
+
 import pytest
 
-from jocl.backend.cpu.process import Process
+from jocl.backend.cpu import compilers
 from jocl.backend.cpu.runtime import tuning
 
 
@@ -14,26 +16,38 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache é"
 
 
+class JobNames(list):
+    """Programs that were built before `clear` may still use spare time, and do not count."""
+
+    def __init__(self):
+        self.clear()
+
+    def clear(self):
+        self.fresh = weakref.WeakSet()
+        super().clear()
+
+
 @pytest.fixture
 def jobs(monkeypatch):
     """The names of the jobs that programs send to the compiler.
 
     On a loaded machine one that is slow in spare time is begun again, and counts once.
     """
-    sent, running, ask = [], [], Process.ask
+    sent, create, begin = JobNames(), compilers.Job.__init__, compilers._Compiler.begin
 
-    def spy(self, request):
-        name = request.function.partition(":")[2]
-        is_again = request._replace(in_spare_time=True) in running
-        if name not in ("load", "rehearse", "compile_library") and not is_again:
+    def note_creation(job, *arguments, **keywords):
+        create(job, *arguments, **keywords)
+        sent.fresh.add(job)
+
+    def note_start(compiler, reference, rank, request, key):
+        name, fresh = request.function.partition(":")[2], sent.fresh
+        if (job := reference()) in fresh and name != "compile_library":
+            fresh.discard(job)
             sent.append("draft" if name == "generate" and request.arguments[-1] is True else name)
-        running.append(request)
-        try:
-            return ask(self, request)
-        finally:
-            running.remove(request)
+        begin(compiler, reference, rank, request, key)
 
-    monkeypatch.setattr(Process, "ask", spy)
+    monkeypatch.setattr(compilers.Job, "__init__", note_creation)
+    monkeypatch.setattr(compilers._Compiler, "begin", note_start)
     return sent
 
 

@@ -197,6 +197,23 @@ def test_a_binary_holds_every_kernel(device, jobs):
     assert (jobs, device.read(buffer).tolist()) == ([], [15] * 4)
 
 
+def test_a_draft_that_is_overtaken_is_not_compiled(device, monkeypatch):
+    drafts, start = [], compilers.start
+
+    def withhold(jobs, rank, delay=0.0):
+        if rank is compilers.Rank.SPARE_TIME:
+            drafts.extend(jobs)
+        else:
+            start(jobs, rank, delay)
+
+    monkeypatch.setattr(compilers, "start", withhold)
+    program, ended = device.build(library()), threading.Semaphore(0)
+    for draft in drafts:
+        draft.when_done(ended.release)
+    assert program.binaries
+    assert [ended.acquire(timeout=60) for _ in drafts] == [True] * 6
+
+
 @pytest.mark.parametrize(
     ("kernel", "words"),
     [
