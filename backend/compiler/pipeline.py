@@ -110,7 +110,7 @@ def quick_version(job: Job, target: Target) -> Version:
     if gang is None and job.settings.sanitize:
         gang = Gang(VISIT_LANES)  # much of its time goes into calls, which take that many lanes
     module = Module(target, job.settings)
-    gang = gang or quick_gang(function, module, is_tileable=job.inventory.tileable)
+    gang = gang or quick_gang(function, module, job.inventory, job.local_size)
     return Version(function, gang, job.local_size)
 
 

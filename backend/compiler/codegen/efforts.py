@@ -29,6 +29,7 @@ _DISPENSABLE = (
     "enable-misched",
     "disable-lsr",
     "disable-machine-sink",
+    "disable-machine-licm",
     "disable-copyprop",
     "disable-early-taildup",
     "disable-tail-duplicate",
@@ -39,7 +40,7 @@ _DISPENSABLE = (
     "disable-branch-fold",
     "disable-cgp",
 )
-"""They take a fifth of the back end's time, and gain a few percent."""
+"""They take a quarter of the back end's time, and gain a few percent."""
 _REORDERING = "enable-misched", "disable-machine-sink", "instcombine-code-sinking"
 _LEFT_OUT: dict[int, tuple[str, ...]] = {
     Effort.MINIMAL: _DISPENSABLE,

@@ -18,13 +18,16 @@ from .text import INVARIANT, Code
 PARAMETERS = "ptr %geometry, ptr %arguments, ptr %status, ptr %scratch"
 # %frame points to the Status pointer, the global id of the gang's first item, room where inactive
 # lanes may read and write, and for callees the local and group ids, gang memory and region table.
-FRAME_TYPE = "[28 x i64]"
+# Last comes room for `Bounds.by_reference`.
+FRAME_TYPE = "[30 x i64]"
 FRAME_IDS = 8
 FRAME_SPARE = 32
 SPARE_SIZE = 128
-_FRAME_CONTEXT = FRAME_SPARE + SPARE_SIZE
-_FRAME_MEMORY = _FRAME_CONTEXT + 48
+FRAME_CONTEXT = FRAME_SPARE + SPARE_SIZE
+_FRAME_MEMORY = FRAME_CONTEXT + 48
 _FRAME_TABLE = _FRAME_MEMORY + 8
+_FRAME_BOUNDS = _FRAME_TABLE + 8
+BOUNDS_PARAMETERS = "ptr %bounds, i64 %numbers"
 _MOST_SPARE_SCATTERS = 48
 """In one function, counting each part. It bounds the time to compile."""
 TABLE_FIELDS = ("base", "readable", "writable", "item_stride")
@@ -59,6 +62,34 @@ class Bounds(NamedTuple):
     """The i32 that names the region in a report."""
     invariant: bool = True
     """`size` is known on entry to the function."""
+    argument: int | None = None
+    """If `base` and `size` stand side by side among the arguments, their offset there."""
+
+    def by_reference(self, code: Code) -> str:
+        """A pointer to `base` and `size`, so that a rare call keeps neither in a register."""
+        if self.argument is not None:
+            return code.at("%arguments", self.argument)
+        pair = code.at("%frame", _FRAME_BOUNDS)
+        code.do(f"store ptr {self.base}, ptr {pair}")
+        code.do(f"store i64 {self.size}, ptr {code.at(pair, 8)}")
+        return pair
+
+    def number_with(self, code: Code, constant: int) -> str:
+        """An i64 with the region's number in its low half, and another in its high half."""
+        if self.number.isdigit():
+            return str(constant << 32 | int(self.number))
+        return code.value(
+            f"or i64 {code.value(f'zext i32 {self.number} to i64')}, {constant << 32}"
+        )
+
+
+def receive_bounds(code: Code) -> tuple[Bounds, str]:
+    """The other side of those two methods, from BOUNDS_PARAMETERS: the bounds and an i32."""
+    base = code.value("load ptr, ptr %bounds")
+    size = code.value(f"load i64, ptr {code.at('%bounds', 8)}")
+    number = code.value("trunc i64 %numbers to i32")
+    constant = code.value(f"trunc i64 {code.value('lshr i64 %numbers, 32')} to i32")
+    return Bounds(base, size, number, False), constant
 
 
 def _define_data(name: str, data: bytes) -> str:
@@ -94,13 +125,17 @@ class Frame:
         code = self.code
         if not self._is_callee:
             for index, id in enumerate((*self.local_ids, *self.group_ids)):
-                code.do(f"store i64 {id}, ptr {code.at('%frame', _FRAME_CONTEXT + 8 * index)}")
+                code.do(f"store i64 {id}, ptr {code.at('%frame', FRAME_CONTEXT + 8 * index)}")
             code.do(f"store ptr {self.gang_memory}, ptr {code.at('%frame', _FRAME_MEMORY)}")
+
+    def handed_ids(self) -> list[str]:
+        """The local ids and then the group's, as they were on entry to the function."""
+        return [self._from_frame(I64, FRAME_CONTEXT + 8 * index) for index in range(6)]
 
     def take_over(self) -> None:
         """The other side of `hand_over`."""
         self._is_callee = True
-        ids = [self._from_frame(I64, _FRAME_CONTEXT + 8 * index) for index in range(6)]
+        ids = self.handed_ids()
         self.local_ids, self.group_ids = ids[:3], ids[3:]
         self.origin = [
             self.code.hoisted(f"sub i64 {self._from_frame(I64, FRAME_IDS + 8 * index)}, {id}")
@@ -181,7 +216,7 @@ class Frame:
         """For a private region, of the copy of the gang's first item."""
         code = self.code
         number = str(self.unit.inventory.regions[region])
-        size = str(region.size)
+        size, argument = str(region.size), None
         if region.data is not None:
             numbers = self.unit.inventory.regions
             data = with_pointers(region.data, region, numbers)
@@ -203,7 +238,11 @@ class Frame:
             base = self._argument(I64 if region.space == "local" else "ptr", region.parameter, 0)
             if region.space == "local":
                 base = code.hoisted(f"getelementptr i8, ptr %scratch, i64 {base}")
-        return Bounds(base, "0" if writing and region.space == "constant" else size, number)
+            else:
+                argument = self.unit.argument_offsets[region.parameter]
+        if writing and region.space == "constant":
+            return Bounds(base, "0", number)
+        return Bounds(base, size, number, argument=argument)
 
     def lie_apart(self, pairs: Iterable[Apart]) -> str:
         """Whether all do, as worked out on entry to the function."""

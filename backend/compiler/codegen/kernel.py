@@ -18,6 +18,7 @@ from .layout import Layout
 from .operands import series
 from .text import Code, Module
 from .tracking import begin_group
+from .walker import ENTRY_PARAMETERS, PART_PARAMETERS, define_entry, for_each_group
 
 _BOX = [f"%{name}{dimension}" for name in ("group", "start", "end") for dimension in range(3)]
 
@@ -32,7 +33,10 @@ def define_kernel(module: Module, unit: Unit, version: Version, symbol: str) -> 
     entry = _KernelFunction(module, unit, version)
     if picks_items:
         entry.frame.replayed_items = entry.code.slot(I64)
-    entry.write_entry(f"@{symbol}")
+    if unit.tuned or module.settings.sanitize:
+        entry.write_entry(f"@{symbol}")
+    else:
+        entry.write_part(f"@{symbol}")
     fixed, per_gang = entry.frame.layout.scratch_needed()
     return max(fixed, fallback_size), per_gang
 
@@ -66,55 +70,55 @@ class _KernelFunction:
         self.ends: Sequence[str] = ["1"] * 3
         self.fallback_name = ""
         self._picks_items = False
-        self.code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
+        self._is_one_row = False
 
     def _local_size(self, dimension: int) -> str:
         known = self.version.local_size
         return str(known[dimension]) if known else self.frame.geometry("local_size", dimension)
 
-    def _finish(self, header: str) -> None:
+    def _make_frame(self) -> None:
+        self.code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
+
+    def _finish(self, header: str, when_stopped: str = "void") -> None:
         code = self.code
         code.start(self.frame.stop_label)
-        code.do("ret void")
+        code.do(f"ret {when_stopped}")
         code.module.catch_up()
         self.frame.share_table()
         code.entry.append(f"%gang_stride = add i64 0, {self.frame.layout.scratch_needed()[1]}")
         code.module.definitions.append(code.finish(header))
 
     def write_entry(self, name: str) -> None:
-        code, frame = self.code, self.frame
+        frame = self.frame
         self.fallback_name = _fallback_name(name)
-        counts = [frame.geometry("num_groups", dimension) for dimension in range(3)]
-        plane = code.value(f"udiv i64 %first, {counts[0]}")
-        firsts = [
-            code.value(f"urem i64 %first, {counts[0]}"),
-            code.value(f"urem i64 {plane}, {counts[1]}"),
-            code.value(f"udiv i64 {plane}, {counts[1]}"),
-            "%first",
-        ]
-        cells, head = [code.slot(I64) for _ in firsts], code.new_label()
-        self._store(firsts, cells)
-        code.enter(head)
-        *ids, number = (code.value(f"load i64, ptr {cell}") for cell in cells)
-        code.require(code.value(f"icmp slt i64 {number}, %last"), frame.stop_label, likely=False)
-        frame.poll()
-        self.ends = self._enter_group(ids)
-        if code.module.settings.sanitize:
-            begin_group(frame, number)
+        self._make_frame()
+
+        def group(ids: list[str], number: str) -> None:
+            frame.poll()
+            self.ends = self._enter_group(ids)
+            if self.code.module.settings.sanitize:
+                begin_group(frame, number)
+            self._run_group()
+
+        counts = [frame.geometry("num_groups", dimension) for dimension in range(2)]
+        for_each_group(self.code, counts, frame.stop_label, group)
+        self._finish(f"void {name}({ENTRY_PARAMETERS})")
+
+    def write_part(self, name: str) -> None:
+        """An entry point that leaves the outer loops to the shared `walker`."""
+        self._is_one_row = self.split is None and self.gang.rows == 1 and self.gang.axes[0] == 0
+        ends = self._enter_group(self.frame.handed_ids()[3:])
+        self.ends = [ends[0] if ends[0].isdigit() else "%length", *ends[1:]]
+        self._run_group()
+        self.code.do("ret i1 true")
+        self._finish(f"private fastcc i1 {name}_part({PART_PARAMETERS})", "i1 false")
+        define_entry(self.code.module, name, f"{name}_part", by_rows=self._is_one_row)
+
+    def _run_group(self) -> None:
         if self.split is None:
             self._gangs(self.version.function.body)
         elif not self.body.sequence(self.version.function.body):
-            code.start(code.new_label())
-        following, carry = [], "1"
-        for id, count in zip(ids[:2], counts, strict=False):
-            id = code.value(f"add i64 {id}, {carry}")
-            wraps = code.value(f"icmp eq i64 {id}, {count}")
-            following.append(code.value(f"select i1 {wraps}, i64 0, i64 {id}"))
-            carry = code.value(f"zext i1 {wraps} to i64")
-        following += code.value(f"add i64 {ids[2]}, {carry}"), code.value(f"add i64 {number}, 1")
-        self._store(following, cells)
-        code.jump(head)
-        self._finish(f"void {name}({PARAMETERS}, i64 %first, i64 %last)")
+            self.code.start(self.code.new_label())
 
     def write_box(self, name: str, *, picks_items: bool) -> None:
         """A function that runs the items of one group whose local ids lie in a box.
@@ -122,16 +126,13 @@ class _KernelFunction:
         If it `picks_items`, it runs one at a time, and takes a bit for each along the box's row.
         """
         self._picks_items = picks_items
+        self._make_frame()
         self._enter_group(_BOX[:3])
         self.starts, self.ends = _BOX[3:6], _BOX[6:]
         self._gangs(self.version.function.body)
         self.code.jump(self.frame.stop_label)
         box = ", ".join(f"i64 {parameter}" for parameter in _BOX + ["%items"] * picks_items)
         self._finish(f"internal fastcc void {name}({PARAMETERS}, {box}) noinline")
-
-    def _store(self, values: Sequence[str], cells: Sequence[str]) -> None:
-        for value, cell in zip(values, cells, strict=True):
-            self.code.do(f"store i64 {value}, ptr {cell}")
 
     def _enter_group(self, ids: Sequence[str]) -> list[str]:
         """Returns the group's extent, which for a tile may be less than the local size."""
@@ -209,7 +210,11 @@ class _KernelFunction:
         def plane() -> None:
             self._count(gang.axes[1], self.ends[gang.axes[1]], row)
 
-        self._count(gang.axes[2], self.ends[gang.axes[2]], plane)
+        if self._is_one_row:
+            frame.local_ids = ["0", *frame.handed_ids()[1:3]]
+            row()
+        else:
+            self._count(gang.axes[2], self.ends[gang.axes[2]], plane)
         self.body.values.mask = None
 
     def _count(self, dimension: int, end: str, inner: Callable[[], None]) -> None:

@@ -104,6 +104,19 @@ class Masks:
         chosen = code.value(f"and {words} {spread}, {places}")
         return self.made(code.value(f"icmp eq {words} {chosen}, {places}"))
 
+    def passed(self, mask: str | None, lanes: int) -> str:
+        """A typed operand for a call, in the form that the caller has at hand."""
+        if not self._has_twins or lanes == 1:
+            return f"i64 {self.bits(mask, lanes)}"
+        words = self.words(mask, lanes) if mask else "splat (i32 -1)"
+        return f"{vector_type(I32, lanes)} {words}"
+
+    def received(self, name: str, lanes: int) -> tuple[str, str]:
+        """The other side of `passed`: the parameter, and its mask."""
+        if not self._has_twins or lanes == 1:
+            return f"i64 {name}", self.from_bits(name, lanes)
+        return f"{vector_type(I32, lanes)} {name}", self.from_words(name, lanes)
+
     def compare(self, predicate: str, mask: str, lanes: int, bits: int) -> str:
         """Compares it with 0 (no lane) or -1 (every lane)."""
         return self._code.value(

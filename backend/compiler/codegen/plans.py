@@ -26,6 +26,7 @@ WARP = 32
 """The items that move together on the GPUs that lockstep code was written for."""
 _NARROWEST_WARP_ROW = 8
 """Taken for a group of unknown size; narrower ones are rare."""
+_WIDE_SQUARE = 16
 _NARROWEST_VECTOR = 4
 """Fewer lanes are no faster than scalar code."""
 _MAX_GANG_PRIVATE_MEMORY = 1 << 20
@@ -128,15 +129,19 @@ def _suits_scalar_code(function: Function, found: Profile) -> bool:
     return (has_own_lanes or _walks_lists(found)) and not has_barriers(function)
 
 
-def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang:
+def quick_gang(
+    function: Function, module: Module, inventory: Inventory, local_size: Triple | None
+) -> Gang:
     """One register wide, or two, or else one item. Many kernels are not worth a closer look."""
     gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
     loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
     may_be_scalar = allows(Optimisation.SCALAR_LISTS) and _may_suit_scalar_code(
         function, ops, loops
     )
-    may_pair = is_tileable and allows(Optimisation.PAIRS) and not module.target.has_mask_registers
-    may_pair = may_pair and _is_one_short_chain(ops, has_loop=bool(loops))
+    may_pair = allows(Optimisation.PAIRS) and not module.target.has_mask_registers
+    may_pair = may_pair and _likely_row(ops, inventory, local_size) % (2 * gang.lanes) == 0
+    repeats = bool(loops) or any(op.opcode.synchronises for op in ops)
+    may_pair = may_pair and _is_one_short_chain(ops, has_loop=repeats)
     if not (may_be_scalar or may_pair):
         return gang
     pair = replace(gang, columns=2)
@@ -144,6 +149,19 @@ def quick_gang(function: Function, module: Module, *, is_tileable: bool) -> Gang
     if may_be_scalar and _suits_scalar_code(function, found):
         return Gang(1)
     return pair if may_pair and not (found.scattered or found.doubts) else gang
+
+
+def _likely_row(ops: list[Op], inventory: Inventory, local_size: Triple | None) -> int:
+    """A number that probably divides the length of a group's rows."""
+    if local_size:
+        return local_size[0]
+    queries = (op.query for op in ops if op.opcode is oc.WORK_ITEM)
+    if inventory.tileable or not any(dimension for _, dimension in queries):
+        return WARP
+    # A group of two dimensions is mostly a square, with an element of a local array for each item.
+    arrays = (each for each in inventory.regions if each.space == "local")
+    is_large = any(each.size >= _WIDE_SQUARE**2 * each.element_size for each in arrays)
+    return _WIDE_SQUARE if is_large else _NARROWEST_WARP_ROW
 
 
 def _may_suit_scalar_code(function: Function, ops: list[Op], loops: list[Loop]) -> bool:

@@ -71,7 +71,7 @@ def begin_group(frame: Frame, number: str) -> None:
         if region.space == "local" and (
             region in frame.layout.offsets or region.parameter is not None
         ):
-            base, size, identity, _ = frame.bounds(region)
+            base, size, identity, *_ = frame.bounds(region)
             _visit(
                 frame,
                 Event.DECLARE,

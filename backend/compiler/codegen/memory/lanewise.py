@@ -1,4 +1,4 @@
-"""Accesses in which each lane has an address of its own, and the routine that rare paths call."""
+"""Accesses in which each lane has an address of its own."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from ....optimisations import Optimisation
 from ...ir import BITS, I1, I32, I64, Access
 from ..faults import report
-from ..frame import FRAME_SPARE, Bounds
+from ..frame import FRAME_SPARE
 from ..operands import literal, vector_type
 from ..text import Code, Indexed, Spread
-from .nearby import Neighbourhood, suits_nearby
 from .strays import Blame, Places, mend
 from .transposed import load_transposed, store_transposed, suits_transposing
 
@@ -202,79 +201,3 @@ def check_lanes(
 
     code.either(code.value(f"icmp eq i64 {wrong}, 0"), "", list, blame)
     return valid
-
-
-def careful_transfer(
-    code: Code,
-    lanes: int,
-    bounds: Bounds,
-    mask: str | None,
-    tuned: bool,
-    access: Access,
-    offsets: str,
-    facts: int | None,
-    stored: Sequence[str] | None,
-) -> list[str]:
-    """Right for any offsets and out of line: for the gangs that a fast path turns down."""
-    vector = vector_type(access.type, lanes)
-    tries_nearby = tuned and suits_nearby(access, lanes, code.target, bool(stored))
-    tries_nearby &= code.allows(Optimisation.NEARBY)
-    result = "void" if stored else f"[{access.width} x {vector}]"
-
-    def define(name: str) -> str:
-        inner = Code(code.module)
-        values = [f"%value{index}" for index in range(len(stored or ()))]
-        active = inner.masks.from_bits("%lanes", lanes)
-        if tries_nearby:
-            near, far = Neighbourhood(inner, access, lanes), inner.new_label()
-            near.locate("%base", "%size", "%offsets", far)
-            if stored:
-                near.store(values, active, far)
-            inner.leave_with(vector, [] if stored else near.load(active))
-            inner.start(far)
-        pointers = inner.value(f"getelementptr i8, ptr %base, {vector_type(I64, lanes)} %offsets")
-        regions, sizes = inner.splat(I32, "%region", lanes), inner.splat(I64, "%size", lanes)
-        at = Places(regions, pointers, "%offsets", sizes)
-        if stored:
-            valid = check_lanes(
-                inner, access, lanes, at, active, None if facts is None else "%facts"
-            )
-            loaded = transfer(inner, access, lanes, pointers, valid, values)
-        else:
-            loaded = checked_load(inner, access, lanes, at, active, Blame("%facts", "%stored"))
-        inner.leave_with(vector, loaded)
-        names = "%facts", "%stored", "%region", "%base", "%size", "%lanes", "%offsets"
-        return inner.finish(
-            f"internal fastcc {result} {name}({signature(*names, values)}) noinline"
-        )
-
-    def signature(*operands: str | Sequence[str]) -> str:
-        types = I64, "i128", I32, "ptr", I64, I64, vector_type(I64, lanes)
-        fixed = [f"{type} {operand}" for type, operand in zip(types, operands, strict=False)]
-        return ", ".join(["ptr %frame", *fixed, *(f"{vector} {value}" for value in operands[-1])])
-
-    key = (
-        "careful",
-        vector,
-        access.width,
-        bool(stored),
-        facts is None,
-        tries_nearby and access.space,
-    )
-    name = code.module.once(key, "store" if stored else "load", define)
-    bits = code.masks.bits(mask, lanes)
-    operands = signature(
-        str(facts or 0),
-        str(access.stored),
-        bounds.number,
-        bounds.base,
-        bounds.size,
-        bits,
-        offsets,
-        stored or (),
-    )
-    if stored:
-        code.do(f"call fastcc void {name}({operands})")
-        return []
-    packed = code.value(f"call fastcc {result} {name}({operands})")
-    return [code.value(f"extractvalue {result} {packed}, {index}") for index in range(access.width)]

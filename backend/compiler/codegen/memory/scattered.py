@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ....optimisations import Optimisation
-from ...ir import BITS, I32, I64
+from ...ir import I32, I64
 from ...ir import opcodes as oc
 from ..frame import Bounds
 from ..operands import vector_type
@@ -13,9 +13,6 @@ from ..text import Indexed
 from .lanewise import transfer, transfer_indexed
 from .nearby import suits_rising, try_rising
 from .strategy import Attempt, Strategy
-
-_MAX_SCALE = 1 << 20
-"""Times any 32-bit index, an element size up to this cannot overflow."""
 
 
 class Scattered(Strategy):
@@ -49,25 +46,9 @@ class Scattered(Strategy):
         The indices are 32 bits wide where the source's were, which halves the work of a gather.
         """
         code, values, lanes = self.code, self.values, self.lanes
-        row = part // self.gang.columns
-        index, scale, start = self.offset, 1, "0"
-        while index.opcode is oc.ADD and any(self.shapes[arg].same_along_row for arg in index.args):
-            fixed, index = sorted(index.args, key=lambda arg: not self.shapes[arg].same_along_row)
-            start = code.value(f"add i64 {start}, {values.scalar(fixed, row)}")
-        if (
-            index.opcode is oc.MUL
-            and index.args[1].opcode is oc.CONST
-            and index.args[1].number < _MAX_SCALE
-        ):
-            index, scale = index.args[0], index.args[1].number
-        if index.opcode in (oc.SEXT, oc.ZEXT) and BITS[index.args[0].type] <= 32:
-            source, type = index.args[0], I32
-            indices = values.vector(source, part)
-            if source.type != I32:
-                narrow, wide = vector_type(source.type, lanes), vector_type(I32, lanes)
-                indices = code.value(f"{index.opcode} {narrow} {indices} to {wide}")
-        else:
-            type, indices = I64, values.vector(index, part)
+        start, index, scale = self.split_offset(part // self.gang.columns)
+        ints = self.as_ints(index, part)
+        type, indices = (I32, ints) if ints else (I64, values.vector(index, part))
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
         may_pass_int = (

@@ -44,7 +44,7 @@ class Separate(Strategy):
         numbers, offsets = values.vector(self.number, part), values.vector(self.offset, part)
         items = range(part * lanes, (part + 1) * lanes)
         if self.region is not None:
-            base, size, number, _ = self.frame.bounds(self.region, self.writes)
+            base, size, number, *_ = self.frame.bounds(self.region, self.writes)
             numbers, sizes = code.splat(I32, number, lanes), code.splat(I64, size, lanes)
             places, spacing = offsets, item_stride(self.region)
             if element := self.frame.layout.interleaved.get(self.region):

@@ -13,14 +13,18 @@ from typing import NamedTuple
 
 from ....optimisations import Optimisation
 from ... import abi
-from ...ir import I32, I64, Access, Op
+from ...ir import BITS, I32, I64, Access, Op
 from ...ir import opcodes as oc
 from ..faults import fault_facts
 from ..frame import TABLE_FIELDS, Bounds, Frame
-from ..operands import literal, vector_type
+from ..operands import literal, series, vector_type
 from ..values import Values
-from .lanewise import careful_transfer, transfer
+from .careful import Offsets, careful_transfer
+from .lanewise import transfer
 from .strays import Blame
+
+_MAX_SCALE = 1 << 20
+"""Times any 32-bit index, an element size up to this cannot overflow."""
 
 
 class Attempt(NamedTuple):
@@ -163,8 +167,45 @@ class Strategy(ABC):
         """The rows that a row's access serves."""
         return range(row, row + 1) if len(self.rows) > 1 else range(self.gang.rows)
 
+    def split_offset(self, row: int) -> tuple[str, Op, int]:
+        """As a start that the row shares, plus an index times a constant."""
+        code, shapes = self.code, self.shapes
+        index, start = self.offset, "0"
+        while index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
+            fixed, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
+            start = code.value(f"add i64 {start}, {self.values.scalar(fixed, row)}")
+        is_scaled = index.opcode is oc.MUL and index.args[1].opcode is oc.CONST
+        if is_scaled and index.args[1].number < _MAX_SCALE:
+            return start, index.args[0], index.args[1].number
+        return start, index, 1
+
+    def as_ints(self, index: Op, part: int) -> str | None:
+        """The lanes of an index before it was widened to 64 bits, if it was."""
+        if index.opcode not in (oc.SEXT, oc.ZEXT) or BITS[(source := index.args[0]).type] > 32:
+            return None
+        indices = self.values.vector(source, part)
+        if source.type == I32:
+            return indices
+        narrow, wide = vector_type(source.type, self.lanes), vector_type(I32, self.lanes)
+        return self.code.value(f"{index.opcode} {narrow} {indices} to {wide}")
+
+    def _offsets(self, part: int) -> Offsets:
+        code, values, lanes, stride = self.code, self.values, self.lanes, self.shape.stride
+        row, column = divmod(part, self.gang.columns)
+        if stride is not None and not self.shape.guarded and abs(stride) < _MAX_SCALE:
+            places = series(I32, range(column * lanes, (column + 1) * lanes)) if lanes > 1 else "0"
+            return Offsets(values.scalar(self.offset, row), stride, I32, places)
+        start, index, scale = self.split_offset(row)
+        if (indices := self.as_ints(index, part)) is None:
+            return Offsets(start, scale, I64, values.vector(index, part))
+        if index.opcode is oc.ZEXT and self.shapes.ranges[index][1] >> 31:
+            half = literal(I32, 1 << 31, lanes)
+            indices = code.value(f"xor {vector_type(I32, lanes)} {indices}, {half}")
+            start = code.value(f"add i64 {start}, {scale << 31}")
+        return Offsets(start, scale, I32, indices)
+
     def careful(self, bounds: Bounds, part: int) -> list[str]:
-        offsets, mask = self.values.vector(self.offset, part), self.values.part_mask(part)
+        offsets, mask = self._offsets(part), self.values.part_mask(part)
         code, lanes, stored = self.code, self.lanes, self.stored(part)
         move = partial(careful_transfer, code, lanes, bounds, mask, self.frame.unit.tuned)
         if stored is None:
@@ -173,8 +214,9 @@ class Strategy(ABC):
         for width, site in self.access.merged or [(self.access.width, self.access.site)]:
             access = self.access._replace(width=width, site=site)
             move(access, offsets, self.facts(part, access), stored[:width])
-            stored, step = stored[width:], literal(I64, access.size, lanes)
-            offsets = code.value(f"add {vector_type(I64, lanes)} {offsets}, {step}")
+            if stored := stored[width:]:
+                start = code.value(f"add i64 {offsets.start}, {access.size}")
+                offsets = offsets._replace(start=start)
         return []
 
     def careful_row(self, bounds: Bounds, row: int) -> list[str]:

@@ -11,9 +11,12 @@ from typing import NamedTuple
 from ... import abi
 from ...ir import I32, I64, Access
 from ..faults import BYTES_SHIFT, COLD, WORD_SHIFT, report
-from ..frame import FRAME_SPARE, SPARE_SIZE
+from ..frame import BOUNDS_PARAMETERS, FRAME_SPARE, SPARE_SIZE, Bounds, receive_bounds
 from ..operands import literal, vector_type
 from ..text import Code, Spread
+
+MOST_BYTES_IN_A_WORD = 32
+"""Of an access whose `Access.stored` fits an i32."""
 
 
 class Places(NamedTuple):
@@ -46,13 +49,51 @@ def read_stray(
     code: Code, access: Access, at: Places, blame: Blame, lanes: str, step: int = 0
 ) -> list[str]:
     """The scalars of one read. `lanes` is as for `report`, and `step` as for `transfer`."""
-    name = code.module.once("stray", "stray", lambda name: _define_stray(Code(code.module), name))
     size = access.scalar_size
     facts = code.value(f"or i64 {blame.facts}, {access.size << BYTES_SHIFT}")
+    _call_stray(code, facts, blame.stored, at, lanes, size, (step or size) - size)
+    return _from_spare_room(code, access)
+
+
+def read_stray_within(
+    code: Code, access: Access, bounds: Bounds, offset: str, blame: Blame, lanes: str
+) -> list[str]:
+    """As `read_stray`, with a call that is quicker to compile."""
+    if access.size > MOST_BYTES_IN_A_WORD:
+        at = Places(bounds.number, code.at(bounds.base, offset), offset, bounds.size)
+        return read_stray(code, access, at, blame, lanes)
+
+    def define(name: str) -> str:
+        inner = Code(code.module)
+        (base, size, number, *_), stored = receive_bounds(inner)
+        at = Places(number, inner.at(base, "%offset"), "%offset", size)
+        _call_stray(inner, "%facts", inner.value(f"zext i32 {stored} to i128"), at, "%lanes", 1, 0)
+        inner.do("ret void")
+        parameters = f"ptr %frame, i64 %facts, {BOUNDS_PARAMETERS}, i64 %offset, i64 %lanes"
+        return inner.finish(f"internal fastcc void {name}({parameters}) {COLD}")
+
+    name = code.module.once("stray within", "stray", define)
+    facts = int(blame.facts) | access.size << BYTES_SHIFT
+    numbers = bounds.number_with(code, int(blame.stored) & 0xFFFF_FFFF)
     code.do(
-        f"call fastcc void {name}(ptr %frame, i64 {facts}, i128 {blame.stored}, {_typed(at, 1)}, "
-        f"i64 {lanes}, i64 {size}, i64 {(step or size) - size})"
+        f"call fastcc void {name}(ptr %frame, i64 {facts}, ptr {bounds.by_reference(code)}, "
+        f"i64 {numbers}, i64 {offset}, i64 {lanes})"
     )
+    return _from_spare_room(code, access)
+
+
+def _call_stray(
+    code: Code, facts: str, stored: int | str, at: Places, lanes: str, size: int, gap: int
+) -> None:
+    name = code.module.once("stray", "stray", lambda name: _define_stray(Code(code.module), name))
+    code.do(
+        f"call fastcc void {name}(ptr %frame, i64 {facts}, i128 {stored}, {_typed(at, 1)}, "
+        f"i64 {lanes}, i64 {size}, i64 {gap})"
+    )
+
+
+def _from_spare_room(code: Code, access: Access) -> list[str]:
+    size = access.scalar_size
     places = (code.at("%frame", FRAME_SPARE + index * size) for index in range(access.width))
     return [code.value(f"load {access.type}, ptr {place}, align 1") for place in places]
 

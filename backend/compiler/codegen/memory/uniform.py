@@ -7,7 +7,7 @@ from ..faults import report
 from ..frame import Bounds
 from ..operands import vector_type
 from .strategy import Attempt, Strategy
-from .strays import Places, read_stray
+from .strays import read_stray_within
 
 _REGISTER_BYTES = 16
 
@@ -49,8 +49,8 @@ class Uniform(Strategy):
             for user in self.users(row):
                 part, bits = user * self.gang.columns, values.row_bits(user)
                 if not self.writes:
-                    at = Places(bounds.number, code.at(bounds.base, offset), offset, bounds.size)
-                    loaded = read_stray(code, self.access, at, self.blame(part), bits)
+                    blame = self.blame(part)
+                    loaded = read_stray_within(code, self.access, bounds, offset, blame, bits)
                 elif (facts := self.facts(part, self.access)) is not None:
                     report(code, facts, bounds.number, offset, bounds.size, bits)
             return loaded
