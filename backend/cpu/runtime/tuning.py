@@ -31,6 +31,8 @@ HOT_NANOSECONDS = 300_000
 _URGENT_NANOSECONDS_PER_BYTE = 24_000
 """Run time after which tuning gets normal priority, since the cores may never be idle. For each
 byte of first code, it is about the time of which the draft would have saved as much as it costs."""
+_SCALAR_PATIENCE = 4
+"""A draft that runs one item at a time needs all of LLVM's passes, and gains less."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 1_500
@@ -214,7 +216,9 @@ class Tuning:
             self._is_overdue = True
             compilers.start([job], Rank.OVERDUE)
         elif draft := self._subject.draft(self._launch):
-            remaining = _URGENT_NANOSECONDS_PER_BYTE * lineup.versions[0].size - busy
+            first = lineup.versions[0]
+            patience = _SCALAR_PATIENCE if first.code.gang == (1, 1, 1) else 1
+            remaining = patience * _URGENT_NANOSECONDS_PER_BYTE * first.size - busy
             lineup.routine.heat = remaining if remaining > 0 else _LESS_URGENT_NANOSECONDS
             self._await(draft, Rank.FIRST_TUNING if remaining > 0 else Rank.OVERDUE, is_draft=True)
 
