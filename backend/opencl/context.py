@@ -92,6 +92,8 @@ class Context(interface.Context):
         self._devices = devices
         self._is_cpu = all(device.type & cl.CL_DEVICE_TYPE_CPU for device in devices)
         self._is_unified = all(device.host_unified_memory for device in devices)
+        can_place = discrete and all("cl_nv_create_buffer" in each.extensions for each in devices)
+        self._create_buffer_nv = native.create_buffer_nv(platform.int_ptr) if can_place else None
         self._alignment = max(128, *(device.mem_base_addr_align // 8 for device in devices))
         self._builder = builder.Builder(self.handle)
         self._relays = {
@@ -139,6 +141,8 @@ class Context(interface.Context):
             return memory.create_buffer(self.handle, size, flags, host)
         if self._is_cpu or (self._is_unified and flags & cl.CL_MEM_ALLOC_HOST_PTR):
             return self._create_shared(size, flags, host)
+        if flags & cl.CL_MEM_ALLOC_HOST_PTR and (placed := self._create_on_host(size, flags, host)):
+            return placed
         if host is None and size <= _ZEROS.size:
             return memory.create_buffer(self.handle, size, flags, _ZEROS)
         if host is not None and size <= _MOST_COPIED_BYTES:
@@ -168,6 +172,20 @@ class Context(interface.Context):
             shared[:] = memory.as_bytes(host)
         flags = flags & ~_PLACEMENT | cl.CL_MEM_USE_HOST_PTR
         return memory.create_buffer(self.handle, size, flags, shared)
+
+    def _create_on_host(
+        self, size: int, flags: int, host: HostArray | None
+    ) -> memory.Buffer | None:
+        """NVIDIA's driver takes CL_MEM_ALLOC_HOST_PTR to mean a second copy, and not the place."""
+        if self._create_buffer_nv is None:
+            return None
+        access = flags & ~(_PLACEMENT | cl.CL_MEM_COPY_HOST_PTR)
+        buffer = memory.create_buffer_on_host(
+            self._create_buffer_nv, self.handle, self._own_queue.handle, size, access
+        )
+        if buffer and (shared := buffer.host_side()) is not None:
+            shared[:] = 0 if host is None else memory.as_bytes(host)
+        return buffer
 
     def allocate_host(self, size: int) -> HostArray | None:
         if self._is_cpu or size < _PAGE:

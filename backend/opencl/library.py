@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 
 from ..cpu import compilers, system
 from ..cpu.runtime.loader import LoadedObject
@@ -13,6 +14,12 @@ _FROM_PYTHON = {
     "c_address_in_int": "PyLong_AsVoidPtr",
     "c_address_in_bytes": "PyBytes_AsString",
     "c_new_int": "PyLong_FromLong",
+    "c_allocate_semaphore": "PyThread_allocate_lock",
+    "c_acquire_semaphore": "PyThread_acquire_lock_timed",
+    "c_release_semaphore": "PyThread_release_lock",
+    "c_read_clock": (
+        "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounter"
+    ),
 }
 
 

@@ -23,6 +23,7 @@ Call = tuple[Any, tuple[Any, ...]]
 
 _driver: Any = pyopencl  # its stubs want its own enums where OpenCL has plain integers
 _BUFFER_CREATE_TYPE_REGION = 0x1220
+_LOCATION_HOST_NV = 1
 _WIDEST_TYPE = 128
 _WITHOUT_SLICES = (
     cl.CL_MEM_OBJECT_IMAGE1D,
@@ -38,10 +39,12 @@ native.leak(_lent)
 class _Memory(Handle):
     _shared: object
     _is_lent = False
+    lies_on_host = False
+    """Whether the host memory under it is the driver's own, of which there is no other copy."""
 
     def keep_host_memory(self) -> None:
         """Has the host memory under it last as long as the driver's object, whoever holds that."""
-        if self._shared is not None and not self._is_lent:
+        if self._shared is not None and not (self._is_lent or self.lies_on_host):
             self._is_lent, mark = True, ctypes.c_void_p()
             _lent[ctypes.addressof(mark)] = mark, self._shared
             native.set_destructor_callback(self.pointer, native.mark_user_data, ctypes.byref(mark))
@@ -74,7 +77,9 @@ class Buffer(interface.Buffer, _Memory):
             sizes((offset, size)),
         )
         shared = None if self._shared is None else self._shared[offset : offset + size]
-        return Buffer(pointer, shared, self)
+        part = Buffer(pointer, shared, self)
+        part.lies_on_host = self.lies_on_host
+        return part
 
     def host_side(self) -> HostArray | None:
         return self._shared
@@ -115,8 +120,7 @@ def _with_host(flags: int) -> int:
 class _PageLocked(SlowHandle):
     """A mapped buffer, which is OpenCL's way to such memory, as the base of NumPy arrays."""
 
-    def __init__(self, context: Handle, queue: Handle, size: int) -> None:
-        buffer = create_buffer(context, size, cl.CL_MEM_ALLOC_HOST_PTR, None)
+    def __init__(self, buffer: Buffer, queue: Handle, size: int) -> None:
         where = queue.pointer, buffer.pointer, cl.CL_BLOCKING, cl.CL_MAP_READ | cl.CL_MAP_WRITE
         address = native.create(native.map_buffer, "map a buffer", *where, 0, size, 0, None, None)
         super().__init__(address, partial(_unmap, queue, buffer))
@@ -131,9 +135,30 @@ def _unmap(queue: Handle, buffer: Buffer, address: int) -> None:
 def page_locked(context: Handle, queue: Handle, size: int) -> HostArray | None:
     """Bytes of any value, which a GPU can reach by itself."""
     try:
-        return np.asarray(_PageLocked(context, queue, size))
+        buffer = create_buffer(context, size, cl.CL_MEM_ALLOC_HOST_PTR, None)
+        return np.asarray(_PageLocked(buffer, queue, size))
     except CLException:  # it is scarce, and ordinary memory is only slower
         return None
+
+
+def create_buffer_on_host(
+    create: Any, context: Handle, queue: Handle, size: int, flags: int
+) -> Buffer | None:
+    """One that kernels reach over the bus, so that mapping it moves nothing. None if refused.
+
+    `create` is `native.create_buffer_nv`'s function. The contents are undefined.
+    """
+    arguments = context.pointer, flags, _LOCATION_HOST_NV, size, None
+    try:
+        mapped = Buffer(native.create(create, "allocate a buffer", *arguments), None, None)
+        shared = np.asarray(_PageLocked(mapped, queue, size))
+    except CLException:
+        return None
+    # The array has a reference of its own, as it may outlive the buffer.
+    native.retain_memory(mapped.pointer)
+    buffer = Buffer(mapped.pointer, shared, None)
+    buffer.lies_on_host = True
+    return buffer
 
 
 def is_page_locked(host: HostArray) -> bool:

@@ -74,6 +74,14 @@ def create_queue_with_properties() -> Any:
     return _function(name, "pppp", "p") if hasattr(_loader, name) else None
 
 
+def create_buffer_nv(platform: int) -> Any:
+    """cl_nv_create_buffer's function, which takes flags of its own after OpenCL's. Or None."""
+    find = _function("clGetExtensionFunctionAddressForPlatform", "ps", "p")
+    prototype = _callback_type(c_void_p, *(_TYPES[letter] for letter in "pqqzpp"))
+    address = find(platform, b"clCreateBufferNV")
+    return prototype(address) if address else None
+
+
 get_platform_ids = _function("clGetPlatformIDs", "upp")
 get_device_info = _function("clGetDeviceInfo", "puzpp")
 get_device_ids = _function("clGetDeviceIDs", "pqupp")

@@ -31,6 +31,7 @@ from .. import interface
 from ..errors import NVIDIA_FAULT, CLException
 from ..interface import Place, Triple
 from . import loading, memory, native, relay
+from .events import STATUS, EndedEvent, Event, RelayedEvent, status_of
 from .handles import ContextHandle, Handle, SlowHandle
 from .helper import Helper, result_of
 from .kernel import Bound
@@ -48,7 +49,6 @@ _POLL_PAUSE = 1 / 64
 """Of the time waited so far. Polling takes a lock that the driver needs to submit a backlog."""
 _SHORT_BACKLOG = 3
 """In batches and other commands. Behind a longer one, a driver may make a launch wait."""
-_STATUS: Any = cl.CL_EVENT_COMMAND_EXECUTION_STATUS
 
 _enqueue_kernel = pyopencl.enqueue_nd_range_kernel
 _quick_launch = native.quick_launch
@@ -132,6 +132,7 @@ class Queue(interface.Queue):
         self._lock = threading.RLock()
         self._context = context
         self._relay = route
+        self._is_profiling = bool(route and self.native.properties & cl.CL_QUEUE_PROFILING_ENABLE)
         self._shortcuts: Shortcuts | None = None
         self._relayer: Helper | None = None
         self._transfer: relay.Transfer | None = None
@@ -264,18 +265,20 @@ class Queue(interface.Queue):
         host, device = (target, source) if is_read else (source, target)
         array, buffer = host.memory, device.memory
         if size[1:] == (1, 1) and isinstance(array, np.ndarray) and type(buffer) is memory.Buffer:
-            if self._relay is None:
+            shared = buffer.host_side()
+            if shared is not None and (
+                memory.address_of(shared) + device.offset == memory.address_of(array) + host.offset
+            ):
+                if buffer.lies_on_host:
+                    return self._enqueue((native.marker, ()), buffer)
                 # rusticl refuses to unmap what it has yet to map.
-                shared = None if self._context.platform == "rusticl" else buffer.host_side()
-                if shared is not None and (
-                    memory.address_of(shared) + device.offset
-                    == memory.address_of(array) + host.offset
-                ):
+                if self._relay is None and self._context.platform != "rusticl":
                     return self._synchronise(buffer, device.offset, size[0], is_read)
-            elif size[0] >= relay.LEAST_BYTES:
-                part = memory.as_bytes(array)[host.offset : host.offset + size[0]]
-                if passage := relay.prepare(buffer, device.offset, part, is_read):
-                    return self._relayed(self._relay, passage, (buffer, part))
+            elif self._relay and size[0] >= relay.LEAST_BYTES and loading.is_done:
+                route, ends = self._relay, (buffer, device.offset, array, host.offset)
+                passage = route.prepare(*ends, size[0], is_read)
+                if passage and (event := self._relayed(route, passage, ends)):
+                    return event
         return self._enqueue(memory.copy_call(source, target, size), (source, target))
 
     def _synchronise(self, buffer: memory.Buffer, offset: int, size: int, is_read: bool) -> Event:
@@ -286,15 +289,39 @@ class Queue(interface.Queue):
             address = native.create(native.map_buffer, "map a buffer", *where, 0, None, None)
             return self._enqueue((native.unmap, (buffer.pointer, address)), buffer)
 
-    def _relayed(self, route: relay.Relay, passage: Passage, used: object) -> Event:
+    def _relayed(self, route: relay.Relay, passage: Passage, used: object) -> Event | None:
+        """None if the driver would be quicker."""
+        record = passage.record
         with self._lock:
-            transfer = relay.Transfer(passage, self.marker().native, used)
+            if self._pending or self._launched or self._is_unfenced or self._is_profiling:
+                if record.length < relay.LEAST_QUEUED_BYTES:
+                    return None
+            elif record.ring and record.length <= relay.MOST_BRIEF_BYTES:
+                try:
+                    passage.attend()
+                finally:  # Ctrl-C must not leave half a transfer in the ring
+                    event = None if record.is_over else self._hand_over(route, passage, used)
+                if failure := None if event else passage.failure():
+                    self.reports.append(failure)
+                return event or EndedEvent(self, failure)
+            return self._hand_over(route, passage, used)
+
+    def _hand_over(self, route: relay.Relay, passage: Passage, used: object) -> Event:
+        with self._lock:
+            transfer = relay.Transfer(passage, self.marker().native, used, self.reports.append)
             self.flush()
             # The job comes first, so that no Ctrl-C leaves the queue behind a gate nobody opens.
             self._relayer = self._relayer or Helper("jocl-transfer")
-            self._relayer.submit(transfer.run, route, self.reports.append)
-            self._transfer, self._is_unfenced = transfer, True
-        return _RelayedEvent(self, transfer)
+            self._relayer.submit(transfer.run, route)
+            earlier, self._transfer, self._is_unfenced = self._transfer, transfer, True
+            if earlier:
+                earlier.prod()
+        return RelayedEvent(self, transfer)
+
+    def ended_user_event(self) -> Handle:
+        event = create_user_event(self._context)
+        native.set_user_event_status(event.pointer, cl.CL_COMPLETE)
+        return event
 
     def fence(self) -> None:
         """Has the driver hold back later commands until the relay's latest transfer is over."""
@@ -368,7 +395,7 @@ class Queue(interface.Queue):
         """Drops the commands that have ended, for an application that never waits."""
         pending, used = self._pending, []
         with self._lock:
-            while len(pending) > 1 and _status(pending[0][0]) == cl.CL_COMPLETE:
+            while len(pending) > 1 and status_of(pending[0][0]) == cl.CL_COMPLETE:
                 used.append(pending.popleft())
             self._is_backed_up = len(pending) > _SHORT_BACKLOG
 
@@ -382,7 +409,7 @@ class Queue(interface.Queue):
         is_nvidia = self._context.platform.startswith("NVIDIA")
         if (is_nvidia and status == cl.CL_INVALID_COMMAND_QUEUE) or NVIDIA_FAULT in (
             status,
-            *(_status(event) for event in events if event),
+            *(status_of(event) for event in events if event),
         ):
             self._context.is_lost = True
         return CLException.new_exception(NVIDIA_FAULT if self._context.is_lost else status, message)
@@ -445,7 +472,7 @@ class Queue(interface.Queue):
     def _wait(self, event: Any) -> int:
         ask = event.get_info
         try:
-            status: int = ask(_STATUS)
+            status: int = ask(STATUS)
             if status <= cl.CL_COMPLETE:
                 return status
             if threading.current_thread() is not threading.main_thread():
@@ -454,7 +481,7 @@ class Queue(interface.Queue):
             if relay.running or (self._transfer and not self._transfer.is_over):
                 return _block_elsewhere(event)  # the relay needs the GIL, which polling keeps
             start, pause = _now(), _POLL_PAUSE * self._is_backed_up
-            while (status := ask(_STATUS)) > 0:
+            while (status := ask(STATUS)) > 0:
                 waited = _now() - start
                 if waited > self._poll_seconds:
                     return _block_elsewhere(event)
@@ -470,7 +497,7 @@ class Queue(interface.Queue):
         """Lets go of a command that has ended, and so of all before it."""
         error = None
         if status < cl.CL_COMPLETE:
-            error = self._command_failure(min(_status(event), 0) or status)
+            error = self._command_failure(min(status_of(event), 0) or status)
         pending = self._pending
         used: list[tuple[Any, object]] = []  # freed after the lock, as that tells listeners
         with self._lock:
@@ -491,76 +518,10 @@ def _is_line_array(place: Place) -> bool:
     return isinstance(image, memory.Image) and image.layout.kind == cl.CL_MEM_OBJECT_IMAGE1D_ARRAY
 
 
-def _status(event: Any) -> int:
-    try:
-        status: int = event.get_info(_STATUS)
-    except pyopencl.Error as error:  # a GPU's context is lost after an illegal access
-        return error.code
-    return status
-
-
 def _drain(queue: int, key: int) -> None:
     native.finish(queue)
     _open_ended.discard(queue)
     del _dropped[key]
-
-
-class Event(interface.Event):
-    def __init__(self, queue: Queue, event: Any) -> None:
-        self.queue = queue
-        self.native = event
-
-    def status(self) -> int:
-        status = _status(self.native)
-        if status > cl.CL_COMPLETE:
-            return status
-        self.exception = self.exception or self.queue.retire(self.native, status)
-        return status
-
-    def wait(self) -> None:
-        self.exception = self.exception or self.queue.wait_for(self.native)
-
-    def export(self) -> Any:
-        """pyopencl's event that ends with the command, for other queues to wait for."""
-        self.queue.flush()
-        return self.native
-
-    def times(self) -> tuple[int, int, int, int]:
-        first, ask = cl.CL_PROFILING_COMMAND_QUEUED, self.native.get_profiling_info
-        with native.translating("tell a command's times"):
-            return ask(first), ask(first + 1), ask(first + 2), ask(first + 3)
-
-
-class _RelayedEvent(Event):
-    """`native` is the marker before the transfer, which stays pending until that is over."""
-
-    def __init__(self, queue: Queue, transfer: relay.Transfer) -> None:
-        super().__init__(queue, transfer.turn)
-        self._transfer = transfer
-
-    def status(self) -> int:
-        if not self._transfer.is_over:
-            return cl.CL_QUEUED if _status(self.native) > cl.CL_COMPLETE else cl.CL_RUNNING
-        status = super().status()
-        if status == cl.CL_COMPLETE and self._transfer.failure:
-            self.exception = self._transfer.failure
-            return self.exception.error_code
-        return status
-
-    def wait(self) -> None:
-        self._transfer.wait()
-        self.queue.fence()  # which spares the next launch the trouble
-        super().wait()
-        self.status()
-
-    def export(self) -> Any:
-        self.queue.fence()
-        turn = super().export()
-        return self._transfer.barrier or turn
-
-    def times(self) -> tuple[int, int, int, int]:
-        queued, submitted, _, started = super().times()
-        return queued, submitted, started, started + self._transfer.nanoseconds
 
 
 def leave_all(seconds: float) -> bool:
@@ -580,7 +541,7 @@ def leave_all(seconds: float) -> bool:
             last = _wrap_event(made.value, retain=False)
             native.leak(last)
             native.flush(handle.pointer)
-            while _status(last) > cl.CL_COMPLETE and time.monotonic() < deadline:
+            while status_of(last) > cl.CL_COMPLETE and time.monotonic() < deadline:
                 time.sleep(0.002)
-            is_idle &= _status(last) <= cl.CL_COMPLETE
+            is_idle &= status_of(last) <= cl.CL_COMPLETE
     return is_idle

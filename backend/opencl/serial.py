@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 from .. import constants as cl
 from ..interface import HostArray, ImageLayout
 from . import context, handles, memory, native, queue
+from .events import Event
 from .kernel import Bound
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def _locking(*methods: str) -> Callable[[_Class], _Class]:
 
 @_locking("launch", "_enqueue", "copy", "fill", "flush", "finish")
 class Queue(queue.Queue):
-    def launch(self, bound: Bound, track: bool) -> queue.Event | None:
+    def launch(self, bound: Bound, track: bool) -> Event | None:
         return super().launch(bound, True)
 
     def _let_go(self) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pyopencl
 
 from .. import interface
-from . import memory, native, queue
+from . import events, memory, native, queue
 from .backend import Device, context_on
 from .context import Context
 
@@ -50,7 +50,7 @@ def lend_memory(ours: interface.Buffer | interface.Image, context: pyopencl.Cont
 
 
 def lend_event(event: interface.Event) -> pyopencl.Event:
-    assert isinstance(event, queue.Event)
+    assert isinstance(event, events.Event)
     return pyopencl.Event.from_int_ptr(event.export().int_ptr)
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyopencl
 
-from jocl import CLContext, CLPlatform
+from jocl import CLContext, CLMemory, CLPlatform
 
 cl: Any = pyopencl
 SOURCE = """kernel void axpy(global float *y, global const float *x, float a, int n) {
@@ -23,15 +23,17 @@ SOURCE = """kernel void axpy(global float *y, global const float *x, float a, in
   if (i < n) y[i] += a * x[i];
 }"""
 ITEMS = 1024
-TRANSFER_SIZES = 16 << 20, 128 << 20, 512 << 20
+TRANSFER_SIZES = 1 << 20, 4 << 20, 16 << 20, 128 << 20, 512 << 20
 ACCESS = cl.map_flags.READ | cl.map_flags.WRITE
 Step = Callable[[], object]
 
 
-def race(steps: list[Step], repeats: int, settle: Step = lambda: None) -> list[float]:
+def race(
+    steps: list[Step], repeats: int, settle: Step = lambda: None, rounds: int = 9
+) -> list[float]:
     """Seconds a call, for each step."""
     samples: list[list[float]] = [[] for _ in steps]
-    for _ in range(9):
+    for _ in range(rounds):
         for step, times in zip(steps, samples, strict=True):
             start = perf_counter()
             for _ in range(repeats):
@@ -99,8 +101,9 @@ def transfers(context: CLContext, peer: Any, size: int) -> None:
             lambda: cl.enqueue_copy(peer, mapped, theirs),
         ],
     }
+    rounds = 9 if size > 64 << 20 else 45
     for name, steps in directions.items():
-        rates = [size / seconds / 1e9 for seconds in race(steps, 2)]
+        rates = [size / seconds / 1e9 for seconds in race(steps, 2, rounds=rounds)]
         for kind, (ours, plain) in ("ordinary", rates[:2]), ("page-locked", rates[2:]):
             title = f"{name} {size >> 20} MiB, {kind}"
             print(f"  {title:32} {ours:8.1f} GB/s, pyopencl {plain:8.1f} GB/s")
@@ -120,9 +123,15 @@ def creation(context: CLContext, peer: Any) -> None:
     show("create 4 KiB of zeros", zeroed, theirs)
 
 
-def mapping(context: CLContext, peer: Any, size: int) -> None:
-    queue, buffer = context.create_command_queue(), context.create_buffer(size, dtype="u1")
-    theirs = cl.Buffer(peer.context, cl.mem_flags.READ_WRITE, size)
+def mapping(context: CLContext, peer: Any, size: int, flag: CLMemory.Mem) -> None:
+    """Also a kernel that reads and writes the buffer, which pays if that lies in host memory."""
+    queue, count = context.create_command_queue(), size // 4
+    buffer = context.create_buffer(count, flag, dtype=np.float32)
+    theirs = cl.Buffer(peer.context, int(flag), size)
+    kernel = context.create_program(SOURCE).build().create_kernel("axpy")
+    kernel.set_args(buffer, buffer, 2.0, count)
+    their_kernel = cl.Program(peer.context, SOURCE).build(cache_dir=False).axpy
+    their_kernel.set_args(theirs, theirs, np.float32(2), np.int32(count))
 
     def ours() -> None:
         queue.put_unmap_memory(buffer, queue.put_map_buffer(buffer)).finish()
@@ -131,7 +140,14 @@ def mapping(context: CLContext, peer: Any, size: int) -> None:
         cl.enqueue_map_buffer(peer, theirs, ACCESS, 0, (size,), np.uint8)[0].base.release(peer)
         peer.finish()
 
-    show(f"map and unmap {size >> 20} MiB", *race([ours, plain], 2))
+    def their_launch() -> None:
+        cl.enqueue_nd_range_kernel(peer, their_kernel, (count,), None)
+        peer.finish()
+
+    print(f"  {size >> 20} MiB, {flag.name}")
+    show("  map and unmap", *race([ours, plain], 2))
+    steps: list[Step] = [lambda: queue.put_nd_range_kernel(kernel, count).finish(), their_launch]
+    show("  a kernel over it", *race(steps, 2))
 
 
 def main() -> None:
@@ -148,7 +164,8 @@ def main() -> None:
                 creation(context, peer)
                 for size in TRANSFER_SIZES:
                     transfers(context, peer, size)
-                mapping(context, peer, 128 << 20)
+                for flag in CLMemory.Mem.READ_WRITE, CLMemory.Mem.ALLOCATE_BUFFER:
+                    mapping(context, peer, 128 << 20, flag)
 
 
 if __name__ == "__main__":

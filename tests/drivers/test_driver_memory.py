@@ -10,8 +10,9 @@ from driver_support import TIMEOUT, record_calls
 from jocl import CLCommandQueue, CLContext, CLException, CLMemory
 from jocl.backend import constants as cl
 from jocl.backend.cpu.runtime.native import translator
-from jocl.backend.opencl import library, loading, memory, native, relay, ring
+from jocl.backend.opencl import library, loading, memory, native, relay, ring, sharing
 from jocl.backend.opencl import queue as driver_queue
+from jocl.event import progress_of
 
 pytestmark = pytest.mark.driver_only
 CHUNK = 1 << 16
@@ -27,9 +28,14 @@ def discrete(device, monkeypatch):
     for name, value in facts.items():
         monkeypatch.setattr(device._handle, name, value)
     monkeypatch.setattr(relay, "LEAST_BYTES", CHUNK)
-    monkeypatch.setattr(ring, "_MOST_CHUNK_BYTES", CHUNK)
+    monkeypatch.setattr(relay, "LEAST_QUEUED_BYTES", CHUNK)
+    monkeypatch.setattr(relay, "MOST_BRIEF_BYTES", 5 * CHUNK)
+    monkeypatch.setattr(ring, "_SLOT_BYTES", CHUNK // 4)
+    monkeypatch.setattr(ring, "_LEAST_CHUNK", 2)
+    monkeypatch.setattr(ring, "_MOST_READ_CHUNK", 3)
+    monkeypatch.setattr(ring, "_MOST_WRITE_CHUNK", 4)
     monkeypatch.setattr(ring, "_BYTES_PER_HELPER", CHUNK)
-    monkeypatch.setattr(ring, "_RING_BYTES", 3 * CHUNK)
+    monkeypatch.setattr(ring, "_SLOTS", 11)
     monkeypatch.setattr(ring.host, "core_count", lambda: 8)
     with CLContext.create(device) as context:
         library.load()
@@ -55,7 +61,7 @@ def test_relayed_transfers_keep_their_place_in_the_queue(discrete, monkeypatch):
     kernel = discrete.create_program(ADD).build().create_kernel("k")
     values, writes = np.arange(300_001, dtype=np.int32), intercept(monkeypatch, "write_buffer")
     first, second = discrete.create_buffer(values), discrete.create_buffer(values.size, dtype="i4")
-    assert max(call[4] for call in writes) == CHUNK
+    assert 0 < max(call[4] for call in writes) <= CHUNK
     between, last, events = np.zeros_like(values), np.zeros_like(values), []
     queue.put_nd_range_kernel(kernel, values.size, args=(first, 1))
     queue.put_read_buffer(first, False, out=between, events=events)
@@ -82,11 +88,7 @@ def test_a_relay_moves_every_byte_and_no_other(discrete, monkeypatch, cores, siz
 
 
 def test_only_what_comes_during_a_relay_waits_behind_a_gate(discrete, monkeypatch):
-    gates, move, go = (
-        record_calls(monkeypatch, "create_user_event"),
-        relay.Relay.move,
-        threading.Event(),
-    )
+    gates = record_calls(monkeypatch, "create_user_event")
     kernel = discrete.create_program(ADD).build().create_kernel("k")
     queue, other = discrete.create_command_queue(), discrete.create_command_queue()
     buffer, events = discrete.create_buffer(np.zeros(CHUNK, "i4")), []
@@ -94,13 +96,55 @@ def test_only_what_comes_during_a_relay_waits_behind_a_gate(discrete, monkeypatc
     queue.put_read_buffer(buffer, False).finish()
     assert (len(gates), buffer.array.min()) == (0, 1)
 
-    monkeypatch.setattr(relay.Relay, "move", lambda *job: go.wait(TIMEOUT) and move(*job))
+    record = queue._handle.native._relay._ring.record
+    record.is_occupied = 1  # as by another queue's transfer
     queue.put_write_buffer(buffer, False, source=np.full(CHUNK, 5, "i4"), events=events)
     other.put_nd_range_kernel(kernel, CHUNK, args=(buffer, 2), wait_for=events).flush()
     assert (len(gates), events[0].is_complete) == (1, False)
-    go.set()
+    record.is_occupied = 0
     other.put_read_buffer(buffer)
     assert (buffer.array == 7).all()
+
+
+def test_a_brief_transfer_on_an_idle_queue_ends_on_the_spot(discrete, monkeypatch):
+    monkeypatch.setattr(ring.code, "PATIENCE", 1 << 40)  # however loaded the machine is
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(CHUNK, dtype="i4")
+    values, out, events = np.arange(CHUNK, dtype="i4"), np.zeros(CHUNK, "i4"), []
+    queue.put_write_buffer(buffer, source=values)  # the first makes the ring
+    markers = record_calls(monkeypatch, "marker")
+    queue.put_read_buffer(buffer, False, out=out, events=events)
+    assert (events[0].is_complete, len(markers)) == (True, 0)
+    assert np.array_equal(out, values)
+    lent = sharing.lend_event(progress_of(events[0]).native)
+    assert lent.command_execution_status == cl.CL_COMPLETE
+
+
+@pytest.mark.parametrize("size", [CHUNK, 8 * CHUNK])
+def test_a_transfer_goes_on_when_its_waiter_is_interrupted(discrete, monkeypatch, size):
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(size, dtype="i4")
+    values, out = np.arange(size, dtype="i4"), np.zeros(size, "i4")
+    queue.put_write_buffer(buffer, source=np.zeros_like(values))
+
+    def interrupted(passage):
+        passage._take_part(passage._address, 1, 1)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ring.Passage, "attend", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            queue.put_write_buffer(buffer, source=values)
+    queue.put_read_buffer(buffer, out=out)
+    assert np.array_equal(out, values)
+
+
+def test_helpers_end_with_their_ring(discrete, monkeypatch):
+    outcomes, submit = [], ring.Helper.submit
+    context = discrete._handle
+    with monkeypatch.context() as patch:
+        patch.setattr(ring.Helper, "submit", lambda *job: outcomes.append(submit(*job)))
+        made = ring.Ring(context.handle, context._own_queue.handle)
+    del made
+    assert len([outcome.get(timeout=TIMEOUT) for outcome in outcomes]) >= 4
 
 
 def test_queues_on_several_threads_share_the_relay(discrete):
@@ -122,13 +166,15 @@ def test_queues_on_several_threads_share_the_relay(discrete):
     assert results == {1: True, 2: True, 3: True}
 
 
+@pytest.mark.parametrize("size", [CHUNK, 2 * CHUNK])
 @pytest.mark.parametrize("refused", [1, 3])
-def test_a_failed_relay_raises_and_leaves_the_queue_working(discrete, monkeypatch, refused):
-    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(np.ones(1 << 16, "i4"))
-    with monkeypatch.context() as patch:
-        intercept(patch, "read_buffer", lambda calls: len(calls) == refused)
-        with pytest.raises(CLException, match="a transfer failed"):
-            queue.put_read_buffer(buffer)
+def test_a_failed_relay_raises_and_leaves_the_queue_working(discrete, monkeypatch, refused, size):
+    intercept(monkeypatch, "read_buffer", lambda calls: len(calls) == refused)
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(np.ones(size, "i4"))
+    queue.put_write_buffer(buffer)
+    with pytest.raises(CLException, match="a transfer failed"):
+        queue.put_read_buffer(buffer)
+    assert buffer.array.all()
     buffer.array[:] = 0
     queue.put_read_buffer(buffer)
     assert buffer.array.all()
@@ -156,6 +202,43 @@ def test_a_mapping_on_a_processor_is_the_memory_itself(context, queue, device):
     assert queue.put_map_buffer(buffer, CLMemory.Map.READ)[:2].tolist() == [6, 1]
     context.release()
     assert mapped[2047] == 2047
+
+
+def test_a_gpu_maps_an_allocated_buffer_without_a_copy(discrete, monkeypatch):
+    if discrete._handle._create_buffer_nv is None:  # a processor has all its buffers on the host
+
+        def create(context, flags, _, *rest):
+            return native.create_buffer(context, flags | cl.CL_MEM_ALLOC_HOST_PTR, *rest)
+
+        monkeypatch.setattr(discrete._handle, "_create_buffer_nv", create)
+    queue, flag = discrete.create_command_queue(), CLMemory.Mem.ALLOCATE_BUFFER
+    kernel = discrete.create_program(ADD).build().create_kernel("k")
+    values = np.arange(CHUNK, dtype=np.int32)
+    buffer = discrete.create_buffer(values.copy(), flag)
+    part = buffer.create_sub_buffer(1024, 1024)
+    assert not queue.put_map_buffer(discrete.create_buffer(100, flag, dtype="i4")).any()
+    copies = record_calls(monkeypatch, "read_buffer"), record_calls(monkeypatch, "write_buffer")
+    for memory_object in buffer, part:
+        mapped = queue.put_map_buffer(memory_object)
+        mapped += 1
+        queue.put_unmap_memory(memory_object, mapped)
+        queue.put_nd_range_kernel(kernel, mapped.size, args=(memory_object, 10))
+    values += 11
+    values[1024:2048] += 11
+    mapped = queue.put_map_buffer(buffer, CLMemory.Map.READ)
+    assert np.array_equal(mapped, values)
+    assert copies == ([], [])
+    discrete.release()
+    assert mapped[-1] == values[-1]
+
+
+def test_an_allocated_buffer_lies_on_the_gpu_if_the_host_has_no_room(discrete, monkeypatch):
+    def refuse(*arguments):
+        arguments[-1]._obj.value = cl.CL_OUT_OF_HOST_MEMORY
+
+    monkeypatch.setattr(discrete._handle, "_create_buffer_nv", refuse)
+    buffer = discrete.create_buffer(np.arange(100), CLMemory.Mem.ALLOCATE_BUFFER)
+    assert discrete.create_command_queue().put_map_buffer(buffer)[99] == 99
 
 
 @pytest.mark.parametrize(
