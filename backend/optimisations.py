@@ -87,6 +87,8 @@ class Optimisation(str, Enum):
     """A scalar loop over a list of indices asks early for what they lead to."""
     COMBINE_ATOMICS = "combine-atomics"
     """A gang's atomics on one address become one."""
+    LOOK_FIRST = "look-first"
+    """A flag or an atomic's target is read first, and not written if that would change nothing."""
     UNROLL_ATOMICS = "unroll-atomics"
     """A full gang's atomics in local memory need no loop over its lanes."""
     DIVIDE_IN_DOUBLE = "divide-in-double"

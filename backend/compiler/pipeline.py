@@ -165,7 +165,8 @@ class _Forms:
         job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
         if plan.replays:
             narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
-            fallback = Version(self._rolled, narrow, job.local_size)
+            narrow_body = _for_one_item(job, self._rolled) if plan.screens else self._rolled
+            fallback = Version(narrow_body, narrow, job.local_size)
         if plan.screens:  # before merging, which must know where the gang can still be replayed
             screen(body := _tidied(job, body))
             body = _tidied(job, body)
@@ -173,8 +174,7 @@ class _Forms:
             body, relies_on = self._stripped if gang.size > 1 else self._with_cells, self._relies_on
         body, stores_rely_on = _sunk(job, job.done("screen", body), plan.replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
-        if gang.size == 1 and job.settings.allows(Optimisation.HOIST_CHECKS) and hoist_checks(body):
-            body = _tidied(job, body)
+        body = _for_one_item(job, body) if gang.size == 1 else body
         return Version(
             job.done("hoist-checks", body),
             gang,
@@ -303,6 +303,15 @@ def _merged(job: Job, function: Function, replays: bool) -> Function:
     allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
     merges = allowed and merge_accesses(function, replays, is_in_bounds)
     return _tidied(job, function) if merges else function
+
+
+def _for_one_item(job: Job, function: Function) -> Function:
+    """A copy."""
+    function = _tidied(job, function)
+    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+        move_invariants(function)
+    hoists = job.settings.allows(Optimisation.HOIST_CHECKS) and hoist_checks(function)
+    return _tidied(job, function) if hoists else function
 
 
 def _tidied(job: Job, function: Function) -> Function:

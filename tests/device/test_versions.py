@@ -160,3 +160,43 @@ def test_the_draft_races_if_no_candidate_is_within_the_limits(monkeypatch, folde
         while not racers:
             device.run(program, "k", 1 << 20, out)
     assert racers == [True, False]
+
+
+SPREAD = """
+kernel void k(global int *depth, global const int *first, global const int *edges,
+              global const int *is_active, global int *changed) {
+    int i = get_global_id(0);
+    if (is_active[i])
+        for (int e = first[i]; e < first[i + 1]; e++) {
+            depth[edges[e]] -= 1;
+            *changed = 7;
+        }
+}
+"""
+EVERY_VERSION = "off", "now:0", "now:1", "now:2", "now:3"
+
+
+def spread(mode, monkeypatch, first, edges, *, is_in_place=False):
+    """Only item 0 of 256 has work."""
+    monkeypatch.setenv("JOCL_TUNE", mode)
+    device = Device()
+    with device.context as context:
+        arrays = np.resize(first, 257), edges, np.arange(256) == 0
+        first, edges, is_active = (context.create_buffer(np.int32(each)) for each in arrays)
+        depth, changed = first if is_in_place else device.ints(8), device.ints(1)
+        device.run(device.build(SPREAD), "k", 256, depth, first, edges, is_active, changed)
+        return device.read(depth)[:2].tolist(), device.read(changed)[0]
+
+
+@pytest.mark.parametrize("mode", EVERY_VERSION)
+def test_a_loop_sees_its_own_stores_change_its_bound(monkeypatch, mode):
+    assert spread(mode, monkeypatch, [0, 8], [1] * 8) == ([0, -8], 7)
+    assert spread(mode, monkeypatch, [0, 8], [1] * 8, is_in_place=True) == ([0, 4], 7)
+    assert spread(mode, monkeypatch, [2**31 - 1, -(2**31) + 2], [1] * 8) == ([0, 0], 0)
+
+
+@pytest.mark.parametrize("mode", EVERY_VERSION)
+@pytest.mark.parametrize("first", [[0, 9], [-1, 8]])
+def test_a_list_that_leaves_its_buffer_is_noticed(monkeypatch, mode, first):
+    with pytest.raises(CLKernelFault, match=r"read edges\[(8|-1)\]"):
+        spread(mode, monkeypatch, first, [1] * 8)

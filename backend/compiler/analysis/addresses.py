@@ -20,6 +20,7 @@ from .calls import all_operations
 _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
 _MAX_COPIES = 48
+_ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
 
 
 def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
@@ -100,9 +101,8 @@ def escaping_regions(ops: list[Op]) -> set[Region]:
     """Those whose number is used as a value, so that any pointer might lead to them."""
     found = set()
     for op in ops:
-        for arg in op.args[
-            op.opcode.accesses or op.opcode in (oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE) :
-        ]:
+        names_one = op.opcode.accesses or op.opcode in _ABOUT_A_REGION
+        for arg in () if op.opcode is oc.APART else op.args[names_one:]:
             if arg.opcode is oc.REGION:
                 found.add(arg.region)
     return found

@@ -27,6 +27,8 @@ class Inventory:
     lockstep: bool = False
     """It uses volatile local memory, and so may count on a warp's items moving together."""
     watches: bool = False
+    publishes: bool = False
+    """It may have an atomic with a release order."""
     has_generic: bool = False
     has_sub_group_barrier: bool = False
     sub_group_limit: int = SUB_GROUP_SIZE
@@ -60,6 +62,7 @@ class Uses:
     lockstep: bool = False
     has_generic: bool = False
     has_collective: bool = False
+    publishes: bool = False
     has_sub_group_barrier: bool = False
 
     def add(self, op: Op) -> None:
@@ -81,6 +84,7 @@ class Uses:
                 self.sites[site] = None
             self.sees_group |= opcode.synchronises
             self.meets_others |= opcode.synchronises
+            self.publishes |= opcode in (oc.RELEASE, oc.ORDER)
             if opcode.accesses:
                 self.has_generic |= op.access.space == "generic"
                 self.is_impure |= op.access.space in ("global", "local")
@@ -125,6 +129,7 @@ def take_inventory(kernel: Kernel) -> Inventory:
         inventory.tileable &= not uses.sees_group
         inventory.lockstep |= uses.lockstep
         inventory.watches |= uses.watches
+        inventory.publishes |= uses.publishes
         inventory.has_generic |= uses.has_generic
         inventory.has_sub_group_barrier |= uses.has_sub_group_barrier
         for region in uses.regions:

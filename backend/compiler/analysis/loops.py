@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from ...quick_dataclasses import dataclass
@@ -128,11 +129,13 @@ class Counting(NamedTuple):
     """Of each phi that gains a constant with every pass."""
 
 
-def counting(loop: Loop, around: list[Statement]) -> Counting | None:
+def counting(loop: Loop, around: list[Statement], fixed: Container[Op] = ()) -> Counting | None:
+    """`fixed` are operations of the loop that give the same in every pass."""
+    changing = [each for each in loop.body if each not in fixed]
     test = next(
         (
             each
-            for each in loop.body
+            for each in changing
             if not isinstance(each, Op) or not (each.opcode.pure or each.opcode is oc.GET)
         ),
         None,
@@ -157,7 +160,7 @@ def counting(loop: Loop, around: list[Statement]) -> Counting | None:
     if test.condition.opcode not in (oc.SLE, oc.ULE):
         return None
     bound, counter = test.condition.args
-    if steps.get(counter) != 1 or bound in loop.body:
+    if steps.get(counter) != 1 or bound in changing:
         return None
     starts = {variable: start for variable, start in starts.items() if variable.owner is loop}
     return Counting(test, counter, bound, starts, {op: step for op, step in steps.items() if step})

@@ -16,6 +16,7 @@ from .. import abi
 from ..analysis.gang import DIVERGENT
 from ..analysis.loops import counted_loops
 from ..analysis.shapes import Shapes
+from ..analysis.versions import Apart
 from ..ir import Block, Function, Gangs, If, Jump, Loop, Op, Statement, Var, leaves, operations
 from ..ir import opcodes as oc
 from . import tracking
@@ -127,6 +128,9 @@ class Body:
             region, size, writes = op.args[0].region, op.args[1].number, bool(op.args[2].number)
             limit = f"i64 {self.frame.bounds(region, writes).size}, i64 {size - 1}"
             values.scalars[op] = [self.code.value(f"call i64 @llvm.usub.sat({limit})")]
+        elif name is oc.APART:
+            pair = Apart(op.args[0].region, op.args[1].region, or_same=False)
+            values.scalars[op] = [self.frame.lie_apart([pair])]
         elif name.pure:
             values.define(op)
             if self.shapes.replays(op) and (confirmed := values.confirm(op)):

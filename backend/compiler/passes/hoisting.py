@@ -2,13 +2,18 @@
 
 Where a loop's offsets step evenly, checking the first and the last covers them all. If that passes,
 a copy of the loop runs without those checks and without polling, which LLVM can then vectorise.
+
+In `for (e = first[v]; e < first[v + 1]; e++) depth[edges[e]] = 1;` a store could change the bound,
+if the buffers overlapped. The copy reads the bound once, and runs only if they do not.
 """
 
 from __future__ import annotations
 
+from functools import partial, reduce
+from itertools import takewhile
 from typing import Any
 
-from ..analysis.addresses import linear_form
+from ..analysis.addresses import is_argument, linear_form
 from ..analysis.loops import Counting, counting
 from ..ir import (
     BITS,
@@ -56,18 +61,49 @@ def hoist_checks(function: Function) -> bool:
             for each in inside
         ):
             continue
-        if (found := counting(loop, body)) and (fast := _Hoister(loop, found).fast_path()):
+        fixed, pairs = _fixed_while_apart(loop)
+        found = counting(loop, body, fixed)
+        if found and (fast := _Hoister(loop, found, fixed).fast_path(pairs)):
             body[-1:-1] = fast
             changed = True
     return changed
 
 
+def _fixed_while_apart(loop: Loop) -> tuple[list[Op], list[tuple[Op, Op]]]:
+    """What gives the same before the first test of every pass, if these buffers lie apart."""
+    effects = [op for op in operations(loop.body) if op.opcode.effect]
+    if not all(op.opcode.accesses and op.known_region for op in effects):
+        return [], []
+    written = {op.args[0].region: op.args[0] for op in effects}
+    changing, fixed, pairs = set(operations(loop.body)), [], []
+    for op in takewhile(lambda each: isinstance(each, Op) and not each.opcode.effect, loop.body):
+        assert isinstance(op, Op)
+        if not changing.isdisjoint(op.args):
+            continue
+        if op.opcode is oc.LOAD:
+            region = op.known_region
+            if region is None or region in written or op.access.volatile:
+                continue
+            others = (written[each] for each in written if is_argument(each))
+            pairs += [(op.args[0], other) for other in others if is_argument(region)]
+        elif not (op.opcode.pure or op.opcode is oc.PART):
+            continue
+        changing.remove(op)
+        fixed.append(op)
+    return fixed, list(dict.fromkeys(pairs))
+
+
 class _Hoister:
-    def __init__(self, loop: Loop, found: Counting) -> None:
+    def __init__(self, loop: Loop, found: Counting, fixed: list[Op]) -> None:
         self.loop, self.found = loop, found
-        self.ops = operations(loop.body)
-        self.inside = set(self.ops)
         self.guard: list[Statement] = []
+        self.early: dict[Op, Op] = {}
+        """For each of `fixed`, its copy before the loop."""
+        for op in fixed:
+            args = (self.early.get(arg, arg) for arg in op.args)
+            self.early[op] = self.emit(op.opcode, op.type, *args, attribute=op.attribute)
+        self.ops = [op for op in operations(loop.body) if op not in self.early]
+        self.inside = set(self.ops)
         self.walkers: dict[Op, tuple[Var, int]] = {}
         """The variable that stands for an access's offset in the copy, and its step."""
 
@@ -97,7 +133,7 @@ class _Hoister:
         step = sum(terms.get(phi, 0) * each for phi, each in self.found.steps.items())
         return step if abs(step) < _MAX_STEP else None
 
-    def cannot_wrap(self, offset: Op) -> bool:
+    def is_counter_times(self, offset: Op) -> bool:
         """Whether it is a multiple of the counter, widened as the loop's test reads that."""
         index = offset.args[0] if offset.opcode is oc.MUL else offset
         widening = oc.SEXT if self.found.test.condition.opcode is oc.SLE else oc.ZEXT
@@ -111,55 +147,67 @@ class _Hoister:
             )
             return self.emit(oc.ADD, value.type, self.found.starts[value.variable], gained)
         if value not in self.inside:
-            return value
+            return self.early.get(value, value)
         return self.emit(value.opcode, value.type, *[self.after(arg, passes) for arg in value.args])
 
-    def fast_path(self) -> list[Statement] | None:
-        found, emit = self.found, self.emit
+    def fast_path(self, pairs: list[tuple[Op, Op]]) -> list[Statement] | None:
         accesses = [op for op in self.ops if op.opcode in (oc.LOAD, oc.STORE)]
         steps = {op: step for op in accesses if (step := self.step_of(op)) is not None}
         if not any(steps.values()):
             return None
-        start, type = found.starts[found.counter.variable], found.counter.type
-        count = emit(oc.ZEXT, I64, emit(oc.SUB, type, found.bound, start))
-        last = emit(oc.ADD, I64, count, constant(I64, -1))
-        tests = [
-            emit(oc.SLT if found.test.condition.opcode.signed else oc.ULT, I1, start, found.bound),
-            emit(oc.ULT, I1, last, constant(I64, _MAX_UNPOLLED_OPERATIONS // len(self.ops))),
-        ]
-        # Short loops, such as the rows of a sparse matrix, feel every one of these tests.
-        rooms: dict[tuple[Op, int], Op] = {}
-        for access, step in steps.items():
-            size = access.access.size
-            room = emit(
-                oc.ROOM,
-                I64,
-                access.args[0],
-                constant(I64, size),
-                constant(I1, access.opcode is oc.STORE),
-            )
-            if (walked := (access.args[1], step)) in rooms:
-                room = emit(oc.UMIN, I64, rooms[walked], room)
-            rooms[walked] = room
-        walkers: dict[Op, Var] = {}
-        for (offset, step), room in rooms.items():
-            ends = [self.after(offset, passes) for passes in (constant(I64, 0), last)]
-            if not self.cannot_wrap(offset):
-                gain = emit(oc.MUL, I64, last, constant(I64, step))
-                tests.append(emit(oc.EQ, I1, ends[1], emit(oc.ADD, I64, ends[0], gain)))
-            tests += [emit(oc.ULT, I1, end, room) for end in ends]
-            walkers[offset] = Var(I64)
-            emit(oc.SET, VOID, ends[0], attribute=walkers[offset])
+        tests = [*(self.emit(oc.APART, I1, *pair) for pair in pairs), *self.bounds_tests(steps)]
+        walkers = {access.args[1]: Var(I64) for access in steps}
+        for offset, variable in walkers.items():
+            self.emit(oc.SET, VOID, self.after(offset, constant(I64, 0)), attribute=variable)
         self.walkers = {access: (walkers[access.args[1]], step) for access, step in steps.items()}
-        passed = tests[0]
-        for test in tests[1:]:
-            passed = emit(oc.AND, I1, passed, test)
-        for variable in found.starts:
+        passed = reduce(partial(self.emit, oc.AND, I1), tests)
+        for variable in self.found.starts:
             variable.owner = None
         return [*self.guard, If(passed, [self.copy_loop()], [], self.loop.site)]
 
+    def bounds_tests(self, steps: dict[Op, int]) -> list[Op]:
+        """Short loops, such as the rows of a sparse matrix, feel every one of these."""
+        found, emit = self.found, self.emit
+        start, bound = (
+            found.starts[found.counter.variable],
+            self.early.get(found.bound, found.bound),
+        )
+        is_signed, tests = found.test.condition.opcode.signed, []
+        if start.type == I64:
+            tests.append(emit(oc.SLT if is_signed else oc.ULT, I1, start, bound))
+        else:  # widened, a loop with no pass has a count that fails the next test
+            start, bound = (emit(oc.SEXT if is_signed else oc.ZEXT, I64, n) for n in (start, bound))
+        last = emit(oc.ADD, I64, emit(oc.SUB, I64, bound, start), constant(I64, -1))
+        tests.append(
+            emit(oc.ULT, I1, last, constant(I64, _MAX_UNPOLLED_OPERATIONS // len(self.ops)))
+        )
+        rooms: dict[tuple[Op, int], Op] = {}
+        for access, step in steps.items():
+            size, writes = (
+                constant(I64, access.access.size),
+                constant(I1, access.opcode is oc.STORE),
+            )
+            room = emit(oc.ROOM, I64, access.args[0], size, writes)
+            if (walked := (access.args[1], step)) in rooms:
+                room = emit(oc.UMIN, I64, rooms[walked], room)
+            rooms[walked] = room
+        lengths = []
+        for (offset, step), room in rooms.items():
+            if step > 0 and self.is_counter_times(offset):
+                rounded = emit(oc.ADD, I64, room, constant(I64, step - 1))
+                lengths.append(emit(oc.UDIV, I64, rounded, constant(I64, step)))
+                continue
+            ends = [self.after(offset, passes) for passes in (constant(I64, 0), last)]
+            gain = emit(oc.MUL, I64, last, constant(I64, step))
+            tests.append(emit(oc.EQ, I1, ends[1], emit(oc.ADD, I64, ends[0], gain)))
+            tests += [emit(oc.ULT, I1, end, room) for end in ends]
+        if lengths:
+            tests.append(emit(oc.ULE, I1, bound, reduce(partial(emit, oc.UMIN, I64), lengths)))
+            tests.append(emit(oc.SLE, I1, constant(I64, 0), start))
+        return tests
+
     def copy_loop(self) -> Loop:
-        body = self.copy(self.loop.body, {})
+        body = self.copy([op for op in self.loop.body if op not in self.early], {**self.early})
         for variable, step in dict.fromkeys(self.walkers.values()):
             now = Op(oc.GET, I64, (), variable)
             following = Op(oc.ADD, I64, (now, constant(I64, step)))

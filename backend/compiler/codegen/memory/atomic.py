@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
+
 from ....optimisations import Optimisation
 from ...analysis.gang import DIVERGENT
 from ...ir import BITS, FLOATS, Op
+from ...ir import opcodes as oc
 from ..frame import Frame
 from ..operands import literal
 from ..operations import combine
@@ -17,8 +20,17 @@ from .strategy import Strategy
 from .uniform import Uniform
 
 _LLVM_NAMES = {"smin": "min", "smax": "max"}
+_CLAIMS = frozenset(("and", "or", "xchg", "cmpxchg"))
+"""With these, items mark a place or take a lock, which mostly another has done before."""
 COMBINED = frozenset(("add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax"))
 """The operations whose operands can be combined before memory is updated."""
+
+
+class _Lock(Enum):
+    NONE = auto()
+    ALWAYS = auto()
+    IF_CHANGING = auto()
+    """Most offers lose, and one that does needs no lock, nor takes the line from other cores."""
 
 
 def _combine(code: Code, operation: str, type: str, old: str, operands: list[str]) -> str:
@@ -31,16 +43,16 @@ def _combine(code: Code, operation: str, type: str, old: str, operands: list[str
 
 
 def _update(
-    code: Code, operation: str, type: str, pointer: str, operands: list[str], locked: bool
+    code: Code, operation: str, type: str, pointer: str, operands: list[str], lock: _Lock
 ) -> str:
-    if not locked:
+    if lock is _Lock.NONE:
         old = code.value(f"load {type}, ptr {pointer}, align 1")
         code.do(
             f"store {type} {_combine(code, operation, type, old, operands)}, ptr {pointer}, align 1"
         )
         return old
     if code.target.is_x86:
-        return _update_locked(code, operation, type, pointer, operands)
+        return _update_locked(code, operation, type, pointer, operands, lock)
     # On ARM a misaligned atomic would end the process. Its result is undefined, but not that.
     address = code.value(f"ptrtoint ptr {pointer} to i64")
     is_aligned = code.value(
@@ -49,25 +61,24 @@ def _update(
     return code.either(
         is_aligned,
         type,
-        lambda: [_update_locked(code, operation, type, pointer, operands)],
-        lambda: [_update(code, operation, type, pointer, operands, locked=False)],
+        lambda: [_update_locked(code, operation, type, pointer, operands, lock)],
+        lambda: [_update(code, operation, type, pointer, operands, lock=_Lock.NONE)],
     )[0]
 
 
-def _update_locked(code: Code, operation: str, type: str, pointer: str, operands: list[str]) -> str:
-    if operation == "cmpxchg":
-        pair = code.value(
-            f"cmpxchg ptr {pointer}, {type} {operands[0]}, {type} {operands[1]} seq_cst seq_cst"
-        )
-        return code.value(f"extractvalue {{{type}, i1}} {pair}, 0")
-    name = _LLVM_NAMES.get(operation, operation)
-
+def _update_locked(
+    code: Code, operation: str, type: str, pointer: str, operands: list[str], lock: _Lock
+) -> str:
     def update() -> list[str]:
-        return [code.value(f"atomicrmw {name} ptr {pointer}, {type} {operands[0]} seq_cst")]
+        typed = ", ".join(f"{type} {operand}" for operand in operands)
+        if operation == "cmpxchg":
+            pair = code.value(f"cmpxchg ptr {pointer}, {typed} seq_cst seq_cst")
+            return [code.value(f"extractvalue {{{type}, i1}} {pair}, 0")]
+        name = _LLVM_NAMES.get(operation, operation)
+        return [code.value(f"atomicrmw {name} ptr {pointer}, {typed} seq_cst")]
 
-    if operation[1:] not in ("min", "max"):
+    if lock is _Lock.ALWAYS:
         return update()[0]
-    # Most offers lose, and one that does needs no lock, nor takes the line from other cores.
     old = code.value(f"load atomic {type}, ptr {pointer} seq_cst, align {BITS[type] // 8}")
     same = "fcmp oeq" if type in FLOATS else "icmp eq"
     loses = code.value(f"{same} {type} {old}, {_combine(code, operation, type, old, operands)}")
@@ -92,8 +103,21 @@ class _Atomic(Strategy):
     def __init__(self, values: Values, frame: Frame, op: Op, used: bool) -> None:
         super().__init__(values, frame, op)
         self.used = used
-        # One thread runs a whole group, so local memory needs no lock.
-        self.locked = self.access.space != "local"
+        self.lock = self._needed_lock()
+
+    def _needed_lock(self) -> _Lock:
+        operation = self.access.operation
+        if self.access.space == "local":  # one thread runs a whole group
+            return _Lock.NONE
+        # Otherwise the test would be a branch that is hard to foresee, where there was none.
+        is_watched = self.used or self.shape.level != DIVERGENT
+        is_retry = operation == "cmpxchg" and self.op.args[2].opcode not in (oc.CONST, oc.ARGUMENT)
+        is_claim = operation in _CLAIMS and is_watched and not is_retry
+        may_lose = is_claim or operation[1:] in ("min", "max")
+        # A read in place of a release could pass the writes that were to be published.
+        may_look = not self.frame.unit.inventory.publishes
+        may_look &= self.code.allows(Optimisation.LOOK_FIRST)
+        return _Lock.IF_CHANGING if may_lose and may_look else _Lock.ALWAYS
 
     def operands(self, part: int) -> list[Spread]:
         vectors = self.stored(part) or ()
@@ -120,12 +144,12 @@ class _Combined(_Atomic, Uniform):
         def fast() -> list[str]:
             pointer = code.at(bounds.base, values.scalar(self.offset))
             if self.lanes == 1:
-                return [_update(code, operation, type, pointer, self.stored(0) or [], self.locked)]
+                return [_update(code, operation, type, pointer, self.stored(0) or [], self.lock)]
             total = code.slot(type)
             code.do(f"store {type} {literal(type, _identity(operation, type))}, ptr {total}")
             before = [self._accumulate(part, total) for part in range(self.gang.parts)]
             operand = code.value(f"load {type}, ptr {total}")
-            old = _update(code, operation, type, pointer, [operand], self.locked)
+            old = _update(code, operation, type, pointer, [operand], self.lock)
             olds = code.splat(type, old, self.lanes)
             return [_combine(code, operation, self.vector, olds, [each]) for each in before]
 
@@ -148,7 +172,7 @@ class _Combined(_Atomic, Uniform):
             reduced = code.value(
                 f"call {type} @llvm.vector.reduce.{operation}({self.vector} {vector})"
             )
-            _update(code, operation, type, total, [reduced], locked=False)
+            _update(code, operation, type, total, [reduced], lock=_Lock.NONE)
             return "zeroinitializer"
         (operands,), before = (
             self.operands(part),
@@ -156,7 +180,7 @@ class _Combined(_Atomic, Uniform):
         )
 
         def step(lane: str) -> None:
-            before[lane] = _update(code, operation, type, total, [operands[lane]], locked=False)
+            before[lane] = _update(code, operation, type, total, [operands[lane]], lock=_Lock.NONE)
 
         code.for_each_lane(code.masks.bits(mask, self.lanes), step)
         return before.whole()
@@ -172,7 +196,7 @@ class _InTurn(_Atomic, Scattered, Separate):
 
         def step(lane: str, pointer: str) -> None:
             values = [operand[lane] for operand in operands]
-            old = _update(code, self.access.operation, type, pointer, values, self.locked)
+            old = _update(code, self.access.operation, type, pointer, values, self.lock)
             if self.used:
                 olds[lane] = old
 
@@ -185,7 +209,7 @@ class _InTurn(_Atomic, Scattered, Separate):
             return []
 
         unrolls = self.frame.unit.tuned and code.allows(Optimisation.UNROLL_ATOMICS)
-        if self.locked or not (unrolls and has_common_base(self.op, self.shapes)):
+        if self.lock is not _Lock.NONE or not (unrolls and has_common_base(self.op, self.shapes)):
             checked()
             return olds.whole()
         test, indexed = self.indexed(self.bounds(), part)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ...ir import Op
+from ....optimisations import Optimisation
+from ...ir import FLOATS, Op
+from ...ir import opcodes as oc
 from ..faults import report
 from ..frame import Bounds
 from ..operands import vector_type
@@ -28,6 +30,8 @@ class Uniform(Strategy):
         def store() -> list[str]:
             if self._is_whole:
                 return self._store_whole(bounds, offset)
+            if self._sets_flag:
+                return self._set_flag(self._element(bounds, offset, 0))
             for index, value in enumerate(self.op.args[2:]):
                 scalar = self._last_active(value, row)
                 address = self._element(bounds, offset, index)
@@ -64,6 +68,29 @@ class Uniform(Strategy):
     def _element(self, bounds: Bounds, offset: str, index: int) -> str:
         first = self.code.at(bounds.base, offset)
         return self.code.at(first, index * self.access.scalar_size) + ", align 1"
+
+    @property
+    def _sets_flag(self) -> bool:
+        """As in `*changed = 1`, for which the cores would keep taking the line from each other."""
+        access, fixed = self.access, (oc.CONST, oc.ARGUMENT)
+        return (
+            (access.space, access.width) == ("global", 1)
+            and access.type not in FLOATS
+            and self.offset.opcode is oc.CONST
+            and self.op.args[2].opcode in fixed
+            and self.code.allows(Optimisation.LOOK_FIRST)
+        )
+
+    def _set_flag(self, address: str) -> list[str]:
+        code, type, value = self.code, self.access.type, self.values.scalar(self.op.args[2])
+
+        def store() -> list[str]:
+            code.do(f"store {self._volatile}{type} {value}, ptr {address}")
+            return []
+
+        # Volatile, or LLVM would see that the test changes nothing, and remove it.
+        old = code.value(f"load volatile {type}, ptr {address}")
+        return code.either(code.value(f"icmp eq {type} {old}, {value}"), "", list, store)
 
     @property
     def _is_whole(self) -> bool:
