@@ -28,10 +28,11 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-_URGENT_NANOSECONDS_PER_BYTE = 24_000
+_URGENT_NANOSECONDS_PER_BYTE = 60_000
 """Run time after which tuning gets normal priority, since the cores may never be idle. For each
-byte of first code, it is about the time of which the draft would have saved as much as it costs."""
-_SCALAR_PATIENCE = 4
+byte of first code, it is about the time of which the draft would have saved as much as it costs.
+A draft mostly saves under half."""
+_SCALAR_PATIENCE = 2
 """A draft that runs one item at a time needs all of LLVM's passes, and gains less."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
