@@ -74,9 +74,10 @@ def test_the_device_works_in_a_forked_child():
 
 STOPPED_BUILD = """
         from jocl.backend.cpu import compilers
+        dispatcher = compilers._the_dispatcher()
+        dispatcher._unrehearsed = list  # a process that is stopped in a rehearsal gets no build
         device = Device()
         device.build(ENDLESS, f"-DA={time.time_ns()}")
-        dispatcher = compilers._the_dispatcher()
 
         def wait_until(condition):
             while not condition():
