@@ -200,3 +200,20 @@ def test_a_loop_sees_its_own_stores_change_its_bound(monkeypatch, mode):
 def test_a_list_that_leaves_its_buffer_is_noticed(monkeypatch, mode, first):
     with pytest.raises(CLKernelFault, match=r"read edges\[(8|-1)\]"):
         spread(mode, monkeypatch, first, [1] * 8)
+
+
+@pytest.mark.parametrize("mode", EVERY_VERSION)
+@pytest.mark.parametrize(
+    "statement", ["out[g] = q[i] + q[(uint)i + 1];", "q[i] = 1; q[(uint)i + 1] = 2;"]
+)
+def test_a_negative_index_is_no_neighbour_of_an_unsigned_one(monkeypatch, mode, statement):
+    monkeypatch.setenv("JOCL_TUNE", mode)
+    device = Device()
+    program = device.build(f"""kernel void k(global int *out, global int *v, global int *at) {{
+        int g = get_global_id(0), i = at[g];
+        global int *q = v + 8;
+        {statement}
+    }}""")
+    at = device.context.create_buffer(np.arange(-4, 124, 2, dtype=np.int32))
+    with device.context, pytest.raises(CLKernelFault, match=r"v\[429496730\d\]"):
+        device.run(program, "k", 64, device.ints(64), device.ints(200), at)

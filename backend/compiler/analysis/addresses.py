@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ..ir import (
     I64,
     Function,
     Op,
+    Opcode,
     Region,
 )
 from ..ir import opcodes as oc
@@ -23,38 +24,49 @@ _MAX_COPIES = 48
 _ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
 
 
-def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
-    """The offset as multiples of other values, plus a constant.
+Term = tuple[Op, Opcode | None]
+"""A value, and how it was widened: a negative int is a large number as a `uint`."""
 
-    An int that wraps around before it is widened is taken not to: the wide access is then out of
-    bounds, and falls back on the narrow ones.
-    """
-    terms: defaultdict[Op, int] = defaultdict(int)
+
+def _terms(offset: Op) -> tuple[dict[Term, int], int]:
+    terms: defaultdict[Term, int] = defaultdict(int)
     rest = 0
-    pending = [(offset, 1)]
-    for op, factor in pending:
+    pending: list[tuple[Op, int, Opcode | None]] = [(offset, 1, None)]
+    for op, factor, widening in pending:
         if op.opcode is oc.CONST:
             rest += factor * signed(op.number, op.type)
         elif len(pending) > _MAX_TERMS or BITS[op.type] < 32:
-            terms[op] += factor
+            terms[op, widening] += factor
         elif op.opcode in (oc.ADD, oc.SUB):
             pending += (
-                (op.args[0], factor),
-                (op.args[1], factor if op.opcode is oc.ADD else -factor),
+                (op.args[0], factor, widening),
+                (op.args[1], factor if op.opcode is oc.ADD else -factor, widening),
             )
         elif op.opcode is oc.MUL and (scale := signed_constant(op.args[1])) is not None:
-            pending.append((op.args[0], factor * scale))
-        elif op.opcode in (oc.SEXT, oc.ZEXT) and op.type == I64 and BITS[op.args[0].type] == 32:
-            pending.append((op.args[0], factor))
+            pending.append((op.args[0], factor * scale, widening))
+        elif op.opcode in oc.WIDENING and op.type == I64 and BITS[op.args[0].type] == 32:
+            pending.append((op.args[0], factor, op.opcode))
         else:
-            terms[op] += factor
-    return {op: factor for op, factor in terms.items() if factor}, rest
+            terms[op, widening] += factor
+    return {term: factor for term, factor in terms.items() if factor}, rest
+
+
+def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
+    """The offset as multiples of other values, plus a constant, unless an int in it wraps."""
+    (terms, rest), factors = _terms(offset), Counter[Op]()
+    for (op, _), factor in terms.items():
+        factors[op] += factor
+    return {op: factor for op, factor in factors.items() if factor}, rest
 
 
 class Span(NamedTuple):
-    """The bytes that an access touches, counted from the sum of its offset's terms."""
+    """The bytes that an access touches, counted from the sum of its offset's terms.
 
-    terms: frozenset[tuple[Op, int]]
+    An int that wraps around before it is widened is taken not to: an access that covers several
+    spans is then out of bounds, and falls back on the narrow ones.
+    """
+
+    terms: frozenset[tuple[Term, int]]
     start: int
     end: int
 
@@ -70,7 +82,7 @@ class Span(NamedTuple):
 
 
 def span_of(access: Op) -> Span:
-    terms, start = linear_form(access.args[1])
+    terms, start = _terms(access.args[1])
     return Span(frozenset(terms.items()), start, start + access.access.size)
 
 

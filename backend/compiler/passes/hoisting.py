@@ -97,7 +97,7 @@ class _Hoister:
     def __init__(self, loop: Loop, found: Counting, fixed: list[Op]) -> None:
         self.loop, self.found = loop, found
         self.guard: list[Statement] = []
-        self.early: dict[Op, Op] = {}
+        self.early: dict[object, Op] = {}
         """For each of `fixed`, its copy before the loop."""
         for op in fixed:
             args = (self.early.get(arg, arg) for arg in op.args)
@@ -207,7 +207,7 @@ class _Hoister:
         return tests
 
     def copy_loop(self) -> Loop:
-        body = self.copy([op for op in self.loop.body if op not in self.early], {**self.early})
+        body = self.copy([op for op in self.loop.body if op not in self.early], dict(self.early))
         for variable, step in dict.fromkeys(self.walkers.values()):
             now = Op(oc.GET, I64, (), variable)
             following = Op(oc.ADD, I64, (now, constant(I64, step)))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..analysis.addresses import computed_early, linear_form
+from ..analysis.addresses import computed_early, linear_form, span_of
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
 from ..ir import opcodes as oc
@@ -42,15 +42,15 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
                 if not isinstance(op, Op) or op.opcode.effect or op.opcode is oc.LOAD:
                     stores.append((None, []))
                 continue
-            terms, position = linear_form(op.args[1])
-            key = op.args[0], BITS[op.access.type], frozenset(terms.items())
+            terms, position, _ = span_of(op)
+            key = op.args[0], BITS[op.access.type], terms
             if op.opcode is oc.LOAD or stores[-1][0] != key:
                 stores.append((key if op.opcode is oc.STORE else None, []))
             if op.opcode is oc.STORE:
                 stores[-1][1].append(_Member(position, op))
             elif op in replayable:
                 loads[key].append(_Member(position, op))
-            elif _is_strided(op, terms) and is_in_bounds(op):
+            elif _is_strided(op) and is_in_bounds(op):
                 loads[key, effects].append(_Member(position, op))
         changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
@@ -76,9 +76,9 @@ def may_merge(op: Op) -> bool:
     )
 
 
-def _is_strided(load: Op, terms: dict[Op, int]) -> bool:
+def _is_strided(load: Op) -> bool:
     """Whether neighbouring items read with gaps between them. Other loads are cheap as they are."""
-    for term, factor in terms.items():
+    for term, factor in linear_form(load.args[1])[0].items():
         id = term.args[0] if term.opcode is oc.TRUNC else term
         if id.opcode is oc.WORK_ITEM and id.query == ("local_id", 0):
             return abs(factor) > load.access.size

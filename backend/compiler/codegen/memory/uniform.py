@@ -78,6 +78,7 @@ class Uniform(Strategy):
             and access.type not in FLOATS
             and self.offset.opcode is oc.CONST
             and self.op.args[2].opcode in fixed
+            and not self.frame.unit.inventory.publishes
             and self.code.allows(Optimisation.LOOK_FIRST)
         )
 
