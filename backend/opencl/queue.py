@@ -297,10 +297,11 @@ class Queue(interface.Queue):
                 if record.length < relay.LEAST_QUEUED_BYTES:
                     return None
             elif record.ring and record.length <= relay.MOST_BRIEF_BYTES:
-                try:
-                    passage.attend()
-                finally:  # Ctrl-C must not leave half a transfer in the ring
-                    event = None if record.is_over else self._hand_over(route, passage, used)
+                with passage:
+                    try:
+                        passage.attend()
+                    finally:  # it goes on after Ctrl-C, as any other command does
+                        event = None if record.is_over else self._hand_over(route, passage, used)
                 if failure := None if event else passage.failure():
                     self.reports.append(failure)
                 return event or EndedEvent(self, failure)

@@ -71,6 +71,14 @@ class Passage:
         self._address = ctypes.addressof(self.record)
         self._take_part = _function("take_part", ctypes.c_int64, ctypes.c_int64)
 
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        """Half a transfer that no thread has taken over would occupy the ring for ever."""
+        while failure and self.record.has_ring and not self.carry(has_napped=False):
+            pass
+
     def use(self, ring: Ring) -> None:
         self._ring = ring
         self.record.ring = pointer(ring.record)

@@ -124,8 +124,11 @@ def test_a_transfer_goes_on_when_its_waiter_is_interrupted(discrete, monkeypatch
     queue, buffer = discrete.create_command_queue(), discrete.create_buffer(size, dtype="i4")
     values, out = np.arange(size, dtype="i4"), np.zeros(size, "i4")
     queue.put_write_buffer(buffer, source=np.zeros_like(values))
+    record = queue._handle.native._relay._ring.record
+    record.is_occupied = 1  # so that it cannot end before it is waited for
 
     def interrupted(passage):
+        record.is_occupied = 0
         passage._take_part(passage._address, 1, 1)
         raise KeyboardInterrupt
 
@@ -133,6 +136,24 @@ def test_a_transfer_goes_on_when_its_waiter_is_interrupted(discrete, monkeypatch
         patch.setattr(ring.Passage, "attend", interrupted)
         with pytest.raises(KeyboardInterrupt):
             queue.put_write_buffer(buffer, source=values)
+    queue.put_read_buffer(buffer, out=out)
+    assert np.array_equal(out, values)
+
+
+def test_ctrl_c_while_a_transfer_changes_hands_leaves_the_ring_free(discrete, monkeypatch):
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(CHUNK, dtype="i4")
+    values, out = np.arange(CHUNK, dtype="i4"), np.zeros(CHUNK, "i4")
+    queue.put_write_buffer(buffer, source=np.zeros_like(values))
+
+    def interrupt(queue):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ring.Passage, "attend", lambda it: it._take_part(it._address, 1, 1))
+        patch.setattr(driver_queue.Queue, "marker", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            queue.put_write_buffer(buffer, source=values)
+    assert not queue._handle.native._relay._ring.record.is_occupied
     queue.put_read_buffer(buffer, out=out)
     assert np.array_equal(out, values)
 
