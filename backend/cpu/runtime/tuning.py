@@ -28,10 +28,10 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-_URGENT_NANOSECONDS_PER_BYTE = 60_000
+_URGENT_NANOSECONDS_PER_BYTE = 50_000
 """Run time after which tuning gets normal priority, since the cores may never be idle. For each
 byte of first code, it is about the time of which the draft would have saved as much as it costs.
-A draft mostly saves under half."""
+This is about the median for the benchmarks, whose drafts save half of the time."""
 _SCALAR_PATIENCE = 2
 """A draft that runs one item at a time needs all of LLVM's passes, and gains less."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
