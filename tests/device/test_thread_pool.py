@@ -292,7 +292,8 @@ def test_big_buffers_are_aligned_and_start_in_different_cache_sets():
 @pytest.mark.parametrize("triple", ["aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc-elf"])
 def test_the_pool_compiles_and_links_for_other_systems(triple):
     elf = compile_module(translator.translate(triple), Target(triple, "", ""), Effort.MINIMAL)
-    assert {"serve", "submit", "wait"} <= LoadedObject(elf, pool._imports()).addresses.keys()
+    loaded = LoadedObject(elf, pool.common_imports())
+    assert {"serve", "submit", "wait"} <= loaded.addresses.keys()
 
 
 def test_an_unresolved_symbol_is_an_error():

@@ -92,6 +92,16 @@ def receive_bounds(code: Code) -> tuple[Bounds, str]:
     return Bounds(base, size, number, False), constant
 
 
+def make_frame(code: Code) -> None:
+    code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
+
+
+def poll(code: Code, stop_label: str) -> None:
+    flag = code.hoisted(f"getelementptr i64, ptr %status, i64 {abi.STOP_WORD}")
+    stop = code.value(f"load atomic volatile i64, ptr {flag} monotonic, align 8")
+    code.require(code.value(f"icmp eq i64 {stop}, 0"), stop_label)
+
+
 def _define_data(name: str, data: bytes) -> str:
     data += bytes(8)  # so that an inactive lane can read any scalar at offset 0
     escaped = "\\" + data.hex("\\")
@@ -291,7 +301,4 @@ class Frame:
 
     def poll(self) -> None:
         """Returns from the function if the launch has been told to stop."""
-        code = self.code
-        flag = code.hoisted(f"getelementptr i64, ptr %status, i64 {abi.STOP_WORD}")
-        stop = code.value(f"load atomic volatile i64, ptr {flag} monotonic, align 8")
-        code.require(code.value(f"icmp eq i64 {stop}, 0"), self.stop_label)
+        poll(self.code, self.stop_label)

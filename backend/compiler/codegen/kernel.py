@@ -12,7 +12,7 @@ from ..ir import opcodes as oc
 from ..passes.screening import only_screens
 from .calls import Callees
 from .control import Body
-from .frame import FRAME_IDS, FRAME_TYPE, PARAMETERS, Frame, Unit
+from .frame import FRAME_IDS, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
 from .operands import series
@@ -76,9 +76,6 @@ class _KernelFunction:
         known = self.version.local_size
         return str(known[dimension]) if known else self.frame.geometry("local_size", dimension)
 
-    def _make_frame(self) -> None:
-        self.code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
-
     def _finish(self, header: str, when_stopped: str = "void") -> None:
         code = self.code
         code.start(self.frame.stop_label)
@@ -91,7 +88,7 @@ class _KernelFunction:
     def write_entry(self, name: str) -> None:
         frame = self.frame
         self.fallback_name = _fallback_name(name)
-        self._make_frame()
+        make_frame(self.code)
 
         def group(ids: list[str], number: str) -> None:
             frame.poll()
@@ -126,7 +123,7 @@ class _KernelFunction:
         If it `picks_items`, it runs one at a time, and takes a bit for each along the box's row.
         """
         self._picks_items = picks_items
-        self._make_frame()
+        make_frame(self.code)
         self._enter_group(_BOX[:3])
         self.starts, self.ends = _BOX[3:6], _BOX[6:]
         self._gangs(self.version.function.body)

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..abi import GEOMETRY_WORDS, STOP_WORD
+from ..abi import GEOMETRY_WORDS
 from ..ir import I64
-from .frame import FRAME_CONTEXT, FRAME_IDS, FRAME_TYPE, PARAMETERS
+from .frame import FRAME_CONTEXT, FRAME_IDS, PARAMETERS, make_frame, poll
 from .text import Code, Module
 
 ENTRY_PARAMETERS = f"{PARAMETERS}, i64 %first, i64 %last"
@@ -61,16 +61,14 @@ def define_entry(module: Module, name: str, part: str, *, by_rows: bool) -> None
 
 def _define_walker(code: Code, name: str) -> str:
     stop = code.new_label()
-    code.entry += [f"%frame = alloca {FRAME_TYPE}", "store ptr %status, ptr %frame"]
+    make_frame(code)
 
     def geometry(query: str, dimension: int) -> str:
         word = GEOMETRY_WORDS[query] + dimension
         return code.value(f"load i64, ptr {code.at('%geometry', 8 * word)}")
 
     def group(ids: list[str], _: str) -> None:
-        flag = code.at("%status", 8 * STOP_WORD)
-        is_told = code.value(f"load atomic volatile i64, ptr {flag} monotonic, align 8")
-        code.require(code.value(f"icmp eq i64 {is_told}, 0"), stop)
+        poll(code, stop)
         ends, origin = [], []
         for dimension, id in enumerate(ids):
             code.do(f"store i64 {id}, ptr {code.at('%frame', FRAME_CONTEXT + 24 + 8 * dimension)}")

@@ -26,7 +26,7 @@ class ThreadPool:
     """The functions are those of `native.scheduler`. Threads start with the first command."""
 
     def __init__(self, machine_code: bytes) -> None:
-        self._code = LoadedObject(machine_code, _imports())
+        self._code = LoadedObject(machine_code, common_imports())
         self.threads = host.thread_count()
         # These two are over in microseconds, which is less than handing over the GIL can cost.
         self.submit = self._function("submit", ctypes.PYFUNCTYPE)
@@ -83,7 +83,7 @@ class ThreadPool:
         return system.current.start_thread(serve, pointer(worker), stack_bytes)
 
 
-def _imports() -> dict[str, int]:
+def common_imports() -> dict[str, int]:
     """What `native.primitives` declares."""
     python, c_function = ctypes.pythonapi, system.current.c_function
     clock = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounter"

@@ -12,6 +12,7 @@ import ctypes
 from typing import Annotated
 
 from . import primitives as c
+from .clock import now
 from .launches import as_int32, stage_of
 from .records import Words, record
 
@@ -98,12 +99,6 @@ class Passage(ctypes.Structure):
     is_attended: int
 
 
-def _now() -> int:
-    stored = -1
-    returned = c.read_clock(c.address_of(stored))
-    return returned if stored == -1 else stored
-
-
 def _stream(target: int, source: int, size: int) -> None:
     """Writing past the cache saves reading the target first, which is a third of the traffic."""
     done = min(-target & (LINE - 1), size)
@@ -178,7 +173,7 @@ def _begin(passage: Passage, ring: Ring) -> int:
     if ring.is_occupied or c.exchange(ring.is_occupied, 1):
         return 0
     passage.has_ring = 1
-    passage.nanoseconds = -_now()
+    passage.nanoseconds = -now()
     while c.exchange(ring.taking, 1):
         c.yield_processor()
     ring.free_to_take = 0
@@ -270,7 +265,7 @@ def _steer(passage: Passage, ring: Ring) -> int:
         return not count and (ring.helpers < ENOUGH_HELPERS or ring.arrived == ring.pieces)
     if passage.failure:
         c.call(ring.finish, ring.driver_queue)  # the driver may still be using a slot
-    passage.nanoseconds += _now()
+    passage.nanoseconds += now()
     passage.is_over = 1
     ring.is_occupied = 0
     return 0

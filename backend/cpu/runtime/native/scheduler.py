@@ -12,6 +12,7 @@ from ....compiler.abi import (
     STOP_WORD,
 )
 from . import primitives as c
+from .clock import now
 from .records import CANCELLED, DONE, NOTEWORTHY, NULL, Command, Pool, Queue, Waiter, Words
 
 LONG = 100_000  # work beside which waking and sleeping cost little
@@ -21,12 +22,6 @@ MAX_COST = 1 << 30  # keeps estimates from overflowing
 SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
 SPINS_PER_YIELD = 8
 WAITER_WORDS = 3
-
-
-def now() -> int:
-    stored = -1
-    returned = c.read_clock(c.address_of(stored))
-    return returned if stored == -1 else stored
 
 
 def acquire() -> None:

@@ -14,7 +14,7 @@ from types import ModuleType
 
 from ....compiler.codegen.efforts import Effort
 from ....compiler.codegen.llvm import Target, compile_module
-from . import guards, launches, relay, sanitizer, scheduler, worker
+from . import clock, guards, launches, relay, sanitizer, scheduler, worker
 from .records import FIELDS
 
 _STANDARD_MXCSR = 0x1F80  # every exception masked
@@ -42,10 +42,10 @@ _COMPARISONS = {
 
 
 _LIBRARIES = {
-    "pool": ((scheduler, worker), Effort.MINIMAL),  # optimising it makes no launch faster
+    "pool": ((clock, scheduler, worker), Effort.MINIMAL),  # optimising it makes no launch faster
     "sanitizer": ((sanitizer,), Effort.FULL),
     "guards": ((guards,), Effort.MINIMAL),
-    "driver": ((launches, relay), Effort.FULL),
+    "driver": ((clock, launches, relay), Effort.FULL),
 }
 
 

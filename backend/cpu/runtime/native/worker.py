@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from ....compiler.abi import PADDING, SCRATCH_ALIGNMENT, STOP_WORD
 from . import primitives as c
+from .clock import now
 from .records import (
     CORE_WORDS,
     LAP_WORDS,
@@ -28,7 +29,6 @@ from .scheduler import (
     complete_locked,
     lock,
     measured_cost,
-    now,
     offer_locked,
     recruit_locked,
     spin,
