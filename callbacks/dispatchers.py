@@ -6,15 +6,17 @@ order, and cancels the futures of jobs that come after its window or loop has go
 
 from __future__ import annotations
 
+import atexit
 import importlib
 import math
 import sys
+import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from .locks import Monitor
@@ -149,8 +151,9 @@ _QT_BINDINGS: dict[str, tuple[str, Callable[[Any, object], bool]]] = {
 }
 
 
-_qt_relays: dict[str, Any] = {}
-"""One object a process, so that it outlives its signals and no worker ever destroys it."""
+_POLL_MS = 5
+_QT_EXIT_SECONDS = 5.0
+"""How long exit waits for a signal to be sent. In a forked child, its sender is gone for good."""
 
 
 def _qt_exists(binding: str, wrapper: object) -> bool:
@@ -158,29 +161,75 @@ def _qt_exists(binding: str, wrapper: object) -> bool:
     return exists(importlib.import_module(module), wrapper)
 
 
-def _qt_relay(binding: str) -> Any:
-    """Shutting an application down may destroy the relay, and the next one then gets its own."""
-    relay = _qt_relays.get(binding)
-    if relay is not None and _qt_exists(binding, relay):
-        return relay
-    while relay is not None and relay.jobs:
-        relay.jobs.popleft().drop()
-    core = importlib.import_module(f"{binding}.QtCore")
-    is_pyside = binding == "PySide6"
-    signal, slot = (core.Signal, core.Slot) if is_pyside else (core.pyqtSignal, core.pyqtSlot)
-    jobs: deque[_Job] = deque()
+class _QtRelay:
+    """Carries jobs to the GUI thread by a queued signal. A process has one for each binding.
 
-    def run(_: object) -> None:
-        _run_present(jobs)  # not just one, as signals are lost when an application ends
+    Qt crashes if another thread sends a signal while the application is being destroyed. So other
+    threads send none once it is about to quit, or the process to exit. In case the application's
+    loop runs again, a timer then looks for their jobs.
+    """
 
-    members = {"jobs": jobs, "posted": signal(), "run": slot()(run)}
-    relay = type("JoclRelay", (core.QObject,), members)()
-    application = core.QCoreApplication.instance()
-    if application is not None:
-        relay.moveToThread(application.thread())
-    relay.posted.connect(relay.run, core.Qt.ConnectionType.QueuedConnection)
-    _qt_relays[binding] = relay
-    return relay
+    def __init__(self, binding: str) -> None:
+        self._binding = binding
+        self._core = importlib.import_module(f"{binding}.QtCore")
+        self._jobs: deque[_Job] = deque()
+        self._lock = threading.RLock()
+        """Held while a signal is sent."""
+        self._polling_thread: int | None = None
+        self._is_exiting = False
+        self._open()
+        atexit.register(self._close)  # after the binding registered its own, so this runs before
+
+    def post(self, job: _Job) -> bool:
+        """False means that there is no application left to run the job."""
+        with self._lock:
+            if self._is_exiting:
+                return False
+            if not _qt_exists(self._binding, self._sender):
+                if self._core.QCoreApplication.startingUp():
+                    return False
+                self._open()
+            self._jobs.append(job)
+            if self._polling_thread in (None, threading.get_ident()):
+                self._sender.posted.emit()
+        return True
+
+    def _open(self) -> None:
+        """Makes the QObject that sends the signal. Each application takes one along as it ends."""
+        while self._jobs:
+            self._jobs.popleft().drop()
+        core = self._core
+        is_pyside = self._binding == "PySide6"
+        signal, slot = (core.Signal, core.Slot) if is_pyside else (core.pyqtSignal, core.pyqtSlot)
+
+        def run(sender: Any) -> None:
+            if sender.parent() is None:  # as a child, it goes only when Qt has been shut down
+                application = core.QCoreApplication.instance()
+                sender.setParent(application)
+                application.aboutToQuit.connect(sender.poll)
+            _run_present(self._jobs)
+
+        def poll(sender: Any) -> None:
+            with self._lock:
+                if self._polling_thread is None:
+                    self._polling_thread = threading.get_ident()
+                    core.QTimer(sender, timeout=sender.run).start(_POLL_MS)
+
+        members = {"posted": signal(), "run": slot()(run), "poll": slot()(poll)}
+        sender = type("JoclRelay", (core.QObject,), members)()
+        if (application := core.QCoreApplication.instance()) is not None:
+            sender.moveToThread(application.thread())
+        sender.posted.connect(sender.run, core.Qt.ConnectionType.QueuedConnection)
+        sender.posted.emit()
+        self._sender, self._polling_thread = sender, None
+
+    def _close(self) -> None:
+        self._is_exiting = True
+        if self._lock.acquire(timeout=_QT_EXIT_SECONDS):
+            self._lock.release()
+
+
+_qt_relay = cache(_QtRelay)
 
 
 class QtDispatcher(_LoopDispatcher):
@@ -219,20 +268,13 @@ class QtDispatcher(_LoopDispatcher):
 
     def _post(self, job: _Job) -> bool:
         try:
-            if not _qt_exists(self._binding, self._relay):
-                if sys.modules[f"{self._binding}.QtCore"].QCoreApplication.instance() is None:
-                    return False
-                self._relay = _qt_relay(self._binding)
-            self._relay.jobs.append(job)
-            self._relay.posted.emit()
+            return self._relay.post(job)
         except RuntimeError:  # Qt has been torn down
             return False
-        return True
 
 
 _TK_TURN_SECONDS = 0.01
 """How long jobs run in a row before Tk gets to draw and take input."""
-_TK_POLL_MS = 5
 # Tcl aborts if an interpreter is freed on another thread, as it would be when a worker drops a
 # callback that is the last to refer to a closed window.
 _tk_interpreters: set[object] = set()
@@ -258,12 +300,12 @@ class TkDispatcher(_LoopDispatcher):
             living = dispatcher()
             if living is None:
                 return
-            timer = root.after(_TK_POLL_MS, poll)  # for a job that opens a modal dialog
+            timer = root.after(_POLL_MS, poll)  # for a job that opens a modal dialog
             if jobs:
                 _run_present(jobs, _TK_TURN_SECONDS)
                 if living._is_open:  # Tk draws only while no timer is due, so count from now
                     root.after_cancel(timer)
-                    timer = root.after(_TK_POLL_MS, poll)
+                    timer = root.after(_POLL_MS, poll)
 
         def on_destroy() -> None:
             living = dispatcher()
@@ -273,7 +315,7 @@ class TkDispatcher(_LoopDispatcher):
             while jobs:
                 jobs.popleft().drop()
 
-        timer = root.after(_TK_POLL_MS, poll)
+        timer = root.after(_POLL_MS, poll)
         # Under a tag of its own, as the application's bind() replaces the widget's bindings.
         command = root.register(on_destroy)
         root.bind_class(f"jocl{command}", "<Destroy>", command)

@@ -80,6 +80,36 @@ def test_qt_delivers_in_a_second_application(run_script, binding, need_qt):
 
 
 @pytest.mark.built_in_only
+@pytest.mark.parametrize("binding", ["PySide6", "PyQt6"])
+def test_qt_applications_end_while_other_threads_submit_jobs(run_script, binding, need_qt):
+    need_qt(binding)
+    output = run_script(f"""
+        import threading, time
+        from {binding}.QtWidgets import QApplication
+        dispatcher, app = QtDispatcher(), None
+
+        def keep_submitting():
+            while True:
+                dispatcher.submit(int)
+                time.sleep(0.00001)  # only so that the loop keeps up
+
+        def quit_from_a_thread():
+            threading.Thread(target=dispatcher.submit, args=(QApplication.quit,)).start()
+
+        for _ in range(3):
+            threading.Thread(target=keep_submitting, daemon=True).start()
+        for turn in range(20):
+            getattr(app, "shutdown", int)()
+            del app
+            app = QApplication([])
+            for again in range(2):
+                dispatcher.submit(quit_from_a_thread)
+                print(app.exec())
+    """)
+    assert output.split() == ["0"] * 40
+
+
+@pytest.mark.built_in_only
 def test_tk_draws_and_keeps_time_while_jobs_keep_coming(run_script, display):
     run_script(
         """
