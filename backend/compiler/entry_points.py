@@ -13,7 +13,7 @@ from functools import partial
 from .. import source_text
 from ..options import OptionError, Options, Settings, parse_options
 from ..signature_json import Description
-from . import ir, listing, lowering, parallel, pipeline, stored
+from . import ir, lowering, parallel, pipeline, stored
 from .abi import Specialisation, Variables
 from .codegen.efforts import Effort
 from .codegen.llvm import Target
@@ -172,6 +172,8 @@ class _Build:
             text = lexer.render(self._stream(0).tokens())
             self._check()
         else:
+            from . import listing  # a first build waits for every import at the top
+
             kernels = self._link(self._modules()).kernels
             text = listing.render(kernels, self._settings, self._target, kind)
         return source_text.encode(text)

@@ -46,7 +46,6 @@ from .passes.merging import merge_accesses
 from .passes.outlining import Calls, Outliner
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
-from .passes.sanitizing import sanitize
 from .passes.screening import screen
 from .passes.sharing import Shared, shared_functions
 from .passes.sinking import sink_stores
@@ -225,6 +224,8 @@ def _optimised(job: Job, budget: _Budget) -> Function:
             function.become(_tidied(job, function))
         job.done("give-way", function)
     if settings.sanitize:
+        from .passes.sanitizing import sanitize  # a first build waits for every import at the top
+
         for function in functions:  # an array in variables needs no calls
             function.become(_settled(job, function, job.known, _SANITIZED))
         job.variables = sanitize(functions, len(inventory.regions) + 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Sequence
 
 import llvmlite
@@ -11,10 +10,8 @@ import llvmlite
 from .. import constants as cl
 from .. import interface
 from ..compiler import abi
-from ..interface import BuildRequest, BuildResult, Cancellation, HostArray, ImageLayout
-from . import builder, compilers, host
-from .runtime import memory, pool, printf, queue
-from .runtime.native import records
+from . import host
+from .runtime import memory, printf
 from .system import LoadError
 
 _VERSION = "OpenCL 3.0 jocl"
@@ -24,8 +21,6 @@ _WORK_ITEM_SCOPE = 1 << 3
 _FLOAT_ATOMICS = 0b111 << 16 | 0b111
 """Loads and stores, sums, and extremes: in local memory, and in global memory."""
 _FLOATING_POINT = cl.CL_FP_DENORM | cl.CL_FP_INF_NAN | cl.CL_FP_ROUND_TO_NEAREST | cl.CL_FP_FMA
-_PRIORITIES = {1: records.HIGH, 2: records.NORMAL, 4: records.LOW}
-"""By the values of cl_khr_priority_hints."""
 _TYPE_SIZES = {"char": 1, "short": 2, "int": 4, "long": 8, "half": 2, "float": 4, "double": 8}
 
 
@@ -81,40 +76,6 @@ class CpuDevice(interface.Device):
             setattr(self, f"native_vector_width_{name}", register_bytes // size)
 
 
-class CpuContext(interface.Context):
-    """It has no state: all contexts share the thread pool and the cache."""
-
-    def create_queue(self, device: interface.Device, profiling: bool) -> queue.Queue:
-        return queue.Queue(profiling)
-
-    def create_prioritised_queue(
-        self, device: interface.Device, profiling: bool, priority: int
-    ) -> queue.Queue:
-        return queue.Queue(profiling, _PRIORITIES[priority])
-
-    def create_buffer(self, size: int, flags: int, host: HostArray | None) -> memory.Buffer:
-        return memory.create_buffer(size, flags, host)
-
-    def image_formats(self, kind: int, flags: int) -> Sequence[tuple[int, int]]:
-        return memory.IMAGE_FORMATS
-
-    def create_image(self, layout: ImageLayout, flags: int, host: HostArray | None) -> memory.Image:
-        return memory.Image(layout, flags, host)
-
-    def create_image_of(
-        self, layout: ImageLayout, flags: int, buffer: interface.Buffer
-    ) -> memory.Image:
-        return memory.Image(layout, cl.CL_MEM_USE_HOST_PTR, buffer.view(), buffer)
-
-    def build(
-        self, device: interface.Device, request: BuildRequest, stop: Cancellation
-    ) -> BuildResult:
-        return builder.build(request, stop)
-
-    def load(self, device: interface.Device, binary: bytes) -> builder.Code:
-        return builder.load(binary)
-
-
 class CpuPlatform(interface.Platform):
     name = "jocl"
     vendor = "jocl"
@@ -124,10 +85,19 @@ class CpuPlatform(interface.Platform):
     def __init__(self) -> None:
         self.devices = (CpuDevice(),)
 
-    def create_context(self, devices: Sequence[interface.Device]) -> CpuContext:
+    def create_context(self, devices: Sequence[interface.Device]) -> interface.Context:
+        """An application that only lists this platform needs none of these modules.
+
+        With an empty cache, the compiler starts before most of them load.
+        """
+        from . import compilers
+        from .runtime import pool
+
         with contextlib.suppress(LoadError):  # the first command will report it
             if not isinstance(pool.find_pool(), pool.ThreadPool):
                 compilers.prepare()  # the cache is empty, so the first build will need one too
+        from .context import CpuContext
+
         return CpuContext()
 
 
@@ -137,15 +107,3 @@ class CpuBackend(interface.Backend):
     def list_platforms(self) -> Sequence[CpuPlatform]:
         host.check_installation()
         return (CpuPlatform(),)
-
-    def shutdown(self) -> None:
-        queue.stop_all()
-
-
-def _reset_after_fork() -> None:
-    pool.reset_after_fork()
-    queue.reset_after_fork()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_reset_after_fork)

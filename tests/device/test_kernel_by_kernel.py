@@ -268,6 +268,18 @@ def test_no_context_or_queue_waits_for_the_thread_pool(tmp_path):
     assert run_script(script, JOCL_CACHE_DIR=str(tmp_path)) == "[2 2 2 2]\n"
 
 
+def test_small_copies_do_not_wait_for_the_thread_pool(tmp_path):
+    script = """
+        from jocl.backend.cpu.process import Process
+        Process.ask = lambda *arguments: threading.Event().wait()
+        device = Device()
+        buffer = device.ints(4)
+        device.queue.put_write_buffer(buffer, source=np.arange(4, dtype=np.int32))
+        print(device.read(buffer))
+    """
+    assert run_script(script, JOCL_CACHE_DIR=str(tmp_path)) == "[0 1 2 3]\n"
+
+
 def test_builds_go_to_the_process_that_remembers_the_last_one(tmp_path):
     script = """
         from jocl.backend.cpu import compilers

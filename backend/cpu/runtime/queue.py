@@ -230,7 +230,7 @@ class Queue(interface.Queue):
                         command.groups = 0
                     if self._pool:
                         self._pool.submit(self._reference, byref(command), held.arguments)
-                    else:  # it has nothing to run, and nothing before it had
+                    else:  # it has nothing left to run, nor has any before it
                         command.started_at = command.ended_at = command.queued_at
                         command.outcome = records.NOTEWORTHY
                 if self._held and self._held[0] is held:
@@ -268,7 +268,9 @@ class Queue(interface.Queue):
         if held.command.groups:
             pool = find_pool()
             if isinstance(pool, Job):
-                return pool
+                work = held.command.work
+                is_done = isinstance(work, transfers.Transfer) and work.run_if_small()
+                return None if is_done else pool
             if not pool.is_started:
                 pool.start()
             self._record.pool = pointer(pool.record)

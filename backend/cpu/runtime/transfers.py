@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from .native.records import Copy
 
 _COPY_PIECE = 64 << 10
 _FILL_PIECE = 8 << 10
+_MOST_BYTES_HERE = 1 << 20
+"""They take well under a millisecond."""
 
 
 class Transfer(NamedTuple):
@@ -20,6 +23,14 @@ class Transfer(NamedTuple):
     size: int
     memory: tuple[object, object]
     """What has to stay alive."""
+
+    def run_if_small(self) -> bool:
+        """Copies on this thread, for when the thread pool still waits for the compiler."""
+        job = Copy.from_buffer_copy(self.arguments)
+        is_small = self.size == job.row_bytes <= _MOST_BYTES_HERE and bool(job.origin_piece_pitch)
+        if is_small:
+            ctypes.memmove(job.target, job.origin, self.size)
+        return is_small
 
 
 def _locate(place: Place) -> Triple:

@@ -8,13 +8,13 @@ constants. Division truncates, so it is for values that are not negative.
 from __future__ import annotations
 
 import ast
+import importlib
 import itertools
 from pathlib import Path
 from types import ModuleType
 
 from ....compiler.codegen.efforts import Effort
 from ....compiler.codegen.llvm import Target, compile_module
-from . import clock, guards, launches, relay, sanitizer, scheduler, worker
 from .records import FIELDS
 
 _STANDARD_MXCSR = 0x1F80  # every exception masked
@@ -42,10 +42,10 @@ _COMPARISONS = {
 
 
 _LIBRARIES = {
-    "pool": ((clock, scheduler, worker), Effort.MINIMAL),  # optimising it makes no launch faster
-    "sanitizer": ((sanitizer,), Effort.FULL),
-    "guards": ((guards,), Effort.MINIMAL),
-    "driver": ((clock, launches, relay), Effort.FULL),
+    "pool": (("clock", "scheduler", "worker"), Effort.MINIMAL),  # more makes no launch faster
+    "sanitizer": (("sanitizer",), Effort.FULL),
+    "guards": (("guards",), Effort.MINIMAL),
+    "driver": (("clock", "launches", "relay"), Effort.FULL),
 }
 
 
@@ -58,9 +58,10 @@ def compile_library(name: str, level: str) -> bytes:
 def translate(triple: str, name: str = "pool") -> str:
     """The IR of a library for a target."""
     declarations: dict[str, str] = {}
+    sources = (importlib.import_module(f".{each}", __package__) for each in _LIBRARIES[name][0])
     functions = [
         _Function(triple, source, node, declarations).text
-        for source in _LIBRARIES[name][0]
+        for source in sources
         for node in ast.parse(Path(str(source.__file__)).with_suffix(".py").read_bytes()).body
         if isinstance(node, ast.FunctionDef)
     ]
