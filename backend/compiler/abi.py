@@ -77,14 +77,17 @@ FEATURES = (
 
 # Geometry is int64 words: the dimension count, then three words for each of the other fields.
 # Unused dimensions have size 1 and offset 0.
-GEOMETRY = struct.Struct("=13q")
+GEOMETRY = struct.Struct("=14q")
 GEOMETRY_WORDS = {
     "work_dim": 0,
     "global_size": 1,
     "global_offset": 4,
     "local_size": 7,
     "num_groups": 10,
+    "tallies": 13,
 }
+MAX_TALLIED_PARAMETER = 62
+"""The word "tallies" has a bit for each buffer parameter that is this thread's own copy."""
 
 # A buffer argument is its address and size in bytes; a null pointer has size 0 and the address of
 # PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT,
@@ -235,7 +238,7 @@ class RegionInfo:
 
 @dataclass(frozen=True)
 class KernelCode:
-    """One compiled version of a kernel. Versions agree on all but symbol, gang and scratch."""
+    """One compiled version of a kernel. Versions differ in symbol, gang, scratch and tallies."""
 
     symbol: str
     tileable: bool
@@ -256,6 +259,8 @@ class KernelCode:
     """In sanitized code, the names of those that may be read before they are set."""
     in_step: int = 1
     """In sanitized code, how many items in a row a sub-group barrier is taken to order."""
+    tallies: tuple[tuple[int, int], ...] = ()
+    """The parameters that it is known only to count into, each with the bytes of a counter."""
 
     def scratch_size(self, local_size: Sequence[int]) -> int:
         """A multiple of SCRATCH_ALIGNMENT."""

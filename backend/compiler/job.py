@@ -14,6 +14,7 @@ from .abi import KernelCode, RegionInfo, Specialisation
 from .analysis.addresses import private_memory
 from .analysis.inventory import take_inventory
 from .analysis.region_uses import region_uses
+from .analysis.tallies import tallied_parameters
 from .analysis.versions import Triple, Version
 from .codegen.frame import Unit
 from .codegen.kernel import define_kernel
@@ -129,6 +130,7 @@ class Job:
                     is_written=is_written,
                     lengths=region.lengths,
                 )
+        tallies = self.settings.allows(Optimisation.TALLY) and not self.settings.sanitize
         return KernelCode(
             symbol=symbol,
             tileable=inventory.tileable,
@@ -142,4 +144,5 @@ class Job:
             variables=tuple(self.variables),
             in_step=inventory.sub_group_limit if inventory.has_sub_group_barrier else 1,
             formats=tuple(each.decode("latin-1") for each in inventory.formats),
+            tallies=tallied_parameters((version.fallback or version).function) if tallies else (),
         )

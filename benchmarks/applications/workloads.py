@@ -400,6 +400,25 @@ def wide_bytes(rng: Generator) -> Case:
     return Case([launch], [Expect(out, np.minimum((a.astype(int) + b) // 2 + 10, 255))])
 
 
+def colour_histogram(rng: Generator) -> Case:
+    width, height = 1280, 720
+    pixels = rng.integers(0, 256, (height * width, 4), uint8)
+    want = np.concatenate([np.bincount(channel, minlength=256) for channel in pixels.T[:3]])
+    bins = Buffer(np.zeros(768, int32), "inout")
+    args = [Buffer(pixels), bins, int32(width), int32(height)]
+    return Case(
+        [Launch("count", args, (width, height), (16, 16))], [Expect(bins, want.astype(int32))]
+    )
+
+
+def density(rng: Generator) -> Case:
+    n, side = 2**20, 256
+    positions, cells = rng.random((n, 2), float32), Buffer(np.zeros(side**2, int32), "inout")
+    want = np.bincount((positions * side).astype(int) @ [1, side], minlength=side**2)
+    launch = Launch("deposit", [Buffer(positions), cells, int32(side)], (n,))
+    return Case([launch], [Expect(cells, want.astype(int32))])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -435,4 +454,6 @@ WORKLOADS = [
     demosaic,
     matmul_blocked,
     wide_bytes,
+    colour_histogram,
+    density,
 ]

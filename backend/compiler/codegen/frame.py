@@ -30,6 +30,8 @@ _FRAME_BOUNDS = _FRAME_TABLE + 8
 BOUNDS_PARAMETERS = "ptr %bounds, i64 %numbers"
 _MOST_SPARE_SCATTERS = 48
 """In one function, counting each part. It bounds the time to compile."""
+_MOST_UNROLLED_LANES = 64
+"""The same for the lanes of atomics in first code."""
 TABLE_FIELDS = ("base", "readable", "writable", "item_stride")
 
 
@@ -124,6 +126,12 @@ class Frame:
         self._table = ""
         self._is_callee = False
         self._spare_scatters = _MOST_SPARE_SCATTERS
+        self._unrolled_lanes = _MOST_UNROLLED_LANES
+
+    def spend_on_atomic(self) -> bool:
+        """Whether one more part of an atomic may be written out lane by lane."""
+        self._unrolled_lanes -= self.gang.lanes
+        return self._unrolled_lanes >= 0
 
     def spend_on_scatter(self) -> bool:
         """Whether one more access may have a gather or scatter beside its usual code."""

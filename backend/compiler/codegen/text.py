@@ -93,15 +93,13 @@ class Indexed(NamedTuple):
         indices = f"{vector_type(self.type, lanes)} {self.indices}"
         return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
 
+    def by_lane(self, code: Code, lanes: int) -> Callable[[int | str], str]:
+        spread = Spread(code, self.type, lanes, self.indices)
+        start = f"getelementptr [{self.scale} x i8], ptr {self.base}, {self.type}"
+        return lambda lane: code.value(f"{start} {spread[lane]}")
+
     def each(self, code: Code, lanes: int) -> Iterator[str]:
-        spread, start = (
-            Spread(code, self.type, lanes, self.indices),
-            f"[{self.scale} x i8], ptr {self.base}",
-        )
-        return (
-            code.value(f"getelementptr {start}, {self.type} {spread[lane]}")
-            for lane in range(lanes)
-        )
+        return map(self.by_lane(code, lanes), range(lanes))
 
 
 class Code:

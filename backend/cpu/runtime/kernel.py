@@ -18,6 +18,7 @@ from ..kernel_code import KernelJobs
 from . import geometry, memory, shadows
 from .kinds import Kind, Kinds
 from .native import records
+from .tallies import find_tallies
 from .tuning import Lineup, Tuning
 
 _MAX_ITEMS = 1 << 62
@@ -153,7 +154,7 @@ class Plan(interface.Plan):
                 items=min(math.prod(size), _MAX_COUNTED_ITEMS),
                 scratch_size=scratch,
                 is_bounded=is_brief and scratch <= records.HOST_SCRATCH,
-                geometry=(self._dimensions, *size, *self._offset, *group, *counts),
+                geometry=(self._dimensions, *size, *self._offset, *group, *counts, 0),
             )
             layout = self._layout = lineup, bytes(command), scratch
         return layout
@@ -169,6 +170,7 @@ class Launch:
         "lineup",
         "prints",
         "shadows",
+        "tallies",
         "template",
         "tuning",
         "values",
@@ -193,9 +195,14 @@ class Launch:
                 size = values[index]
                 parts[index] = abi.MEMORY_ARGUMENT.pack(scratch, size)
                 scratch += size + -size % abi.SCRATCH_ALIGNMENT
+        self.arguments = kernel.pack(*parts) + kernel.last_argument
         self.shadows = None
-        if kernel.locals or kernel.settings.sanitize:
+        if kernel.locals or kernel.settings.sanitize or self.code.tallies:
             command = records.Command.from_buffer_copy(template)
+            if self.code.tallies:
+                self.tallies = tallies = find_tallies(self.code, values, kernel.offsets)
+                command.tallies, command.tally_count = records.pointer(tallies), len(tallies)
+                command.argument_bytes = len(self.arguments)
             if kernel.settings.sanitize:
                 self.shadows = shadows.ShadowPlan(
                     kernel.signature.name,
@@ -210,7 +217,6 @@ class Launch:
             command.is_bounded &= scratch <= records.HOST_SCRATCH
             template = bytes(command)
         self.template = template
-        self.arguments = kernel.pack(*parts) + kernel.last_argument
 
 
 class Bound:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from ....optimisations import Optimisation
 from ...analysis.gang import DIVERGENT
+from ...analysis.tallies import may_tally
 from ...ir import BITS, FLOATS, Op
 from ...ir import opcodes as oc
 from ..frame import Frame
@@ -24,6 +27,9 @@ _CLAIMS = frozenset(("and", "or", "xchg", "cmpxchg"))
 """With these, items mark a place or take a lock, which mostly another has done before."""
 COMBINED = frozenset(("add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax"))
 """The operations whose operands can be combined before memory is updated."""
+
+_Update = Callable[[str, list[str]], str]
+"""Takes a pointer and the operands, and gives the old value."""
 
 
 class _Lock(Enum):
@@ -104,6 +110,27 @@ class _Atomic(Strategy):
         super().__init__(values, frame, op)
         self.used = used
         self.lock = self._needed_lock()
+        self.is_tally = self._is_tally()
+        """An i1 for whether the buffer is this thread's own copy, or None if it never is."""
+
+    def _is_tally(self) -> str | None:
+        code = self.code
+        if self.used or not (may_tally(self.op) and code.allows(Optimisation.TALLY)):
+            return None
+        assert self.region and self.region.parameter is not None
+        tallies = self.frame.geometry("tallies", 0)
+        bit = code.hoisted(f"and i64 {tallies}, {1 << self.region.parameter}")
+        return code.hoisted(f"icmp ne i64 {bit}, 0")
+
+    def update(self, pointer: str, operands: list[str]) -> str:
+        def with_lock(lock: _Lock) -> Callable[[], list[str]]:
+            operation, type = self.access.operation, self.access.type
+            return lambda: [_update(self.code, operation, type, pointer, operands, lock)]
+
+        if self.is_tally is None:
+            return with_lock(self.lock)()[0]
+        ways = with_lock(_Lock.NONE), with_lock(self.lock)
+        return self.code.either(self.is_tally, self.access.type, *ways, likely=False)[0]
 
     def _needed_lock(self) -> _Lock:
         operation = self.access.operation
@@ -144,12 +171,12 @@ class _Combined(_Atomic, Uniform):
         def fast() -> list[str]:
             pointer = code.at(bounds.base, values.scalar(self.offset))
             if self.lanes == 1:
-                return [_update(code, operation, type, pointer, self.stored(0) or [], self.lock)]
+                return [self.update(pointer, self.stored(0) or [])]
             total = code.slot(type)
             code.do(f"store {type} {literal(type, _identity(operation, type))}, ptr {total}")
             before = [self._accumulate(part, total) for part in range(self.gang.parts)]
             operand = code.value(f"load {type}, ptr {total}")
-            old = _update(code, operation, type, pointer, [operand], self.lock)
+            old = self.update(pointer, [operand])
             olds = code.splat(type, old, self.lanes)
             return [_combine(code, operation, self.vector, olds, [each]) for each in before]
 
@@ -194,32 +221,52 @@ class _InTurn(_Atomic, Scattered, Separate):
         code, lanes, type = self.code, self.lanes, self.access.type
         operands, olds = self.operands(part), Spread(code, type, lanes, "zeroinitializer")
 
-        def step(lane: str, pointer: str) -> None:
-            values = [operand[lane] for operand in operands]
-            old = _update(code, self.access.operation, type, pointer, values, self.lock)
+        def step(lane: str, pointer: str, update: _Update) -> None:
+            old = update(pointer, [operand[lane] for operand in operands])
             if self.used:
                 olds[lane] = old
 
-        def checked() -> list[str]:
-            pointers, mask = self.lane_addresses(part)
-            addresses = Spread(code, "ptr", lanes, pointers)
-            code.for_each_lane(
-                code.masks.bits(mask, lanes), lambda lane: step(lane, addresses[lane])
-            )
+        def each_lane(pointers: Callable[[str], str], mask: str | None) -> list[str]:
+            bits = code.masks.bits(mask, lanes)
+            code.for_each_lane(bits, lambda lane: step(lane, pointers(lane), self.update))
             return []
 
-        unrolls = self.frame.unit.tuned and code.allows(Optimisation.UNROLL_ATOMICS)
-        if self.lock is not _Lock.NONE or not (unrolls and has_common_base(self.op, self.shapes)):
+        def checked() -> list[str]:
+            pointers, mask = self.lane_addresses(part)
+            return each_lane(Spread(code, "ptr", lanes, pointers).__getitem__, mask)
+
+        if not self._unrolls():
             checked()
             return olds.whole()
         test, indexed = self.indexed(self.bounds(), part)
+        mask = self.values.part_mask(part)
 
         def unrolled() -> list[str]:
+            unlocked = partial(_update, code, self.access.operation, type, lock=_Lock.NONE)
             for lane, pointer in enumerate(indexed.each(code, lanes)):
-                step(str(lane), pointer)
+                step(str(lane), pointer, unlocked)
             return []
 
-        mask = self.values.part_mask(part)
-        test = code.all_of([test, mask and code.masks.compare("eq", mask, lanes, -1)])
-        code.either(test or "true", "", unrolled, self.scoped(checked))
+        def in_bounds() -> list[str]:
+            is_full = mask and code.masks.compare("eq", mask, lanes, -1)
+            if (is_simple := code.all_of([self.is_tally, is_full])) is None:
+                return unrolled()
+            return code.either(
+                is_simple, "", unrolled, lambda: each_lane(indexed.by_lane(code, lanes), mask)
+            )
+
+        if test:
+            code.either(test, "", self.scoped(in_bounds), self.scoped(checked))
+        else:
+            in_bounds()
         return olds.whole()
+
+    def _unrolls(self) -> bool:
+        return (
+            (self.lock is _Lock.NONE or self.is_tally is not None)
+            and has_common_base(self.op, self.shapes)
+            and self.code.allows(Optimisation.UNROLL_ATOMICS)
+            and (
+                self.frame.unit.tuned or (self.lock is _Lock.NONE and self.frame.spend_on_atomic())
+            )
+        )

@@ -26,6 +26,7 @@ LOW, NORMAL, HIGH = 1, 2, 3
 MAX_VERSIONS = 5
 LAP_WORDS = 16
 CORE_WORDS = 16
+TALLY_WORDS = 3
 HOST_SCRATCH = 16 << 10
 
 
@@ -173,6 +174,16 @@ class Lap(ctypes.Structure):
 
 
 @record
+class Tally(ctypes.Structure):
+    """A buffer that a kernel only counts into, and that overlaps no other argument."""
+
+    parameter_bit: int
+    argument_word: int
+    """Where its address stands among the arguments. Its size is in the next word."""
+    counter_bytes: int
+
+
+@record
 class Command(ctypes.Structure):
     """A launch, a transfer, or with no groups a marker."""
 
@@ -210,6 +221,11 @@ class Command(ctypes.Structure):
     is_bounded: int
     """It is sure to end soon, so a host thread can run it without going deaf to Ctrl-C."""
     scratch_size: int
+    tallies: int
+    """The address of `tally_count` Tally records, the smallest buffer's first."""
+    tally_count: int
+    argument_bytes: int
+    """Only if there are tallies."""
     arguments: Words
     geometry: Annotated[Words, abi.GEOMETRY.size // 8]
     status: Annotated[Words, abi.STATUS_WORDS]

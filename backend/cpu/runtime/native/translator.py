@@ -42,7 +42,8 @@ _COMPARISONS = {
 
 
 _LIBRARIES = {
-    "pool": (("clock", "scheduler", "worker"), Effort.MINIMAL),  # more makes no launch faster
+    # Optimising the pool makes no launch faster.
+    "pool": (("clock", "scheduler", "tallies", "worker"), Effort.MINIMAL),
     "sanitizer": (("sanitizer",), Effort.FULL),
     "guards": (("guards",), Effort.MINIMAL),
     "driver": (("clock", "launches", "relay"), Effort.FULL),
@@ -246,6 +247,12 @@ class _Function:
                 return self.emit(f"atomicrmw {operation} {operands} acq_rel")
             case "peek" | "poke", [address, ast.Constant(int(size)), *stored]:
                 return self.access_bytes(self.value(address), f"i{8 * size}", stored)
+            case "add_to", [address, ast.Constant(int(size)), value]:
+                cell, type = self.emit(f"inttoptr i64 {self.value(address)} to ptr"), f"i{8 * size}"
+                amount = self.value(value)
+                amount = amount if size == 8 else self.emit(f"trunc i64 {amount} to {type}")
+                self.emit(f"atomicrmw add ptr {cell}, {type} {amount} seq_cst")
+                return "0"
             case "word", [words, index]:
                 return self.emit(
                     f"load i64, ptr {self.place(ast.Subscript(words, index))}, align 1"

@@ -35,10 +35,12 @@ from .scheduler import (
     unlock,
     withdraw_locked,
 )
+from .tallies import choose_tallies, close_tallies, open_tallies
 
 SPIN = 300_000  # how long a worker stays awake after its last command
 CHUNK = 25_000  # the time that a chunk should take
 TURN = 1_000_000  # how long a worker stays with a command while one of equal priority waits
+TALLY_TURN = 50 * TURN  # the same while it keeps counts to itself, which a host may be watching
 CURSOR_BYTES = 128
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
 
@@ -144,7 +146,7 @@ def _has_rival(command: Command) -> int:
     return command.queue.pool.first_ready != command or command.next_ready != NULL
 
 
-def _run(worker: Worker, command: Command, clock: int) -> int:
+def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
     """Run chunks from time `clock` until none is left or a rival's turn comes. Gives the time."""
     pool = worker.crew
     priority = command.queue.priority
@@ -190,7 +192,7 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
         geometry = command.geometry
         entry = routine.entries[version]
         scratch = worker.scratch
-        c.call(entry, geometry, command.arguments, command.status, scratch, first, first + count)
+        c.call(entry, geometry, arguments, command.status, scratch, first, first + count)
         time = now() - clock
         clock += time
 
@@ -212,8 +214,25 @@ def _run(worker: Worker, command: Command, clock: int) -> int:
         rival = pool.ready_priority
         if rival > priority or (rival == priority and clock > turn_end and _has_rival(command)):
             return clock
+        if command.tally_count and clock > turn_end + TALLY_TURN:
+            return clock
     command.is_drained = 1
     return clock
+
+
+def _visit(worker: Worker, command: Command, clock: int) -> int:
+    """`_run`, with the memory that it needs. Gives 0 if there is none."""
+    size = command.scratch_size
+    if size > worker.scratch_capacity and not _resize_scratch(worker, size):
+        return 0
+    if not command.tally_count:
+        return _run(worker, command, command.arguments, clock)
+    arguments = open_tallies(command)
+    if not arguments:
+        return 0
+    _run(worker, command, arguments, now())
+    close_tallies(command, arguments)
+    return now()
 
 
 def _join(pool: Pool, command: Command, clock: int) -> None:
@@ -223,6 +242,7 @@ def _join(pool: Pool, command: Command, clock: int) -> None:
         command.shares = command.width if cursors else 1
         command.cursors = cursors or c.address_of(command.only_cursor)
         command.share_length = (command.groups - 1) // command.shares + 1
+        choose_tallies(command)
     command.present += 1
     pool.idle -= 1
     if command.present >= command.width:
@@ -310,11 +330,9 @@ def serve(worker: Worker) -> None:
         start = now()
         _join(pool, command, start)
         unlock(pool)
-        end = start
-        size = command.scratch_size
-        if size <= worker.scratch_capacity or _resize_scratch(worker, size):
-            end = _run(worker, command, start)
-        else:
+        end = _visit(worker, command, start)
+        if not end:
+            end = start
             command.error = OUT_OF_SCRATCH
             command.status[STOP_WORD] = 1
         worker.spin_until = end + SPIN

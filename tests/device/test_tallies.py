@@ -1,0 +1,126 @@
+"""Threads count in copies of a buffer only where no result can tell."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from device_support import Device
+
+from jocl import CLCancelledException, CLKernelFault, CLMemory
+from jocl.backend.cpu.runtime import kernel as kernels
+
+ITEMS = 1 << 16
+KEYS = np.random.default_rng(5).integers(0, 100, ITEMS, np.int32)
+COUNTS = np.bincount(KEYS)
+HEAD = """kernel void k(global const int *keys, global {} *bins, global int *other) {{
+    int i = get_global_id(0), key = keys[i];"""
+
+
+@pytest.fixture(params=["off", "now:0", "now:2"])
+def device(request, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", request.param)
+    return Device()
+
+
+@pytest.fixture
+def tallied(monkeypatch):
+    """The indices of the parameters that launches offer to the thread pool."""
+    found, find = set(), kernels.find_tallies
+
+    def spy(*arguments):
+        records = find(*arguments)
+        found.update(each.parameter_bit.bit_length() - 1 for each in records)
+        return records
+
+    monkeypatch.setattr(kernels, "find_tallies", spy)
+    return found
+
+
+def upload(device, array):
+    return device.context.create_buffer(array.copy(), CLMemory.Mem.COPY_BUFFER)
+
+
+def run(device, body, bins, other=None, type="int", group=None, times=1):
+    program = device.build(f"{HEAD.format(type)} {body} }}")
+    for _ in range(times):
+        device.run(program, "k", ITEMS, upload(device, KEYS), bins, other, group=group)
+    return device.read(bins)
+
+
+@pytest.mark.parametrize(
+    ("type", "start", "body", "gain"),
+    [
+        ("int", 7, "atomic_inc(bins + key);", COUNTS),
+        ("int", 7, "if (key % 3) atomic_sub(bins + key, 2);", -2 * COUNTS * (np.r_[:100] % 3 > 0)),
+        ("int", 2**31 - 5, "atomic_add(bins + key, -1); atomic_add(bins + key, 4);", 3 * COUNTS),
+        ("int", 0, "atomic_add(bins + 99, key);", np.r_[[0] * 99, KEYS.sum()]),
+        ("int", 0, "barrier(CLK_LOCAL_MEM_FENCE); atomic_dec(bins + key);", -COUNTS),
+        ("int", 0, "for (int n = 0; n < key; n++) atomic_inc(bins + key);", COUNTS * np.r_[:100]),
+        ("long", -3, "atom_add(bins + key, 0x7fffffffL);", COUNTS * 0x7FFFFFFF),
+    ],
+)
+def test_every_count_arrives(device, tallied, type, start, body, gain):
+    dtype = np.int64 if type == "long" else np.int32
+    bins = upload(device, np.full(100, start, dtype))
+    result = run(device, body, bins, type=type, group=64, times=3)
+    assert np.array_equal(result, (start + 3 * gain).astype(dtype))
+    assert tallied == {1}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "other[i] = atomic_inc(bins + key);",
+        "atomic_inc(bins + key); other[i] = bins[100];",
+        "atomic_inc(bins + key); if (i == 5) bins[100] = 9;",
+        "atomic_inc(bins + key); atomic_max(bins + 100, 3);",
+        "atomic_inc(bins + key); other[i] = (key & 1 ? bins : keys)[100];",
+        "atomic_inc(bins + key); if (i == 5) atom_add((global long *)bins + 50, 0);",
+        "atomic_inc(bins + key); while (((volatile global int *)other)[i] < 0);",
+    ],
+)
+def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied, body):
+    bins = upload(device, np.r_[[0] * 100, 9, 9].astype(np.int32))
+    assert np.array_equal(run(device, body, bins, device.ints(ITEMS)), [*COUNTS, 9, 9])
+    assert not tallied
+
+
+def test_so_is_one_that_another_argument_overlaps(device, tallied):
+    bins = device.ints(1024)
+    body = "atomic_inc(bins + key); if (i == 5) { atomic_inc(bins + 600); other[1] = other[88]; }"
+    result = run(device, body, bins, bins.create_sub_buffer(512, 512))
+    assert (result[:100].tolist(), result[513], tallied) == (COUNTS.tolist(), 1, set())
+
+
+def test_a_buffer_that_is_too_large_to_copy_is_counted_beside_a_small_one(device):
+    large, small = device.ints(100 << 14), device.ints(1)
+    result = run(device, "atomic_inc(bins + (key << 14)); atomic_inc(other);", large, small)
+    assert np.array_equal(result[:: 1 << 14], COUNTS)
+    assert (result.sum(), device.read(small)[0]) == (ITEMS, ITEMS)
+
+
+def test_counts_out_of_bounds_are_faults_and_leave_the_neighbours_alone(device):
+    whole = device.ints(256)
+    with pytest.raises(CLKernelFault, match="bins"):
+        run(device, "atomic_inc(bins + key);", whole.create_sub_buffer(0, 37))
+    assert device.read(whole).tolist() == [*COUNTS[:37], *[0] * 219]
+
+
+def test_counts_arrive_while_a_long_launch_runs(device, tallied):
+    progress = device.ints(1, CLMemory.Mem.USE_BUFFER)
+    source = """kernel void k(global int *progress, global float *out) {
+        float x = get_global_id(0);
+        for (int n = 0; n < 1000; n++) x = sin(x);
+        if (x > 2) *out = x;
+        atomic_inc(progress);
+    }"""
+    out = device.context.create_buffer(1, dtype=np.float32)
+    kernel = device.build(source).create_kernel("k").set_args(progress, out)
+    device.queue.put_nd_range_kernel(kernel, 1 << 30, 64)
+    while not progress.array[0]:
+        pass
+    device.queue.cancel()
+    with contextlib.suppress(CLCancelledException):
+        device.queue.finish()
+    assert 0 < progress.array[0] < 1 << 30
+    assert tallied == {0}
