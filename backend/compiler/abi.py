@@ -88,6 +88,12 @@ GEOMETRY_WORDS = {
 }
 MAX_TALLIED_PARAMETER = 62
 """The word "tallies" has a bit for each buffer parameter that is this thread's own copy."""
+TALLY_OPERATIONS = (
+    ("add", 4),
+    ("add", 8),
+    *((name, 4) for name in ("and", "or", "smin", "smax", "umin", "umax")),
+)
+"""The atomics that can work on such a copy, with the bytes of their operands."""
 
 # A buffer argument is its address and size in bytes; a null pointer has size 0 and the address of
 # PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT,
@@ -260,7 +266,7 @@ class KernelCode:
     in_step: int = 1
     """In sanitized code, how many items in a row a sub-group barrier is taken to order."""
     tallies: tuple[tuple[int, int], ...] = ()
-    """The parameters that it is known only to count into, each with the bytes of a counter."""
+    """The parameters that it is known only to count into, each with one of TALLY_OPERATIONS."""
 
     def scratch_size(self, local_size: Sequence[int]) -> int:
         """A multiple of SCRATCH_ALIGNMENT."""

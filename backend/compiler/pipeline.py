@@ -35,6 +35,7 @@ from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, operations
 from .ir import opcodes as oc
 from .job import Job
+from .passes.atomic_sums import fuse_atomic_sums
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
 from .passes.dead_code import remove_dead_code
@@ -58,6 +59,7 @@ PASSES = (
     "dead-code",
     "promote",
     "resolve-generic",
+    "atomic-sums",
     "judge-reads",
     "give-way",
     "sanitize",
@@ -248,7 +250,11 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
     function = job.done("promote", _settled(job, function, known, _QUICK))
     if job.inventory.has_generic and resolve_generic(function, job.inventory.regions):
         function = _tidied(job, function)
-    return job.done("resolve-generic", function)
+    job.done("resolve-generic", function)
+    fuses = job.settings.allows(Optimisation.ATOMIC_SUMS) and not job.settings.sanitize
+    if fuses and job.inventory.watches and fuse_atomic_sums(function):
+        function = _tidied(job, function)
+    return job.done("atomic-sums", function)
 
 
 def _unrolled(job: Job, function: Function, known: Known, budget: _Budget) -> Function:

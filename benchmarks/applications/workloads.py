@@ -419,6 +419,16 @@ def density(rng: Generator) -> Case:
     return Case([launch], [Expect(cells, want.astype(int32))])
 
 
+def cell_masses(rng: Generator) -> Case:
+    n, groups = 2**20, 2048
+    masses, cells = rng.integers(1, 9, n).astype(float32), rng.integers(0, 64, n, int32)
+    totals = Buffer(np.zeros(64, float32), "inout")
+    launch = Launch(
+        "weigh", [Buffer(masses), Buffer(cells), totals, int32(n)], (groups * 64,), (64,)
+    )
+    return Case([launch], [Expect(totals, np.bincount(cells, masses))])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -456,4 +466,5 @@ WORKLOADS = [
     wide_bytes,
     colour_histogram,
     density,
+    cell_masses,
 ]

@@ -67,6 +67,29 @@ def test_every_count_arrives(device, tallied, type, start, body, gain):
     assert tallied == {1}
 
 
+@pytest.mark.parametrize("type", ["int", "uint"])
+@pytest.mark.parametrize(
+    ("name", "function", "operand"),
+    [
+        ("min", np.minimum, "i * 2654435761u"),
+        ("max", np.maximum, "i * 2654435761u"),
+        ("or", np.bitwise_or, "1u << (i >> 11)"),
+        ("and", np.bitwise_and, "~(1u << (i >> 11))"),
+    ],
+)
+def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, operand):
+    dtype, i = np.dtype(f"{type}32"), np.arange(ITEMS, dtype=np.uint32)
+    values = i * np.uint32(2654435761) if "*" in operand else np.uint32(1) << (i >> 11)
+    values = (~values if "~" in operand else values).astype(dtype)
+    want = np.random.default_rng(6).integers(0, 2**32, 103).astype(dtype)
+    whole, is_rare = upload(device, want), i % 211 == 0
+    function.at(want, KEYS[is_rare], values[is_rare])
+    body = f"if (i % 211 == 0) atomic_{name}(bins + key, ({type})({operand}));"
+    run(device, body, whole.create_sub_buffer(0, 101), type=type)
+    assert np.array_equal(device.read(whole), want)
+    assert tallied == {1}
+
+
 @pytest.mark.parametrize(
     "body",
     [

@@ -21,15 +21,17 @@ def find_tallies(
         if isinstance(value, Buffer | Image)
     }
 
-    def is_alone(index: int) -> bool:
+    def is_suited(index: int, operation: int) -> bool:
         start, size = spans[index]
+        if start % abi.TALLY_OPERATIONS[operation][1]:
+            return False
         others = (span for other, span in spans.items() if other != index)
         return all(start + size <= at or at + length <= start for at, length in others)
 
     chosen = sorted(
-        (spans[index][1], index, counter_bytes)
-        for index, counter_bytes in code.tallies
-        if index in spans and spans[index][0] % counter_bytes == 0 and is_alone(index)
+        (spans[index][1], index, operation)
+        for index, operation in code.tallies
+        if index in spans and is_suited(index, operation)
     )
-    records = (Tally(1 << index, offsets[index] // 8, size) for _, index, size in chosen)
+    records = (Tally(1 << index, offsets[index] // 8, operation) for _, index, operation in chosen)
     return (Tally * len(chosen))(*records)

@@ -25,8 +25,12 @@ from .uniform import Uniform
 _LLVM_NAMES = {"smin": "min", "smax": "max"}
 _CLAIMS = frozenset(("and", "or", "xchg", "cmpxchg"))
 """With these, items mark a place or take a lock, which mostly another has done before."""
-COMBINED = frozenset(("add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax"))
-"""The operations whose operands can be combined before memory is updated."""
+_FLOAT_SUMS = {"fadd": -0.0, "fsub": 0.0}
+"""Each with the operand that changes nothing."""
+COMBINED = frozenset(
+    ("add", "sub", "and", "or", "xor", "smin", "smax", "umin", "umax", *_FLOAT_SUMS)
+)
+"""The operations that a gang with one address can make in a single update of memory."""
 
 _Update = Callable[[str, list[str]], str]
 """Takes a pointer and the operands, and gives the old value."""
@@ -172,6 +176,8 @@ class _Combined(_Atomic, Uniform):
             pointer = code.at(bounds.base, values.scalar(self.offset))
             if self.lanes == 1:
                 return [self.update(pointer, self.stored(0) or [])]
+            if operation in _FLOAT_SUMS:
+                return self._sum_in_order(pointer)
             total = code.slot(type)
             code.do(f"store {type} {literal(type, _identity(operation, type))}, ptr {total}")
             before = [self._accumulate(part, total) for part in range(self.gang.parts)]
@@ -186,6 +192,35 @@ class _Combined(_Atomic, Uniform):
         return (
             code.either(test, self.vector, self.scoped(fast), self.scoped(slow)) if test else fast()
         )
+
+    def _sum_in_order(self, pointer: str) -> list[str]:
+        """Floats are added to the old value one by one, and so round as they would in turn."""
+        code, values, type, lanes = self.code, self.values, self.access.type, self.lanes
+        operation, bits = self.access.operation, f"i{BITS[type]}"
+        neutral = literal(type, _FLOAT_SUMS[operation], lanes)
+        operands = [
+            code.select(
+                type, lanes, values.part_mask(n), values.vector(self.op.args[2], n), neutral
+            )
+            for n in range(self.gang.parts)
+        ]
+        code.enter(again := code.new_label())
+        expected = code.value(f"load volatile {bits}, ptr {pointer}, align 1")
+        total, olds = code.value(f"bitcast {bits} {expected} to {type}"), []
+        for vector in operands:
+            old = "zeroinitializer"
+            for lane in range(lanes):
+                if self.used:
+                    old = code.value(
+                        f"insertelement {self.vector} {old}, {type} {total}, i32 {lane}"
+                    )
+                operand = code.value(f"extractelement {self.vector} {vector}, i32 {lane}")
+                total = combine(code, operation, type, total, operand)
+            olds.append(old)
+        new = code.value(f"bitcast {type} {total} to {bits}")
+        found = _update(code, "cmpxchg", bits, pointer, [expected, new], self.lock)
+        code.require(code.value(f"icmp eq {bits} {found}, {expected}"), again)
+        return olds
 
     def _accumulate(self, part: int, total: str) -> str:
         """Adds a part's operands to `total`, and gives each lane the total before its own."""

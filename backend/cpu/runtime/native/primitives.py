@@ -25,8 +25,8 @@ peek: Callable[[int, int], int]
 """The unsigned number at any address. Its size in bytes is a literal. This is not atomic."""
 poke: Callable[[int, int, int], None]
 """The other way round."""
-add_to: Callable[[int, int, int], None]
-"""As `poke`, but it adds, atomically."""
+update: Callable[[str, int, int, int], None]
+"""As `poke`, but atomic, and by the operation that LLVM's `atomicrmw` has under that name."""
 word: Callable[[Any, int], int]
 """One of the words at an address. Unlike `words[index]` it is not atomic, so loops vectorise."""
 set_word: Callable[[Any, int, int], None]

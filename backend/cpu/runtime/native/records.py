@@ -180,7 +180,8 @@ class Tally(ctypes.Structure):
     parameter_bit: int
     argument_word: int
     """Where its address stands among the arguments. Its size is in the next word."""
-    counter_bytes: int
+    operation: int
+    """Its index in `abi.TALLY_OPERATIONS`."""
 
 
 @record

@@ -1,19 +1,21 @@
 """Gives each worker its own copy of the buffers that a kernel only counts into.
 
 Native code: see this package's docstring. An atomic addition costs several plain ones, and many
-more while cores take a cache line from each other. A worker's copies start as zeros, follow its own
-copy of the arguments, and are added to the buffers when it leaves the command.
+more while cores take a cache line from each other. A worker's copies follow its own copy of the
+arguments, start with values that change nothing, and are merged into the buffers as it leaves.
 """
 
 from __future__ import annotations
 
-from ....compiler.abi import GEOMETRY_WORDS, PADDING
+from ....compiler.abi import GEOMETRY_WORDS, PADDING, TALLY_OPERATIONS
 from . import primitives as c
 from .records import NULL, TALLY_WORDS, Command, Tally, Words
 
 TALLIES_WORD = GEOMETRY_WORDS["tallies"]
+ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
 LINE = 64
 MOST_BYTES = 4 << 20  # for each worker
+EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
 LEAST_BYTES = 1024  # what even the smallest copy is taken to cost
 
 
@@ -26,8 +28,27 @@ def _in_lines(size: int) -> int:
     return size + LINE - 1 & -LINE
 
 
-def _copy_bytes(command: Command, index: int) -> int:
-    return _in_lines(c.word(command.arguments, _tally(command, index).argument_word + 1))
+def _buffer_bytes(command: Command, index: int) -> int:
+    return c.word(command.arguments, _tally(command, index).argument_word + 1)
+
+
+def _neutral(operation: int) -> int:
+    """Two 32-bit counters that change nothing."""
+    if operation == SMIN:
+        return 0x7FFFFFFF_7FFFFFFF
+    if operation == SMAX:
+        return ~0x7FFFFFFF_7FFFFFFF
+    if operation == UMIN:
+        return -1
+    return -1 if operation == AND else 0
+
+
+def _fill(start: int, size: int, word: int) -> None:
+    c.set_word(start, 0, word)
+    done = 8
+    while done < size:
+        c.memmove(start + done, start, min(done, size - done))
+        done *= 2
 
 
 def choose_tallies(command: Command) -> None:
@@ -37,7 +58,8 @@ def choose_tallies(command: Command) -> None:
     """
     room = min(MOST_BYTES, command.estimate // command.width - LEAST_BYTES)
     for index in range(command.tally_count):
-        room -= _copy_bytes(command, index)
+        is_extreme = _tally(command, index).operation >= SMIN
+        room -= _buffer_bytes(command, index) * (EXTREME_COST if is_extreme else 1)
         if room < 0:
             command.tally_count = index
             return
@@ -49,38 +71,67 @@ def open_tallies(command: Command) -> Words:
     start = _in_lines(command.argument_bytes)
     size = start + PADDING
     for index in range(command.tally_count):
-        size += _copy_bytes(command, index)
+        size += _in_lines(_buffer_bytes(command, index))
     block: int = c.calloc(size, 1)
     if not block:
         return c.view(NULL)  # type: ignore[no-any-return]
     c.memmove(block, c.view(command.arguments), command.argument_bytes)
     for index in range(command.tally_count):
-        c.set_word(block, _tally(command, index).argument_word, block + start)
-        start += _copy_bytes(command, index)
+        tally = _tally(command, index)
+        size = _buffer_bytes(command, index)
+        if _neutral(tally.operation):
+            _fill(block + start, _in_lines(size), _neutral(tally.operation))
+        c.set_word(block, tally.argument_word, block + start)
+        start += _in_lines(size)
     arguments: Words = c.view(block)
     return arguments
 
 
-def close_tallies(command: Command, arguments: Words) -> None:
+def close_tallies(command: Command, arguments: Words, number: int) -> None:
+    """Workers end together. Each begins by its `number`, or they would want the same lines."""
     for index in range(command.tally_count):
         tally = _tally(command, index)
         copy = c.word(arguments, tally.argument_word)
         distance = c.word(command.arguments, tally.argument_word) - copy
-        for line in range(_copy_bytes(command, index) // LINE):
-            at = copy + line * LINE
-            first_half = c.word(at, 0) | c.word(at, 1) | c.word(at, 2) | c.word(at, 3)
-            if first_half | c.word(at, 4) | c.word(at, 5) | c.word(at, 6) | c.word(at, 7):
-                _add_line(at, distance, tally.counter_bytes)
+        size = _in_lines(_buffer_bytes(command, index))
+        middle = copy + (size // command.shares * (number % command.shares) & -LINE)
+        _merge(tally.operation, middle, copy + size, distance)
+        _merge(tally.operation, copy, middle, distance)
     c.free(c.view(arguments))
 
 
-def _add_line(at: int, distance: int, counter_bytes: int) -> None:
-    """Zeros are left out, and so is all that lies past the buffer's end."""
+def _merge(operation: int, at: int, end: int, distance: int) -> None:
+    """What is still neutral is left out, and so is all that lies past the buffer's end."""
+    neutral = _neutral(operation)
+    while at < end:
+        changes = c.word(at, 0) ^ neutral | c.word(at, 1) ^ neutral | c.word(at, 2) ^ neutral
+        changes |= c.word(at, 3) ^ neutral | c.word(at, 4) ^ neutral | c.word(at, 5) ^ neutral
+        if changes | c.word(at, 6) ^ neutral | c.word(at, 7) ^ neutral:
+            _merge_line(operation, at, distance, neutral & 0xFFFFFFFF)
+        at += LINE
+
+
+def _merge_line(operation: int, at: int, distance: int, neutral: int) -> None:
     end = at + LINE
     while at < end:
-        if counter_bytes == 8:
-            if c.peek(at, 8):
-                c.add_to(at + distance, 8, c.peek(at, 8))
-        elif c.peek(at, 4):
-            c.add_to(at + distance, 4, c.peek(at, 4))
-        at += counter_bytes
+        target = at + distance
+        value = c.peek(at, 8) if operation == ADD_LONG else c.peek(at, 4)
+        at += 8 if operation == ADD_LONG else 4
+        if value == neutral:
+            continue
+        if operation == ADD:
+            c.update("add", target, 4, value)
+        elif operation == ADD_LONG:
+            c.update("add", target, 8, value)
+        elif operation == AND:
+            c.update("and", target, 4, value)
+        elif operation == OR:
+            c.update("or", target, 4, value)
+        elif operation == SMIN:
+            c.update("min", target, 4, value)
+        elif operation == SMAX:
+            c.update("max", target, 4, value)
+        elif operation == UMIN:
+            c.update("umin", target, 4, value)
+        else:
+            c.update("umax", target, 4, value)

@@ -247,11 +247,11 @@ class _Function:
                 return self.emit(f"atomicrmw {operation} {operands} acq_rel")
             case "peek" | "poke", [address, ast.Constant(int(size)), *stored]:
                 return self.access_bytes(self.value(address), f"i{8 * size}", stored)
-            case "add_to", [address, ast.Constant(int(size)), value]:
+            case "update", [ast.Constant(str(operation)), address, ast.Constant(int(size)), value]:
                 cell, type = self.emit(f"inttoptr i64 {self.value(address)} to ptr"), f"i{8 * size}"
                 amount = self.value(value)
                 amount = amount if size == 8 else self.emit(f"trunc i64 {amount} to {type}")
-                self.emit(f"atomicrmw add ptr {cell}, {type} {amount} seq_cst")
+                self.emit(f"atomicrmw {operation} ptr {cell}, {type} {amount} seq_cst")
                 return "0"
             case "word", [words, index]:
                 return self.emit(

@@ -231,7 +231,7 @@ def _visit(worker: Worker, command: Command, clock: int) -> int:
     if not arguments:
         return 0
     _run(worker, command, arguments, now())
-    close_tallies(command, arguments)
+    close_tallies(command, arguments, worker.number)
     return now()
 
 
