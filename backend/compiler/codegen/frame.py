@@ -117,6 +117,8 @@ class Frame:
         """For each dimension; `origin` is the global id of the group's first item."""
         self.gang_memory = ""
         """The scratch memory of the gang at hand."""
+        self.edge_mask: list[str] | None = None
+        """If the gang overhangs its group, the lanes that have an item at all."""
         self.looks_ahead = False
         """As `Version.looks_ahead`."""
         self.replay_label = ""

@@ -269,6 +269,7 @@ class _KernelFunction:
                 code.require(frame.lie_apart(self.version.relies_on), frame.replay_label)
         elif partial:
             values.mask = self._edge_mask(left)
+        frame.edge_mask = values.mask
         if self.body.sequence(body):
             code.jump(done)
         if self.version.fallback is not None:

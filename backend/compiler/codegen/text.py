@@ -232,6 +232,14 @@ class Code:
         vector, mask = vector_type(type, lanes), self.masks.here(mask, lanes)
         return self.value(f"select {vector_type(I1, lanes)} {mask}, {vector} {a}, {vector} {b}")
 
+    def blend(self, type: str, lanes: int, mask: str | None, new: str, old: str) -> str:
+        """As `select`, for a vector that goes back where `old` was loaded from.
+
+        On x86 LLVM would make a masked store of that, which is slow, and slow to read back.
+        """
+        hides = mask is not None and self.target.is_x86 and lanes > 1
+        return self.select(type, lanes, mask, new, self.opaque(old, lanes, type) if hides else old)
+
     def opaque(self, vector: str, lanes: int, type: str = I32) -> str:
         """The same vector, about which LLVM then knows nothing. It costs no instruction."""
         if BITS[type] < 32:

@@ -114,8 +114,8 @@ class Variables:
         for part, cell in enumerate(storage.vectors):
             vector = values.vector(value, part)
             if mask is not None:
-                old = cell.read()
-                vector = values.code.select(variable.type, values.lanes, mask[part], vector, old)
+                choose = values.code.blend if variable in self._kept else values.code.select
+                vector = choose(variable.type, values.lanes, mask[part], vector, cell.read())
             cell.write(vector)
 
     def clear(self, variable: Var) -> None:

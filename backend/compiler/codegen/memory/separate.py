@@ -92,9 +92,9 @@ class Interleaved(Uniform):
                     old = code.value(f"load {self.vector}, ptr {address}, align 1")
                     if self.writes:
                         new = values.vector(self.op.args[2 + index], part)
-                        new = code.select(
-                            self.access.type, self.lanes, values.part_mask(part), new, old
-                        )
+                        if values.mask is not self.frame.edge_mask:
+                            mask = values.part_mask(part)
+                            new = code.blend(self.access.type, self.lanes, mask, new, old)
                         code.do(f"store {self.vector} {new}, ptr {address}, align 1")
                     else:
                         loaded.append(old)

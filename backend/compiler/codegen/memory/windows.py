@@ -140,9 +140,7 @@ class Window:
             address = self._address(code, first, column, start)
             if active is not None and owned:
                 old = code.value(f"load {vector}, ptr {address}, align 1")
-                if code.target.is_x86:  # or LLVM would make a masked store of it again
-                    old = code.opaque(old, self._length, type)
-                run, active = code.select(type, self._length, active, run, old), None
+                run, active = code.blend(type, self._length, active, run, old), None
             if active is None:
                 volatile = "volatile " * self.access.volatile
                 code.do(f"store {volatile}{vector} {run}, ptr {address}, align 1")
