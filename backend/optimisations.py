@@ -67,7 +67,7 @@ class Optimisation(str, Enum):
     CONTIGUOUS = "contiguous"
     """Lanes a small, even distance apart move as whole vectors."""
     MASKED_EDGES = "masked-edges"
-    """So do those of a read from local memory whose idle lanes are out of bounds."""
+    """In local memory, lanes that step evenly need no gather even if idle ones lie outside."""
     INLINE_SCATTER = "inline-scatter"
     """Where whole vectors may often not do, a gather or scatter stands right beside them."""
     TRANSPOSE = "transpose"

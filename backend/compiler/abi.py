@@ -49,6 +49,8 @@ SUB_GROUP_SIZES = 4, 8, 16, 32
 """Those that a kernel may require."""
 MAX_TUNED_ID = 2**31 - 1024  # so that the unused lanes of a last gang also fit an int
 SCRATCH_ALIGNMENT = 128
+SCRATCH_MARGIN = 16 << 10
+"""Bytes on each side of a thread's scratch memory that idle lanes may read and write back."""
 PADDING = 128
 
 _KHRONOS = """

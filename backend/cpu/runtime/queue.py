@@ -19,6 +19,7 @@ from typing import Any
 
 from ... import constants as cl
 from ... import interface
+from ...compiler.abi import SCRATCH_MARGIN
 from ...errors import CLCancelledException, CLException, CLOutOfResourcesException, CLWarning
 from ...interface import Place, Triple
 from ..compilers import Job
@@ -100,7 +101,7 @@ class Queue(interface.Queue):
         self._pool: ThreadPool | None = None
         """None until the first command."""
         self._transfer = records.Routine(is_transfer=1, cost=_COPY_COST, handover=_COPY_HANDOVER)
-        self._scratch = memory.allocate(records.HOST_SCRATCH)
+        self._scratch = memory.allocate(records.HOST_SCRATCH + 2 * SCRATCH_MARGIN)
         self._attach(profiling)
         _queues.add(self)
 
@@ -111,7 +112,7 @@ class Queue(interface.Queue):
             pool=pointer(self._pool.record) if self._pool else 0,
             profiling=profiling,
             priority=self._priority,
-            host_scratch=self._scratch.ctypes.data,
+            host_scratch=self._scratch.ctypes.data + SCRATCH_MARGIN,
         )
         self._reference = byref(self._record)
 

@@ -1,7 +1,7 @@
 // The same element of every item's array is one vector.
 // A write under a branch blends, and LLVM must not make a masked store of that.
 // emit: llvm
-// count 1: llvm.arithmetic.fence
+// has: llvm.arithmetic.fence
 // has: store <8 x float> %v\d+, ptr %v\d+, align 1
 kernel void k(global int *v, int n) {
     float own[100];

@@ -10,7 +10,7 @@ from ..frame import Frame
 from ..values import Values
 from .atomic import emit_atomic
 from .choice import Kind, choose
-from .contiguous import Contiguous
+from .contiguous import Contiguous, may_overhang
 from .look_ahead import look_ahead
 from .scattered import Scattered
 from .separate import Interleaved, Separate
@@ -33,8 +33,9 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     if frame.looks_ahead and op.opcode is oc.LOAD and values.code.allows(Optimisation.LOOK_AHEAD):
         look_ahead(values, frame, op)
     # First code has a mask everywhere, but mostly for the edge of the range alone.
-    may_read_all = values.mask is None or not frame.unit.tuned
-    kind, window = choose(op, values.shapes, values.code.module, may_read_all=may_read_all)
+    may_move_all = values.mask is None or (op.opcode is oc.LOAD and not frame.unit.tuned)
+    may_move_all |= may_overhang(values, frame, op)
+    kind, window = choose(op, values.shapes, values.code.module, may_move_all=may_move_all)
     if window is not None:
         return Contiguous(values, frame, op, window).emit()
     if op.known_region in frame.layout.interleaved and values.shapes[op.args[1]].level != DIVERGENT:

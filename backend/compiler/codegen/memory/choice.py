@@ -45,8 +45,8 @@ def window_of(access: Op, shapes: Shapes, module: Module) -> Window | None:
     )
 
 
-def choose(access: Op, shapes: Shapes, module: Module, *, may_read_all: bool) -> Choice:
-    """`may_read_all` says that reading for inactive items too would seldom be a waste."""
+def choose(access: Op, shapes: Shapes, module: Module, *, may_move_all: bool) -> Choice:
+    """`may_move_all` says that idle lanes can take part, and that this is seldom a waste."""
     shape = shapes[access.args[1]]
     if not has_common_base(access, shapes):
         return Choice(Kind.SEPARATE)
@@ -54,12 +54,7 @@ def choose(access: Op, shapes: Shapes, module: Module, *, may_read_all: bool) ->
         return Choice(Kind.UNIFORM)
     if window := window_of(access, shapes, module):
         return Choice(Kind.CONTIGUOUS, window)
-    if (
-        shape.stride
-        and may_read_all
-        and access.opcode is oc.LOAD
-        and not module.target.has_mask_registers
-    ):
+    if shape.stride and may_move_all and not module.target.has_mask_registers:
         step, rest = divmod(shape.stride, access.access.scalar_size)
         if (
             not rest

@@ -8,9 +8,11 @@ from __future__ import annotations
 from functools import partial
 
 from ....optimisations import Optimisation
+from ...abi import PADDING, SCRATCH_MARGIN
 from ...ir import I1, I64, Op
+from ...ir import opcodes as oc
 from ..frame import Bounds, Frame
-from ..operands import literal, vector_type
+from ..operands import literal
 from ..values import Values
 from .nearby import run_fits, suits_nearby
 from .scattered import Scattered
@@ -24,6 +26,24 @@ _MAX_PREFETCHES = 4
 """For one access. More would take the load slots that the kernel's own reads need."""
 
 
+def may_overhang(values: Values, frame: Frame, access: Op) -> bool:
+    """Whether idle lanes may leave the array, as those of `tile[id - k]` do under `id >= k`.
+
+    Local memory is the thread's own and has margins, so they can read there, and write that back.
+    """
+    region, shape = access.known_region, values.shapes[access.args[1]]
+    stride, size = abs(shape.stride or 0), access.access.size
+    return (
+        region is not None
+        and region.space == "local"
+        and values.mask is not None
+        and values.mask is not frame.edge_mask
+        and (shape.by_row or values.gang.rows == 1 or access.opcode is oc.STORE)
+        and size <= stride <= (SCRATCH_MARGIN - PADDING) // values.gang.width
+        and values.code.allows(Optimisation.MASKED_EDGES)
+    )
+
+
 class Contiguous(Strategy):
     def __init__(self, values: Values, frame: Frame, op: Op, window: Window) -> None:
         super().__init__(values, frame, op)
@@ -31,6 +51,7 @@ class Contiguous(Strategy):
         self._window = window
         if is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)
+        self._may_overhang = may_overhang(values, frame, op)
         self._often_fails = False
         if self._may_often_fail() and frame.spend_on_scatter():
             self._often_fails, self.replays = True, False
@@ -40,7 +61,7 @@ class Contiguous(Strategy):
         is_allowed = self.frame.unit.tuned and self.code.allows(Optimisation.INLINE_SCATTER)
         if not is_allowed or len(self.rows) < self.gang.rows:
             return False
-        is_masked_store = self.writes and self.values.mask is not None
+        is_masked_store = self.writes and self.values.mask is not None and not self._may_overhang
         lacks_mask = is_masked_store and not self._window.takes_mask(self.code.target)
         return lacks_mask or self.offset in self.shapes.doubtful
 
@@ -57,12 +78,17 @@ class Contiguous(Strategy):
         takes_mask = window.takes_mask(target)
         blends = self.writes and values.mask is not None
         blends = blends and not (takes_mask and target.has_mask_registers)
-        owned = blends and takes_mask and self.region is not None and self.region.space == "local"
+        is_local = self.region is not None and self.region.space == "local"
+        owned = blends and is_local and (takes_mask or self._may_overhang)
         exact = (self.writes and not owned) or (values.mask is None and not overhangs)
         checks = not proved and (self.checked or not exact)
         tests = [values.guard(self.offset, row, bounded=checks)]
         if checks:
             tests.append(self.fits(bounds, row, start, length))
+        if checks and self._may_overhang:
+            look_closer = self.scoped(partial(self._active_lanes_fit, bounds, row))
+            whole_row = code.all_of(tests) or "true"
+            tests = [*code.either(whole_row, I1, lambda: ["true"], look_closer, likely=False)]
         full = None
         if blends and not owned:
             everyone = literal(I64, (1 << self.gang.width) - 1)
@@ -100,25 +126,10 @@ class Contiguous(Strategy):
         slow = self.careful_row
         if self._often_fails and not permutes:
             slow = Scattered(values, self.frame, self.op).row
-        elif self._may_overhang_often(window):
-            slow = self._overhanging_row
         return Attempt(code.all_of(tests), fast, partial(slow, bounds, row), not self._often_fails)
 
-    def _may_overhang_often(self, window: Window) -> bool:
-        """Under `if (id >= k)`, the idle lanes of `tile[id - k]` leave it once in every group."""
-        unit, access = self.frame.unit, self.access
-        return (
-            (unit.tuned and not unit.is_draft and not self.writes)
-            and (access.space, access.width, access.volatile) == ("local", 1, False)
-            and self.values.mask is not None
-            and len(self.rows) == self.gang.rows
-            and window.step == 1
-            and window.takes_mask(self.code.target)
-            and self.code.allows(Optimisation.MASKED_EDGES)
-        )
-
-    def _overhanging_row(self, bounds: Bounds, row: int) -> list[str]:
-        """With masked loads, if the first and the last active lane are in bounds."""
+    def _active_lanes_fit(self, bounds: Bounds, row: int) -> list[str]:
+        """An i1 for whether the first and the last do, and so all that lie between them."""
         code, values = self.code, self.values
         offset, bits = values.scalar(self.offset, row), values.row_bits(row)
         lowest = code.value(f"call i64 @llvm.cttz(i64 {bits}, i1 false)")
@@ -127,22 +138,10 @@ class Contiguous(Strategy):
         )
         tests = [values.guard(self.offset, row)]
         for lane in lowest, highest:
-            start = code.value(f"add i64 {offset}, {code.value(f'mul i64 {lane}, {self.size}')}")
+            distance = code.value(f"mul i64 {lane}, {self.shape.stride}")
+            start = code.value(f"add i64 {offset}, {distance}")
             tests.append(run_fits(code, start, self.size, bounds.size))
-
-        def load(column: int, part: int) -> str:
-            address = code.at(code.at(bounds.base, offset), column * self.lanes * self.size)
-            mask = code.masks.here(values.part_mask(part) or "", self.lanes)
-            return code.value(
-                f"call {self.vector} @llvm.masked.load(ptr {address}, "
-                f"{vector_type(I1, self.lanes)} {mask}, {self.vector} zeroinitializer)"
-            )
-
-        def masked() -> list[str]:
-            return [load(*each) for each in enumerate(values.parts_in(row))]
-
-        careful = self.scoped(partial(self.careful_row, bounds, row))
-        return code.either(code.all_of(tests) or "", self.vector, self.scoped(masked), careful)
+        return [code.all_of(tests) or "true"]
 
     def _prefetch(self, first: str, length: int) -> None:
         """A group's runs are too short for the CPU to foresee that a later group goes on."""

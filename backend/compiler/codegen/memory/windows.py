@@ -160,7 +160,7 @@ class Window:
 
 
 class SpacedWindow(Window):
-    """Lanes too far apart for whole vectors, each moved by itself. It takes no mask."""
+    """Lanes too far apart for whole vectors, each moved by itself. A mask needs owned memory."""
 
     def takes_mask(self, target: Target) -> bool:
         return False
@@ -187,7 +187,16 @@ class SpacedWindow(Window):
         mask: str | None,
         owned: bool,
     ) -> None:
-        store_transposed(code, self.access, self._pointers(code, first, column), values)
+        if mask is not None:
+            assert owned
+            type, olds = self.access.type, self.load(code, first, column)
+            pairs = zip(values, olds, strict=True)
+            values = [code.select(type, self.lanes, mask, new, old) for new, old in pairs]
+        pointers = self._pointers(code, first, column)
+        if suits_transposing(self.access, self.lanes, code.module):
+            store_transposed(code, self.access, pointers, values)
+        else:
+            transfer_by_lane(code, self.access, pointers, values)
 
 
 class QuadWindow(Window):

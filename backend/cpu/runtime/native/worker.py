@@ -6,7 +6,7 @@ thread, so that a thread meets the same data from launch to launch; it then help
 
 from __future__ import annotations
 
-from ....compiler.abi import PADDING, SCRATCH_ALIGNMENT, STOP_WORD
+from ....compiler.abi import SCRATCH_ALIGNMENT, SCRATCH_MARGIN, STOP_WORD
 from . import primitives as c
 from .clock import now
 from .records import (
@@ -71,9 +71,9 @@ def copy_pieces(
 def _resize_scratch(worker: Worker, size: int) -> int:
     """Gives 0 if there is no memory."""
     c.free(worker.scratch_block)
-    block: int = c.calloc(size + SCRATCH_ALIGNMENT + PADDING, 1)
+    block: int = c.calloc(size + SCRATCH_ALIGNMENT + 2 * SCRATCH_MARGIN, 1)
     worker.scratch_block = block
-    worker.scratch = block + SCRATCH_ALIGNMENT - 1 & -SCRATCH_ALIGNMENT
+    worker.scratch = block + SCRATCH_MARGIN + SCRATCH_ALIGNMENT - 1 & -SCRATCH_ALIGNMENT
     worker.scratch_capacity = size if block else -1
     return block
 
