@@ -37,6 +37,7 @@ def run(type, index, condition, start):
     return given, device.read(buffer).reshape(given.shape), fault
 
 
+@pytest.mark.filterwarnings("ignore:.*out-of-bounds read")
 @pytest.mark.parametrize("seed", range(24))
 def test_only_active_lanes_count(monkeypatch, seed):
     random = Random(seed)
