@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from ...interface import Triple
@@ -28,6 +29,11 @@ def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
     return chosen[0], chosen[1], chosen[2]
 
 
+@functools.cache
+def _longest_first(gang: Triple) -> list[int]:
+    return sorted(range(3), key=lambda axis: -gang[axis])
+
+
 def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | None) -> Triple:
     """Whole gangs, long where they are (memory runs that way), yet many, for uneven work."""
     items = math.prod(global_size) // (threads * _TILES_PER_THREAD)
@@ -37,7 +43,9 @@ def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | No
         items = max(min(items, _FEWEST_LOOPING_ITEMS), items // _LOOPING_TILES_FACTOR)
     room = max(1, min(items, _TILE_ITEMS) // math.prod(gang))
     tile = list(gang)
-    for axis in sorted(range(3), key=lambda axis: -gang[axis]):
+    for axis in _longest_first(gang):
+        if global_size[axis] == 1:
+            continue
         gangs = -(-global_size[axis] // gang[axis])
         tiles = -(-gangs // room)
         taken = -(-gangs // tiles)

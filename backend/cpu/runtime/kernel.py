@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -27,6 +28,7 @@ _MAX_EXTENT = 64
 # What a host thread may run: the steps of a launch, and of an item, as its stack may be small.
 _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
+_GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
 
@@ -77,8 +79,17 @@ class Kernel(interface.Kernel):
 
 
 def _triple(sizes: tuple[int, ...], unused: int) -> Triple:
-    x, y, z, *_ = *sizes, unused, unused, unused
-    return x, y, z
+    return (*sizes, unused, unused, unused)[:3]  # type: ignore[return-value]
+
+
+@functools.lru_cache(maxsize=1024)
+def _specialisation(
+    group: Triple | None, bit_lengths: tuple[int, ...], constants: tuple[tuple[int, int], ...]
+) -> abi.Specialisation:
+    """The lengths are those of the extent's sizes, and of the largest gang that is worth having."""
+    x, y, z, largest = (1 << max(length - 1, 0) for length in bit_lengths)
+    extent = min(x, _MAX_EXTENT), min(y, _MAX_EXTENT), min(z, _MAX_EXTENT)
+    return abi.Specialisation(group, extent, constants, min(largest, abi.MAX_GANG_SIZE))
 
 
 class Plan(interface.Plan):
@@ -92,9 +103,10 @@ class Plan(interface.Plan):
         self.kernel = kernel
         self._dimensions = len(global_size)
         self._size = size = _triple(global_size, 1)
+        self._items = math.prod(size)
         self._offset = _triple(offset or (), 0)
-        self._end = max(map(sum, zip(size, self._offset, strict=True)))
-        if max(math.prod(size), self._end) > _MAX_ITEMS:
+        self._end = max(map(operator.add, size, self._offset) if offset else size)
+        if self._items > _MAX_ITEMS or self._end > _MAX_ITEMS:
             raise CLInvalidGlobalWorkSizeException(
                 f"kernel '{kernel.signature.name}' is launched over {global_size} at offset "
                 f"{offset or 0}, and the built-in device counts work-items only up to 2**62"
@@ -124,13 +136,10 @@ class Plan(interface.Plan):
         group, extent = self._group, self._size
         if self._group and any(map(operator.mod, self._size, self._group)):
             group, extent = None, self._group
-        x, y, z = (min(1 << size.bit_length() - 1, _MAX_EXTENT) for size in extent)
-        largest = abi.MAX_GANG_SIZE
-        if self._group is None:
-            share = max(1, math.prod(self._size) // (2 * host.thread_count()))
-            largest = min(largest, 1 << share.bit_length() - 1)
-        launch = abi.Specialisation(group, (x, y, z), constants, largest)
-        return self.kernel.kinds.find(launch)
+        share = abi.MAX_GANG_SIZE if self._group else self._items // (2 * host.thread_count())
+        x, y, z = extent
+        lengths = x.bit_length(), y.bit_length(), z.bit_length(), share.bit_length()
+        return self.kernel.kinds.find(_specialisation(group, lengths, constants))
 
     def bind(self, arguments: tuple[Argument, ...]) -> Bound:
         kind = self._kind or self._find_kind(self.kernel.constants(arguments))
@@ -144,18 +153,19 @@ class Plan(interface.Plan):
             group = self._group or geometry.choose_tile(
                 size, lineup.gang, host.thread_count(), steps
             )
-            counts = [-(-whole // part) for whole, part in zip(size, group, strict=True)]
-            scratch = max(version.code.scratch_size(group) for version in lineup.versions)
-            most_steps = min(_MAX_HOST_STEPS // math.prod(size), _MAX_HOST_ITEM_STEPS)
-            is_brief = steps is not None and steps <= most_steps
-            command = records.Command(
-                routine=records.pointer(lineup.routine),
-                groups=math.prod(counts),
-                items=min(math.prod(size), _MAX_COUNTED_ITEMS),
-                scratch_size=scratch,
-                is_bounded=is_brief and scratch <= records.HOST_SCRATCH,
-                geometry=(self._dimensions, *size, *self._offset, *group, *counts, 0),
-            )
+            x, y, z = -(-size[0] // group[0]), -(-size[1] // group[1]), -(-size[2] // group[2])
+            scratch, items = lineup.scratch_size(group), self._items
+            is_brief = steps is not None and steps <= _MAX_HOST_ITEM_STEPS
+            is_brief = is_brief and (steps or 0) * items <= _MAX_HOST_STEPS
+            # A search along diagonals comes here for every launch, and keywords would take longer.
+            command = records.Command()
+            command.routine = records.pointer(lineup.routine)
+            command.groups = x * y * z
+            command.items = min(items, _MAX_COUNTED_ITEMS)
+            command.scratch_size = scratch
+            command.is_bounded = is_brief and scratch <= records.HOST_SCRATCH
+            words = self._dimensions, *size, *self._offset, *group, x, y, z, 0
+            abi.GEOMETRY.pack_into(command, _GEOMETRY_OFFSET, *words)
             layout = self._layout = lineup, bytes(command), scratch
         return layout
 

@@ -36,7 +36,8 @@ _SCALAR_PATIENCE = 2
 """A draft that runs one item at a time needs all of LLVM's passes, and gains less."""
 _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
-_HANDOVER_NANOSECONDS = 1_500
+_HANDOVER_NANOSECONDS = 4_000
+"""About what it costs to give a launch to a worker on another core."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_CANDIDATES = records.MAX_VERSIONS - 1
@@ -71,6 +72,8 @@ class Lineup:
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
         self.gang = x, y, z
+        varies = any(version.code.scratch_per_gang for version in versions)
+        self._fixed_scratch = None if varies else max(it.code.scratch_fixed for it in versions)
         self.routine = routine = records.Routine(
             cost=cost, heat=heat, handover=_HANDOVER_NANOSECONDS
         )
@@ -80,6 +83,12 @@ class Lineup:
             self._laps = (ctypes.c_int64 * (records.LAP_WORDS * host.thread_count()))()
             routine.laps = records.pointer(self._laps)
             routine.contenders = (1 << len(versions)) - 1
+
+    def scratch_size(self, group: tuple[int, int, int]) -> int:
+        """Enough for any of the versions."""
+        if self._fixed_scratch is not None:
+            return self._fixed_scratch
+        return max(version.code.scratch_size(group) for version in self.versions)
 
     def swap(self, old: Version | None, new: Version) -> None:
         """Only for code that needs the same memory. The old code stays loaded."""
