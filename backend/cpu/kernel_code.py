@@ -41,6 +41,8 @@ class KernelJobs:
         self.has_images = any(each.kind == "image" for each in self.signature.parameters)
         self._product, self.settings = product, settings
         self._first: dict[tuple[Constants, bool], Job] = {}
+        self._paired: dict[Constants, tuple[Job, Job]] = {}
+        """Each draft with the job that has been told to supersede it."""
         length = self.facts.length // (_FORMATS_FACTOR if self.has_images else 1)
         is_costly = len(product.kernels) > FEW_KERNELS or length > _LONG_KERNEL
         self._gets_drafts = is_costly and settings.optimise
@@ -59,10 +61,12 @@ class KernelJobs:
     def soonest(self, constants: Constants = ()) -> Job:
         """That, or else a draft of it if the kernel gets one."""
         ordinary = self.ordinary(constants)
-        if not self._gets_drafts or (ordinary.recall()):
+        if not self._gets_drafts or ordinary.recall():
             return ordinary
-        draft = self._first_code(self._suitable(constants), is_draft=True)
-        ordinary.when_done(partial(_supersede, weakref.ref(draft), weakref.ref(ordinary)))
+        draft = self._first_code(suitable := self._suitable(constants), is_draft=True)
+        if self._paired.get(suitable) != (draft, ordinary):
+            self._paired[suitable] = draft, ordinary
+            ordinary.when_done(partial(_supersede, weakref.ref(draft), weakref.ref(ordinary)))
         return draft
 
     def _suitable(self, constants: Constants) -> Constants:
