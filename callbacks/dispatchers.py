@@ -16,6 +16,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -151,9 +152,8 @@ _QT_BINDINGS: dict[str, tuple[str, Callable[[Any, object], bool]]] = {
 }
 
 
-_POLL_MS = 5
-_QT_EXIT_SECONDS = 5.0
-"""How long exit waits for a signal to be sent. In a forked child, its sender is gone for good."""
+_QT_WAIT_SECONDS = 5.0
+"""The longest wait for another thread to set the relay up. After a fork, it is gone for good."""
 
 
 def _qt_exists(binding: str, wrapper: object) -> bool:
@@ -162,71 +162,92 @@ def _qt_exists(binding: str, wrapper: object) -> bool:
 
 
 class _QtRelay:
-    """Carries jobs to the GUI thread by a queued signal. A process has one for each binding.
+    """Carries jobs to the GUI thread. A process has one for each binding.
 
-    Qt crashes if another thread sends a signal while the application is being destroyed. So other
-    threads send none once it is about to quit, or the process to exit. In case the application's
-    loop runs again, a timer then looks for their jobs.
+    Qt crashes if another thread sends a signal while the application is being destroyed. So a job
+    is announced by a byte on a socket, which the GUI thread watches.
     """
 
     def __init__(self, binding: str) -> None:
+        import socket
+
         self._binding = binding
         self._core = importlib.import_module(f"{binding}.QtCore")
         self._jobs: deque[_Job] = deque()
-        self._lock = threading.RLock()
-        """Held while a signal is sent."""
-        self._polling_thread: int | None = None
+        self._bell, self._ear = socket.socketpair()
+        self._bell.setblocking(False)
+        self._ear.setblocking(False)
+        self._opening = threading.RLock()
         self._is_exiting = False
-        self._open()
+        self._listener = self._new_listener()
         atexit.register(self._close)  # after the binding registered its own, so this runs before
 
     def post(self, job: _Job) -> bool:
         """False means that there is no application left to run the job."""
-        with self._lock:
-            if self._is_exiting:
-                return False
-            if not _qt_exists(self._binding, self._sender):
-                if self._core.QCoreApplication.startingUp():
-                    return False
-                self._open()
-            self._jobs.append(job)
-            if self._polling_thread in (None, threading.get_ident()):
-                self._sender.posted.emit()
+        if self._is_exiting or not (_qt_exists(self._binding, self._listener) or self._reopen()):
+            return False
+        self._jobs.append(job)
+        self._ring()
         return True
 
-    def _open(self) -> None:
-        """Makes the QObject that sends the signal. Each application takes one along as it ends."""
-        while self._jobs:
-            self._jobs.popleft().drop()
+    def _ring(self) -> None:
+        with suppress(OSError):  # if the socket is full, the GUI thread will wake anyway
+            self._bell.send(b"!")
+
+    def _reopen(self) -> bool:
+        """Each application takes the listener along as it ends, and the jobs that were left."""
+        if not self._opening.acquire(timeout=_QT_WAIT_SECONDS):
+            return False
+        left = []
+        try:
+            if not (self._is_exiting or _qt_exists(self._binding, self._listener)):
+                left = [self._jobs.popleft() for _ in range(len(self._jobs))]
+                if not self._core.QCoreApplication.startingUp():
+                    self._listener = self._new_listener()
+            return _qt_exists(self._binding, self._listener)
+        finally:
+            self._opening.release()
+            for job in left:
+                job.drop()
+
+    def _new_listener(self) -> Any:
+        """A QObject that begins to watch the socket as soon as the GUI thread handles events."""
         core = self._core
         is_pyside = self._binding == "PySide6"
         signal, slot = (core.Signal, core.Slot) if is_pyside else (core.pyqtSignal, core.pyqtSlot)
 
-        def run(sender: Any) -> None:
-            if sender.parent() is None:  # as a child, it goes only when Qt has been shut down
-                application = core.QCoreApplication.instance()
-                sender.setParent(application)
-                application.aboutToQuit.connect(sender.poll)
+        def start(listener: Any) -> None:
+            listener.setParent(core.QCoreApplication.instance())  # so it goes after the shutdown
+            notifier = core.QSocketNotifier(
+                self._ear.fileno(), core.QSocketNotifier.Type.Read, listener
+            )
+            notifier.activated.connect(listener.run)
+
+        def run(_: object) -> None:
+            with suppress(OSError):
+                self._ear.recv(1 << 16)
+            if len(self._jobs) > 1:  # the first may open a modal dialog, whose loop runs the rest
+                self._ring()
             _run_present(self._jobs)
 
-        def poll(sender: Any) -> None:
-            with self._lock:
-                if self._polling_thread is None:
-                    self._polling_thread = threading.get_ident()
-                    core.QTimer(sender, timeout=sender.run).start(_POLL_MS)
-
-        members = {"posted": signal(), "run": slot()(run), "poll": slot()(poll)}
-        sender = type("JoclRelay", (core.QObject,), members)()
-        if (application := core.QCoreApplication.instance()) is not None:
-            sender.moveToThread(application.thread())
-        sender.posted.connect(sender.run, core.Qt.ConnectionType.QueuedConnection)
-        sender.posted.emit()
-        self._sender, self._polling_thread = sender, None
+        members = {"made": signal(), "start": slot()(start), "run": slot()(run)}
+        listener = type("JoclRelay", (core.QObject,), members)()
+        application = core.QCoreApplication.instance()
+        if application is not None and core.QThread.currentThread() == application.thread():
+            listener.start()
+            return listener
+        if application is not None:
+            listener.moveToThread(application.thread())
+        listener.made.connect(listener.start, core.Qt.ConnectionType.QueuedConnection)
+        listener.made.emit()
+        return listener
 
     def _close(self) -> None:
         self._is_exiting = True
-        if self._lock.acquire(timeout=_QT_EXIT_SECONDS):
-            self._lock.release()
+        if self._opening.acquire(timeout=_QT_WAIT_SECONDS):
+            self._opening.release()
+        self._bell.close()
+        self._ear.close()
 
 
 _qt_relay = cache(_QtRelay)
@@ -275,6 +296,7 @@ class QtDispatcher(_LoopDispatcher):
 
 _TK_TURN_SECONDS = 0.01
 """How long jobs run in a row before Tk gets to draw and take input."""
+_TK_POLL_MS = 5
 # Tcl aborts if an interpreter is freed on another thread, as it would be when a worker drops a
 # callback that is the last to refer to a closed window.
 _tk_interpreters: set[object] = set()
@@ -300,12 +322,12 @@ class TkDispatcher(_LoopDispatcher):
             living = dispatcher()
             if living is None:
                 return
-            timer = root.after(_POLL_MS, poll)  # for a job that opens a modal dialog
+            timer = root.after(_TK_POLL_MS, poll)  # for a job that opens a modal dialog
             if jobs:
                 _run_present(jobs, _TK_TURN_SECONDS)
                 if living._is_open:  # Tk draws only while no timer is due, so count from now
                     root.after_cancel(timer)
-                    timer = root.after(_POLL_MS, poll)
+                    timer = root.after(_TK_POLL_MS, poll)
 
         def on_destroy() -> None:
             living = dispatcher()
@@ -315,7 +337,7 @@ class TkDispatcher(_LoopDispatcher):
             while jobs:
                 jobs.popleft().drop()
 
-        timer = root.after(_POLL_MS, poll)
+        timer = root.after(_TK_POLL_MS, poll)
         # Under a tag of its own, as the application's bind() replaces the widget's bindings.
         command = root.register(on_destroy)
         root.bind_class(f"jocl{command}", "<Destroy>", command)

@@ -102,11 +102,40 @@ def test_qt_applications_end_while_other_threads_submit_jobs(run_script, binding
             getattr(app, "shutdown", int)()
             del app
             app = QApplication([])
-            for again in range(2):
+            for again in range(turn % 3):
                 dispatcher.submit(quit_from_a_thread)
                 print(app.exec())
+            job = dispatcher.submit(int)
+            while not job.done():
+                app.processEvents()
     """)
-    assert output.split() == ["0"] * 40
+    assert output.split() == ["0"] * 19
+
+
+@pytest.mark.built_in_only
+@pytest.mark.parametrize("binding", ["PySide6", "PyQt6"])
+def test_qt_runs_jobs_while_a_job_shows_a_modal_dialog(run_script, binding, need_qt):
+    need_qt(binding)
+    output = run_script(f"""
+        import threading
+        from {binding}.QtWidgets import QApplication, QDialog
+        app = QApplication([])
+        app.setQuitOnLastWindowClosed(False)
+        dispatcher, dialog = QtDispatcher(), QDialog()
+
+        def ask():
+            print(dialog.exec())
+            app.quit()
+
+        def answer():
+            threading.Thread(target=dispatcher.submit, args=(dialog.accept,)).start()
+
+        for again in range(2):
+            dispatcher.submit(ask)
+            dispatcher.submit(answer)
+            app.exec()
+    """)
+    assert output.split() == ["1", "1"]
 
 
 @pytest.mark.built_in_only
