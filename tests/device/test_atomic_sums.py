@@ -92,6 +92,15 @@ def test_a_loop_that_counts_its_failures_is_left_alone(device):
     assert (sums.tolist(), tries.tolist()) == ([3] * 8, [4] * 8)
 
 
+def test_a_read_after_the_swap_sees_it(device):
+    loop = f"""T old, now; BITS seen;
+        do {{{{ old = *p; seen = {SWAP}; now = *(SPACE T *)p; }}}} while (seen != AS_BITS(old));
+        return now;"""
+    start = np.ones(8, np.float32)
+    _, nows = run(device, loop, "olds[i] = update(sums + i, v[i]);", start, np.full(8, 5))
+    assert nows.tolist() == [6] * 8
+
+
 @pytest.mark.parametrize("index", ["4", "i"])
 def test_a_sum_out_of_bounds_is_a_fault(device, index):
     start, body = np.zeros(4, np.float32), f"update(sums + {index}, v[i]);"

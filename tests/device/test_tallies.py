@@ -1,13 +1,15 @@
 """Threads count in copies of a buffer only where no result can tell."""
 
 import contextlib
+import time
 
 import numpy as np
 import pytest
 from device_support import Device
 
 from jocl import CLCancelledException, CLKernelFault, CLMemory
-from jocl.backend.cpu.runtime import kernel as kernels
+from jocl.backend.compiler.abi import GEOMETRY_WORDS
+from jocl.backend.cpu.runtime.queue import Queue
 
 ITEMS = 1 << 16
 KEYS = np.random.default_rng(5).integers(0, 100, ITEMS, np.int32)
@@ -24,15 +26,16 @@ def device(request, monkeypatch):
 
 @pytest.fixture
 def tallied(monkeypatch):
-    """The indices of the parameters that launches offer to the thread pool."""
-    found, find = set(), kernels.find_tallies
+    """The indices of the parameters that the thread pool has made copies of."""
+    found, retire = set(), Queue.retire
 
-    def spy(*arguments):
-        records = find(*arguments)
-        found.update(each.parameter_bit.bit_length() - 1 for each in records)
-        return records
+    def spy(queue):
+        for command in list(queue._pending):
+            bits = command.geometry[GEOMETRY_WORDS["tallies"]]
+            found.update(index for index in range(3) if bits >> index & 1)
+        retire(queue)
 
-    monkeypatch.setattr(kernels, "find_tallies", spy)
+    monkeypatch.setattr(Queue, "retire", spy)
     return found
 
 
@@ -99,6 +102,7 @@ def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, op
         "atomic_inc(bins + key); atomic_max(bins + 100, 3);",
         "atomic_inc(bins + key); other[i] = (key & 1 ? bins : keys)[100];",
         "atomic_inc(bins + key); if (i == 5) atom_add((global long *)bins + 50, 0);",
+        "atomic_inc(bins + key); mem_fence(CLK_GLOBAL_MEM_FENCE); other[i] = 1;",
         "atomic_inc(bins + key); while (((volatile global int *)other)[i] < 0);",
     ],
 )
@@ -113,6 +117,12 @@ def test_so_is_one_that_another_argument_overlaps(device, tallied):
     body = "atomic_inc(bins + key); if (i == 5) { atomic_inc(bins + 600); other[1] = other[88]; }"
     result = run(device, body, bins, bins.create_sub_buffer(512, 512))
     assert (result[:100].tolist(), result[513], tallied) == (COUNTS.tolist(), 1, set())
+
+
+def test_so_is_the_applications_own_array(device, tallied):
+    bins = device.ints(100, CLMemory.Mem.USE_BUFFER)
+    assert np.array_equal(run(device, "atomic_inc(bins + key);", bins), COUNTS)
+    assert not tallied
 
 
 def test_a_buffer_that_is_too_large_to_copy_is_counted_beside_a_small_one(device):
@@ -130,7 +140,7 @@ def test_counts_out_of_bounds_are_faults_and_leave_the_neighbours_alone(device):
 
 
 def test_counts_arrive_while_a_long_launch_runs(device, tallied):
-    progress = device.ints(1, CLMemory.Mem.USE_BUFFER)
+    progress, watcher = device.ints(1), device.context.create_command_queue()
     source = """kernel void k(global int *progress, global float *out) {
         float x = get_global_id(0);
         for (int n = 0; n < 1000; n++) x = sin(x);
@@ -140,8 +150,9 @@ def test_counts_arrive_while_a_long_launch_runs(device, tallied):
     out = device.context.create_buffer(1, dtype=np.float32)
     kernel = device.build(source).create_kernel("k").set_args(progress, out)
     device.queue.put_nd_range_kernel(kernel, 1 << 30, 64)
-    while not progress.array[0]:
-        pass
+    deadline = time.monotonic() + 60
+    while not progress.array[0] and time.monotonic() < deadline:
+        watcher.put_read_buffer(progress)
     device.queue.cancel()
     with contextlib.suppress(CLCancelledException):
         device.queue.finish()

@@ -12,6 +12,8 @@ from ..ir import opcodes as oc
 from .addresses import escaping_regions, is_argument
 from .calls import reachable
 
+_FENCES = oc.FENCE, oc.ORDER, oc.RELEASE
+
 
 def _operation(atomic: Op) -> tuple[str, int]:
     name = atomic.access.operation
@@ -34,6 +36,8 @@ def tallied_parameters(function: Function) -> tuple[tuple[int, int], ...]:
     functions = reachable(function)
     ops = [op for each in functions.values() for op in each]
     if not any(op.opcode is oc.ATOMIC and may_tally(op) for op in ops):
+        return ()
+    if any(op.opcode in _FENCES for op in ops):  # it may be telling another queue of its counts
         return ()
     used = {arg for op in ops for arg in op.args}
     operations: dict[Region, set[tuple[str, int]]] = {}

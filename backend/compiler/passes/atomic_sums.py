@@ -49,9 +49,10 @@ def _fused(loop: Loop, function: Function) -> list[Statement] | None:
     if not (swap in head and source in head and _retries(loop, [*test.otherwise, *tail], found)):
         return None
     later = {source, swap}
+    before_swap = set(head[: head.index(swap)])
     for op in head:
         if op not in later:
-            reads = op.opcode is oc.LOAD and not op.access.volatile and later.isdisjoint(op.args)
+            reads = op in before_swap and _reads_elsewhere(op, swap) and later.isdisjoint(op.args)
             if not (op.opcode.pure or op.opcode is oc.PART or reads):
                 return None
             if not later.isdisjoint(op.args):
@@ -96,6 +97,14 @@ def _retries(loop: Loop, after_failure: list[Statement], found: _Sum) -> bool:
     (step,) = effects
     is_set = isinstance(step, Op) and step.opcode is oc.SET and step.variable is guess.variable
     return is_set and isinstance(step, Op) and _bare(step.args[0]) is swap
+
+
+def _reads_elsewhere(op: Op, swap: Op) -> bool:
+    """Whether it is a read whose value no failed pass would change."""
+    if op.opcode is not oc.LOAD or op.access.volatile:
+        return False
+    regions = op.known_region, swap.known_region
+    return None not in regions and regions[0] is not regions[1]
 
 
 def _reads_target(part: Op, swap: Op) -> bool:

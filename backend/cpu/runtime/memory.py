@@ -70,14 +70,18 @@ NULL_POINTER = abi.MEMORY_ARGUMENT.pack(_NOWHERE.ctypes.data, 0)
 class Buffer(interface.Buffer):
     """`packed` is the buffer as a kernel argument."""
 
-    def __init__(self, data: HostArray, parent: Buffer | None = None) -> None:
+    def __init__(
+        self, data: HostArray, parent: Buffer | None = None, *, is_hosts: bool = False
+    ) -> None:
+        self.is_hosts = is_hosts
+        """Whether it is the application's own array, which that can watch as a kernel runs."""
         self._data = data
         self._parent = parent
         self.address: int = data.ctypes.data
         self.packed = abi.MEMORY_ARGUMENT.pack(self.address, data.size)
 
     def sub_buffer(self, offset: int, size: int, flags: int) -> Buffer:
-        return Buffer(self._data[offset : offset + size], self)
+        return Buffer(self._data[offset : offset + size], self, is_hosts=self.is_hosts)
 
     def view(self) -> HostArray:
         return self._data
@@ -85,7 +89,7 @@ class Buffer(interface.Buffer):
 
 def create_buffer(size: int, flags: int, host: HostArray | None) -> Buffer:
     if host is not None and flags & cl.CL_MEM_USE_HOST_PTR:
-        return Buffer(as_bytes(host)[:size])
+        return Buffer(as_bytes(host)[:size], is_hosts=True)
     data = allocate(size)
     if host is not None:
         data[:] = as_bytes(host)[:size]

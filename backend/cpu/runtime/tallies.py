@@ -14,7 +14,7 @@ from .native.records import Tally
 def find_tallies(
     code: abi.KernelCode, values: Sequence[object], offsets: Sequence[int]
 ) -> ctypes.Array[Any]:
-    """Records for those of `code.tallies` that no other argument can see, the smallest first."""
+    """Records for those of `code.tallies` that nothing else can see, the smallest first."""
     spans = {
         index: abi.MEMORY_ARGUMENT.unpack_from(value.packed)
         for index, value in enumerate(values)
@@ -23,7 +23,12 @@ def find_tallies(
 
     def is_suited(index: int, operation: int) -> bool:
         start, size = spans[index]
-        if start % abi.TALLY_OPERATIONS[operation][1]:
+        buffer = values[index]
+        if (
+            not isinstance(buffer, Buffer)
+            or buffer.is_hosts
+            or start % abi.TALLY_OPERATIONS[operation][1]
+        ):
             return False
         others = (span for other, span in spans.items() if other != index)
         return all(start + size <= at or at + length <= start for at, length in others)

@@ -40,7 +40,7 @@ from .tallies import choose_tallies, close_tallies, open_tallies
 SPIN = 300_000  # how long a worker stays awake after its last command
 CHUNK = 25_000  # the time that a chunk should take
 TURN = 1_000_000  # how long a worker stays with a command while one of equal priority waits
-TALLY_TURN = 50 * TURN  # the same while it keeps counts to itself, which a host may be watching
+TALLY_TURN = 50 * TURN  # the same while it keeps counts to itself, which another queue may read
 CURSOR_BYTES = 128
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
 
