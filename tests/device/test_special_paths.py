@@ -239,3 +239,13 @@ def test_items_off_the_frontier_still_do_their_own_work(device, otherwise):
     lengths, at = np.int32(np.arange(ITEMS) % 37 == 0) * 2, np.arange(ITEMS, dtype="i4") // 2
     out = run(device, source, np.zeros(ITEMS, "i4"), lengths, at, size=(100, 10))
     assert np.array_equal(out, np.where(lengths, at[at] + at[at + 1], -otherwise))
+
+
+def test_transfers_too_large_for_the_cache_keep_their_unaligned_ends():
+    device, size = Device(), (32 << 20) + 77
+    data = np.random.default_rng(3).integers(0, 256, size + 100, np.uint8)
+    source, target = (device.context.create_buffer(it) for it in (data.copy(), 0 * data))
+    device.queue.put_write_buffer(source).put_fill_buffer(target, 9, 3, size + 90)
+    device.queue.put_copy_buffer(source, target, 5, 18, size)
+    want = np.concatenate([[0] * 3, [9] * 15, data[5 : 5 + size], [9] * 75, [0] * 7], dtype="i2")
+    assert np.array_equal(device.read(target), want)

@@ -15,6 +15,7 @@ from . import primitives as c
 from .clock import now
 from .launches import as_int32, stage_of
 from .records import Words, record
+from .streaming import stream
 
 # What `take_part` gives
 OVER, STALLED, MOVING = 0, 1, 2
@@ -22,7 +23,6 @@ OVER, STALLED, MOVING = 0, 1, 2
 MOST_SLOTS = 512
 MOST_HELPERS = 7
 MOST_CHUNKS = 8  # on the bus
-LINE = 64
 ENOUGH_HELPERS = 3  # beside fewer, whoever steers copies too
 PATIENCE = 10_000  # turns of a loop in which nothing moves: some milliseconds
 WAITER_PIECES = 8192  # after these a waiter leaves, to notice Ctrl-C
@@ -99,17 +99,6 @@ class Passage(ctypes.Structure):
     is_attended: int
 
 
-def _stream(target: int, source: int, size: int) -> None:
-    """Writing past the cache saves reading the target first, which is a third of the traffic."""
-    done = min(-target & (LINE - 1), size)
-    c.memmove(target, source, done)
-    while done + LINE <= size:
-        c.stream_line(target + done, source + done)
-        done += LINE
-    c.memmove(target + done, source + done, size - done)
-    c.end_stream()
-
-
 def _copy_piece(ring: Ring) -> int:
     """0 if there is none to take."""
     if ring.taken >= ring.free_to_take or c.exchange(ring.taking, 1):
@@ -125,9 +114,9 @@ def _copy_piece(ring: Ring) -> int:
     size = min(ring.slot_bytes, ring.copy_length - start)
     place = ring.first_slot + slot * ring.slot_bytes
     if size > 0 and ring.copies_out:
-        _stream(ring.copy_host + start, place, size)
+        stream(ring.copy_host + start, place, size)
     elif size > 0:
-        _stream(place, ring.copy_host + start, size)
+        stream(place, ring.copy_host + start, size)
     ring.slot_marks[slot] = piece + 1
     return 1
 

@@ -43,10 +43,10 @@ _COMPARISONS = {
 
 _LIBRARIES = {
     # Optimising the pool makes no launch faster.
-    "pool": (("clock", "scheduler", "tallies", "worker"), Effort.MINIMAL),
+    "pool": (("clock", "scheduler", "streaming", "tallies", "worker"), Effort.MINIMAL),
     "sanitizer": (("sanitizer",), Effort.FULL),
     "guards": (("guards",), Effort.MINIMAL),
-    "driver": (("clock", "launches", "relay"), Effort.FULL),
+    "driver": (("clock", "launches", "relay", "streaming"), Effort.FULL),
 }
 
 

@@ -35,6 +35,7 @@ from .scheduler import (
     unlock,
     withdraw_locked,
 )
+from .streaming import stream
 from .tallies import choose_tallies, close_tallies, open_tallies
 
 SPIN = 300_000  # how long a worker stays awake after its last command
@@ -42,6 +43,7 @@ CHUNK = 25_000  # the time that a chunk should take
 TURN = 1_000_000  # how long a worker stays with a command while one of equal priority waits
 TALLY_TURN = 50 * TURN  # the same while it keeps counts to itself, which another queue may read
 CURSOR_BYTES = 128
+STREAMED_BYTES = 32 << 20  # little of a longer transfer would be left in the cache for a kernel
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
 
 LAPS_PER_LAUNCH = 16  # for each worker, spread over the launch, since groups can differ
@@ -65,7 +67,10 @@ def copy_pieces(
         target = job.target + layer * job.target_slice_pitch + row * job.target_row_pitch
         origin = job.origin + layer * job.origin_slice_pitch + row * job.origin_row_pitch
         count = min(job.piece_bytes, job.row_bytes - start)
-        c.memmove(target + start, origin + piece * job.origin_piece_pitch, count)
+        if job.row_bytes >= STREAMED_BYTES:
+            stream(target + start, origin + piece * job.origin_piece_pitch, count)
+        else:
+            c.memmove(target + start, origin + piece * job.origin_piece_pitch, count)
 
 
 def _resize_scratch(worker: Worker, size: int) -> int:
