@@ -84,14 +84,14 @@ def test_qt_delivers_in_a_second_application(run_script, binding, need_qt):
 def test_qt_applications_end_while_other_threads_submit_jobs(run_script, binding, need_qt):
     need_qt(binding)
     output = run_script(f"""
-        import threading, time
+        import concurrent.futures, threading, time
         from {binding}.QtWidgets import QApplication
         dispatcher, app = QtDispatcher(), None
 
         def keep_submitting():
-            while True:
-                dispatcher.submit(int)
-                time.sleep(0.00001)  # only so that the loop keeps up
+            while True:  # in bursts, so that the loop keeps up on a loaded machine too
+                jobs = [time.sleep(0.00001) or dispatcher.submit(int) for _ in range(300)]
+                concurrent.futures.wait(jobs)
 
         def quit_from_a_thread():
             threading.Thread(target=dispatcher.submit, args=(QApplication.quit,)).start()
