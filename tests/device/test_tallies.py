@@ -9,6 +9,7 @@ from device_support import Device
 
 from jocl import CLCancelledException, CLKernelFault, CLMemory
 from jocl.backend.compiler.abi import GEOMETRY_WORDS
+from jocl.backend.cpu.runtime import kernel as kernels
 from jocl.backend.cpu.runtime.queue import Queue
 
 ITEMS = 1 << 16
@@ -26,17 +27,21 @@ def device(request, monkeypatch):
 
 @pytest.fixture
 def tallied(monkeypatch):
-    """The indices of the parameters that the thread pool has made copies of."""
-    found, retire = set(), Queue.retire
+    """Gives the indices of the parameters that the thread pool has made copies of so far."""
+    commands, launch = [], Queue.launch
 
-    def spy(queue):
-        for command in list(queue._pending):
-            bits = command.geometry[GEOMETRY_WORDS["tallies"]]
-            found.update(index for index in range(3) if bits >> index & 1)
-        retire(queue)
+    def spy(queue, bound, track):
+        event = launch(queue, bound, True)
+        commands.append(event._command)
+        return event if track else None
 
-    monkeypatch.setattr(Queue, "retire", spy)
-    return found
+    def indices():
+        masks = [each.geometry[GEOMETRY_WORDS["tallies"]] for each in commands]
+        return {index for index in range(3) for mask in masks if mask >> index & 1}
+
+    monkeypatch.setattr(Queue, "launch", spy)
+    monkeypatch.setattr(kernels, "_MAX_HOST_STEPS", 0)  # the host may stand in for a slow worker
+    return indices
 
 
 def upload(device, array):
@@ -67,7 +72,7 @@ def test_every_count_arrives(device, tallied, type, start, body, gain):
     bins = upload(device, np.full(100, start, dtype))
     result = run(device, body, bins, type=type, group=64, times=3)
     assert np.array_equal(result, (start + 3 * gain).astype(dtype))
-    assert tallied == {1}
+    assert tallied() == {1}
 
 
 @pytest.mark.parametrize("type", ["int", "uint"])
@@ -90,7 +95,7 @@ def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, op
     body = f"if (i % 211 == 0) atomic_{name}(bins + key, ({type})({operand}));"
     run(device, body, whole.create_sub_buffer(0, 101), type=type)
     assert np.array_equal(device.read(whole), want)
-    assert tallied == {1}
+    assert tallied() == {1}
 
 
 @pytest.mark.parametrize(
@@ -109,20 +114,20 @@ def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, op
 def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied, body):
     bins = upload(device, np.r_[[0] * 100, 9, 9].astype(np.int32))
     assert np.array_equal(run(device, body, bins, device.ints(ITEMS)), [*COUNTS, 9, 9])
-    assert not tallied
+    assert not tallied()
 
 
 def test_so_is_one_that_another_argument_overlaps(device, tallied):
     bins = device.ints(1024)
     body = "atomic_inc(bins + key); if (i == 5) { atomic_inc(bins + 600); other[1] = other[88]; }"
     result = run(device, body, bins, bins.create_sub_buffer(512, 512))
-    assert (result[:100].tolist(), result[513], tallied) == (COUNTS.tolist(), 1, set())
+    assert (result[:100].tolist(), result[513], tallied()) == (COUNTS.tolist(), 1, set())
 
 
 def test_so_is_the_applications_own_array(device, tallied):
     bins = device.ints(100, CLMemory.Mem.USE_BUFFER)
     assert np.array_equal(run(device, "atomic_inc(bins + key);", bins), COUNTS)
-    assert not tallied
+    assert not tallied()
 
 
 def test_a_buffer_that_is_too_large_to_copy_is_counted_beside_a_small_one(device):
@@ -157,4 +162,4 @@ def test_counts_arrive_while_a_long_launch_runs(device, tallied):
     with contextlib.suppress(CLCancelledException):
         device.queue.finish()
     assert 0 < progress.array[0] < 1 << 30
-    assert tallied == {0}
+    assert tallied() == {0}
