@@ -8,11 +8,11 @@ reach further than the narrow ones would have.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..analysis.addresses import Term, computed_early, span_of
+from ..analysis.addresses import computed_early, linear_form, span_of
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
 from ..ir import opcodes as oc
@@ -50,7 +50,7 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
                 stores[-1][1].append(_Member(position, op))
             elif op in replayable:
                 loads[key].append(_Member(position, op))
-            elif _is_strided(terms, op.access.size) and is_in_bounds(op):
+            elif _is_strided(op) and is_in_bounds(op):
                 loads[key, effects].append(_Member(position, op))
         changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
@@ -76,12 +76,12 @@ def may_merge(op: Op) -> bool:
     )
 
 
-def _is_strided(terms: Iterable[tuple[Term, int]], size: int) -> bool:
+def _is_strided(load: Op) -> bool:
     """Whether neighbouring items read with gaps between them. Other loads are cheap as they are."""
-    for (term, _), factor in terms:
+    for term, factor in linear_form(load.args[1])[0].items():
         id = term.args[0] if term.opcode is oc.TRUNC else term
         if id.opcode is oc.WORK_ITEM and id.query == ("local_id", 0):
-            return abs(factor) > size
+            return abs(factor) > load.access.size
     return False
 
 
