@@ -62,6 +62,7 @@ def _fused(loop: Loop, function: Function) -> list[Statement] | None:
     access = swap.access._replace(type=addition.type, operation=str(addition.opcode))
     old = Op(oc.ATOMIC, addition.type, (*swap.args[:2], operand), access)
     if guess.opcode is oc.GET:
+        guess.variable.owner = None  # its loop is gone
         _forget_first_guess(guess, swap, function)
     for each in guess, swap:
         each.opcode, each.args, each.attribute = oc.BITCAST, (old,), None
@@ -95,8 +96,9 @@ def _retries(loop: Loop, after_failure: list[Statement], found: _Sum) -> bool:
     if guess.opcode is not oc.GET or guess.variable.owner is not loop or len(effects) != 1:
         return False
     (step,) = effects
-    is_set = isinstance(step, Op) and step.opcode is oc.SET and step.variable is guess.variable
-    return is_set and isinstance(step, Op) and _bare(step.args[0]) is swap
+    if not (isinstance(step, Op) and step.opcode is oc.SET):
+        return False
+    return step.variable is guess.variable and _bare(step.args[0]) is swap
 
 
 def _reads_elsewhere(op: Op, swap: Op) -> bool:
@@ -114,7 +116,7 @@ def _reads_target(part: Op, swap: Op) -> bool:
 
 def _forget_first_guess(phi: Op, swap: Op, function: Function) -> None:
     """A volatile read that gave nothing else would stay, and cost about as much as the addition."""
-    ops, phi.variable.owner = operations(function.body), None
+    ops = operations(function.body)
     uses = Counter(arg for op in ops for arg in op.args)
     for op in ops:
         if op.opcode is oc.SET and op.variable is phi.variable:

@@ -155,8 +155,8 @@ class Plan(interface.Plan):
             )
             x, y, z = -(-size[0] // group[0]), -(-size[1] // group[1]), -(-size[2] // group[2])
             scratch, items = lineup.scratch_size(group), self._items
-            is_brief = steps is not None and steps <= _MAX_HOST_ITEM_STEPS
-            is_brief = is_brief and (steps or 0) * items <= _MAX_HOST_STEPS
+            most_steps = min(_MAX_HOST_STEPS // items, _MAX_HOST_ITEM_STEPS)
+            is_brief = steps is not None and steps <= most_steps
             # A search along diagonals comes here for every launch, and keywords would take longer.
             command = records.Command()
             command.routine = records.pointer(lineup.routine)

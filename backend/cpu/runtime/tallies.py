@@ -22,13 +22,11 @@ def find_tallies(
     }
 
     def is_suited(index: int, operation: int) -> bool:
-        start, size = spans[index]
         buffer = values[index]
-        if (
-            not isinstance(buffer, Buffer)
-            or buffer.is_hosts
-            or start % abi.TALLY_OPERATIONS[operation][1]
-        ):
+        if not isinstance(buffer, Buffer) or buffer.is_hosts:
+            return False
+        start, size = spans[index]
+        if start % abi.TALLY_OPERATIONS[operation][1]:
             return False
         others = (span for other, span in spans.items() if other != index)
         return all(start + size <= at or at + length <= start for at, length in others)
@@ -36,7 +34,7 @@ def find_tallies(
     chosen = sorted(
         (spans[index][1], index, operation)
         for index, operation in code.tallies
-        if index in spans and is_suited(index, operation)
+        if is_suited(index, operation)
     )
     records = (Tally(1 << index, offsets[index] // 8, operation) for _, index, operation in chosen)
     return (Tally * len(chosen))(*records)

@@ -127,14 +127,17 @@ class _Atomic(Strategy):
         return code.hoisted(f"icmp ne i64 {bit}, 0")
 
     def update(self, pointer: str, operands: list[str]) -> str:
-        def with_lock(lock: _Lock) -> Callable[[], list[str]]:
-            operation, type = self.access.operation, self.access.type
-            return lambda: [_update(self.code, operation, type, pointer, operands, lock)]
-
+        type = self.access.type
+        update = partial(_update, self.code, self.access.operation, type, pointer, operands)
         if self.is_tally is None:
-            return with_lock(self.lock)()[0]
-        ways = with_lock(_Lock.NONE), with_lock(self.lock)
-        return self.code.either(self.is_tally, self.access.type, *ways, likely=False)[0]
+            return update(self.lock)
+        return self.code.either(
+            self.is_tally,
+            type,
+            lambda: [update(_Lock.NONE)],
+            lambda: [update(self.lock)],
+            likely=False,
+        )[0]
 
     def _needed_lock(self) -> _Lock:
         operation = self.access.operation

@@ -10,10 +10,10 @@ from __future__ import annotations
 from ....compiler.abi import GEOMETRY_WORDS, PADDING, TALLY_OPERATIONS
 from . import primitives as c
 from .records import NULL, TALLY_WORDS, Command, Tally, Words
+from .streaming import LINE
 
 TALLIES_WORD = GEOMETRY_WORDS["tallies"]
 ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
-LINE = 64
 MOST_BYTES = 2 << 20  # for each worker
 EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
 LEAST_BYTES = 1024  # what even the smallest copy is taken to cost
