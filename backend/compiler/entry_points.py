@@ -118,8 +118,10 @@ class _Build:
         (options,), reporter = self._options, self.reporter
         rebuild = Rebuild(stream := self._stream(0), options)
         refuse_excess(stream, rebuild.definitions, reporter)
-        if not reporter.has_errors and (shares := rebuild.shares(parallel.allowance.processes)):
-            rebuild.learn(parallel.on_forks([partial(self._study, each) for each in shares]))
+        if not reporter.has_errors:
+            rebuild.skim(options)
+            if shares := rebuild.shares(parallel.allowance.processes):
+                rebuild.learn(parallel.on_forks([partial(self._study, each) for each in shares]))
         tokens = rebuild.needed_tokens()
         reporter.omitted_before = partial(rebuild.omitted_before, tokens)
         reporter.omitted_exports = rebuild.omitted_exports()

@@ -5,6 +5,8 @@ no message then, and that no changed definition can reach, are left out before p
 that is left out is taken from the earlier build, and its positions move to today's lines. The
 result is the same as that of a full build.
 
+A helper that no kernel reaches is left out from the start, if `frontend.skimming` vouches for it.
+
 The same means spread a large build over several cores. Each checks and lowers a share of the
 changed definitions, and the build then goes on as if it had met them all before.
 """
@@ -32,6 +34,7 @@ _REMEMBERED_BUILDS = 8
 """An application may edit several programs, or switch between a few sets of options."""
 _FEWEST_TOKENS = 1000
 """Less is parsed in a few milliseconds."""
+_SKIMMING_MARGIN = 2
 _LEAST_SHARE = 8000
 """Tokens to check, which outweigh a fork and the way back for the results."""
 _SMALLEST_PIECE = 2000
@@ -74,6 +77,7 @@ class Rebuild:
             key=lambda each: len(each.is_kernel.keys() & self._by_key.keys()),
             default=Memory({}, {}),
         )
+        self._skimmed: set[Definition] = set()
         self._choose()
 
     @property
@@ -88,12 +92,30 @@ class Rebuild:
             is_kernel = memory.is_kernel.get(each.key)
             if is_kernel and (kernel := memory.kernels.get(_keys_from(each))):
                 self._reused[each] = kernel
-            elif is_kernel is not False:
+            elif is_kernel is not False and each not in self._skimmed:
                 self._changed.append(each)
-        self._needed = set(reached(self._changed))
+        self._needed = self._with_callees(self._changed)
         self._covered = definitions
         """Those that are known to be sound once the build has succeeded."""
         self._omitted = [each for each in definitions if each not in self._needed]
+
+    def _with_callees(self, roots: list[Definition]) -> set[Definition]:
+        return set(reached([*roots, *self._outline.used_outside]))
+
+    def skim(self, options: Options) -> None:
+        """Leaves out the helpers that no kernel reaches, where a quick look finds them sound."""
+        used = set(reached(each for each in self.definitions if each.looks_like_kernel))
+        unused = {each for each in self._changed if each not in used}
+        # Skimming parses the other declarations too, and the build then does so again.
+        least = _SKIMMING_MARGIN * (_FEWEST_TOKENS + self._other_tokens())
+        if self._outline.is_complete and unused and sum(map(len, unused)) >= least:
+            from .frontend.skimming import sound_helpers  # small programs never need it
+
+            self._skimmed = sound_helpers(self._stream, self.definitions, unused, options)
+            self._choose()
+
+    def _other_tokens(self) -> int:
+        return len(self._stream) - sum(map(len, self.definitions))
 
     def shares(self, cores: int) -> list[Rebuild]:
         """Builds of about equal parts of what is needed, or none if that would gain too little."""
@@ -103,7 +125,7 @@ class Rebuild:
             return []
         called = {other for each in self._changed for other in each.mentions if other is not each}
         roots = [each for each in self._changed if each not in called]
-        others = len(self._stream) - sum(map(len, self._outline.definitions))
+        others = self._other_tokens()
         groups = self._divided(roots, cores)
         costs = [self._cost(group) + others for group in groups]
         if max(costs) + others > _WORTH_SHARING * (whole + others):
@@ -132,7 +154,7 @@ class Rebuild:
     def _share(self, roots: list[Definition]) -> Rebuild:
         share = copy.copy(self)
         share._covered = reached(roots)
-        share._needed, share._reused = set(share._covered), {}
+        share._needed, share._reused = self._with_callees(roots), {}
         return share
 
     def learn(self, findings: list[Memory]) -> None:

@@ -53,6 +53,13 @@ LINES = [
     "int silent(int i) { if (i) return 1; }",
     "struct S { int a; } make(void) { struct S s = {look_up(1)}; return s; }",
     "kernel void fourth(global int *v) { *v = spare(*v); }",
+    "constant int width = sizeof(spare(1));",
+    "typedef __typeof__(spare(1)) Spare;",
+    'int packs(void) { _Pragma("pack(1)") return spare(1); }',
+    "kernel void late(global int *v);",
+    "void late(global int *v) { *v = spare(2); }",
+    "int defines(enum { ONE = 1 } e) { return e; }",
+    "constant int one = ONE;",
     "}",
 ]
 
@@ -60,6 +67,7 @@ LINES = [
 @pytest.fixture(autouse=True)
 def _remember_everything(monkeypatch):
     monkeypatch.setattr(incremental, "_FEWEST_TOKENS", 0)
+    monkeypatch.setattr(incremental, "_SKIMMING_MARGIN", 0)
 
 
 def build(source):
@@ -121,6 +129,7 @@ def test_a_build_in_shares_gives_what_a_whole_one_does(in_pieces, monkeypatch):
     monkeypatch.setattr(parallel, "on_forks", counted)
     monkeypatch.setattr(parallel.allowance, "processes", 2 if in_pieces else 3)
     monkeypatch.setattr(incremental, "_LEAST_SHARE", 1)
+    monkeypatch.setattr(incremental, "_SKIMMING_MARGIN", 100)
     monkeypatch.setattr(incremental, "_WORTH_SHARING", 100)
     if in_pieces:
         monkeypatch.setattr(incremental, "_SMALLEST_PIECE", 1)
@@ -146,6 +155,24 @@ def test_a_misspelt_function_gets_the_hint_that_a_full_build_gives(call, monkeyp
     assert "error" in reused and reused == summary(source)
 
 
+@pytest.mark.parametrize(
+    "addition",
+    [
+        "constant int width = sizeof(spare(1));",
+        "typedef __typeof__(spare(1)) Spare;",
+        'int packs(void) { _Pragma("pack(1)") return 1; }',
+        "void late(global int *v) { *v = spare(2); } kernel void late(global int *v);",
+        "int defines(enum { ONE = 1 } e) { return e; } constant int one = ONE;",
+        "typedef int spare;",
+    ],
+)
+def test_a_helper_that_no_kernel_calls_can_still_matter(addition, monkeypatch):
+    incremental._memories.clear()
+    skimmed, remembered = summary(SOURCE + addition), summary(SOURCE + addition)
+    monkeypatch.setattr(incremental, "_FEWEST_TOKENS", 1 << 30)
+    assert skimmed == remembered == summary(SOURCE + addition)
+
+
 def test_only_what_an_edit_reaches_is_parsed_again(monkeypatch):
     build(SOURCE)
     parsed, translate = [], lowering.translate
@@ -157,8 +184,9 @@ def test_only_what_an_edit_reaches_is_parsed_again(monkeypatch):
 
     monkeypatch.setattr(lowering, "translate", spy)
     build("\n" + SOURCE)
+    build(SOURCE + "int unused(int i) { return spare(i); }")
     build(SOURCE.replace("x * x", "x * 3.0f"))
-    assert parsed == [[], ["later", "second"]]
+    assert parsed == [[], [], ["later", "second"]]
 
 
 @pytest.mark.parametrize("name", ["aurora", "bitonic_sort", "image_filter", "mandelbrot"])

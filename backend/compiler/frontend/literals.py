@@ -20,7 +20,7 @@ _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|[0-9]+)([uU]?(?:ll?|LL?)?|
 _DECIMAL = r"(?:[0-9]*\.[0-9]+|[0-9]+\.)(?:[eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+"
 _HEXADECIMAL = r"0[xX](?=\.?[0-9a-fA-F])([0-9a-fA-F]*)\.?([0-9a-fA-F]*)[pP]([-+]?[0-9]+)"
 _FLOAT = re.compile(rf"({_DECIMAL}|{_HEXADECIMAL})(?P<suffix>.*)")
-_SHORT_FLOAT = re.compile(r"[0-9]{1,7}\.[0-9]{0,8}f")
+SHORT_FLOAT = re.compile(r"[0-9]{1,7}\.[0-9]{0,8}f")
 """Each is on a tie between two floats or too far from one for the nearest double to be on it."""
 _ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]+|[0-7]{1,3}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)", re.DOTALL)
 _SIMPLE_ESCAPES = dict(zip(b"abefnrtv\\'\"?", b"\a\b\x1b\f\n\r\t\v\\'\"?", strict=True))
@@ -34,7 +34,7 @@ def _plain_number(text: str) -> tuple[Scalar, float] | None:
     """The commonest kinds, which no option changes and which give no message."""
     if len(text) < 10 and text.isdigit() and text.isascii() and (text[0] != "0" or text == "0"):
         return INT, int(text)
-    return (FLOAT, folding.to_single(float(text[:-1]))) if _SHORT_FLOAT.fullmatch(text) else None
+    return (FLOAT, folding.to_single(float(text[:-1]))) if SHORT_FLOAT.fullmatch(text) else None
 
 
 def number(context: Context, token: Token, *, single_precision: bool) -> Constant:

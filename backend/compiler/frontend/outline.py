@@ -11,7 +11,7 @@ import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from itertools import accumulate, compress, count
 
 from ...quick_dataclasses import dataclass, field
 from ..ir import Site
@@ -62,7 +62,11 @@ class Outline:
         self._texts = texts = stream.texts
         self.definitions: list[Definition] = []
         self._by_file: dict[str, list[Definition]] = {}
-        others = [options]
+        self.used_outside: list[Definition] = []
+        """Those that another declaration may call, as in `sizeof`, or whose head defines a type."""
+        self.is_complete = False
+        """Whether it knows what each definition depends on."""
+        others, spans = [options], []
         for name, start, body, end in self._declarations():
             while start < end and start in stream.pragmas:
                 others.append(texts[start])
@@ -72,13 +76,23 @@ class Outline:
                 self.definitions.append(Definition(name, start, end, len(others), head))
             else:
                 others.append(" ".join(texts[start:end]))
+                spans.append((start, end))
         starts = [each.start for each in self.definitions]
         for index in stream.pragmas:
             before = bisect_right(starts, index)
             is_within = before and index < self.definitions[before - 1].end
             if is_within and texts[index].startswith("pack"):  # it reaches out of the function
                 return
-        self._give_keys(_digest(repr(others)).hex())
+        named: dict[str, list[Definition]] = {}
+        for each in self.definitions:
+            named.setdefault(each.name, []).append(each)
+        self._give_keys(named, _digest(repr(others)).hex())
+        for start, end in spans:
+            if not named.keys().isdisjoint(declaration := texts[start:end]):
+                names = sorted(named.keys() & _outside_declarators(declaration))
+                self.used_outside += [each for name in names for each in named[name]]
+        self.used_outside += [each for each in self.definitions if "{" in each.head]
+        self.is_complete = True
 
     def _declarations(self) -> Iterator[tuple[str, int, int, int]]:
         """Each one's name and `{` if it defines a function, its start and its end."""
@@ -112,12 +126,9 @@ class Outline:
             index -= 2
         return ""
 
-    def _give_keys(self, context: str) -> None:
+    def _give_keys(self, named: dict[str, list[Definition]], context: str) -> None:
         texts = self._texts
-        named: dict[str, list[Definition]] = {}
         heads = {each: " ".join(each.head) for each in self.definitions}
-        for each in self.definitions:
-            named.setdefault(each.name, []).append(each)
         for each in self.definitions:
             own = texts[each.start : each.end]
             each.mentions = [other for name in sorted(named.keys() & own) for other in named[name]]
@@ -164,6 +175,13 @@ def reached(roots: Iterable[Definition]) -> list[Definition]:
                 seen.add(other)
                 found.append(other)
     return found
+
+
+def _outside_declarators(texts: list[str]) -> Iterable[str]:
+    """Those of a declaration's tokens that could be part of an expression."""
+    if not {"=", "[", "{"}.isdisjoint(texts):
+        return texts
+    return compress(texts, accumulate(_DEPTH_CHANGE.get(text, 0) for text in texts))
 
 
 def _digest(text: str) -> bytes:

@@ -23,12 +23,17 @@ class Cursor(ABC):  # noqa: B024 - the layers add the abstract methods
         self.options = options
         self.context = context
         self.reporter = context.reporter
-        self.tokens: list[Token] = []
-        self.pragmas: dict[int, list[Token]] = {}
-        """By the index of the token that follows them."""
         self._packings = [(0, 0)]
         """From each token index on, the alignment that `#pragma pack` sets."""
         self._pushed_packings: list[int] = []
+        self.read(tokens)
+
+    def read(self, tokens: list[Token]) -> None:
+        """Go on with those, which close with an "end" token."""
+        self.tokens: list[Token] = []
+        self.pragmas: dict[int, list[Token]] = {}
+        """By the index of the token that follows them."""
+        self._packings = [(0, self._packings[-1][1])]
         start = 0
         for index in [index for index, token in enumerate(tokens) if token.kind == "pragma"]:
             self.tokens += tokens[start:index]

@@ -48,7 +48,7 @@ class Parser(StatementParser):
     def __init__(self, tokens: list[Token], options: Options, context: Context) -> None:
         super().__init__(tokens, options, context)
         self.named_types = {}
-        self._functions: dict[str, Overloads] = {}
+        self.functions: dict[str, Overloads] = {}
         """All that are declared, in any scope."""
         self._objects: dict[str, Object] = {}
         """Those with linkage."""
@@ -57,6 +57,12 @@ class Parser(StatementParser):
         self._local_memory = 0
 
     def translation_unit(self) -> Module:
+        self.declarations()
+        functions = [function for named in self.functions.values() for function in named.functions]
+        objects = list(self._objects.values())
+        return Module(functions, objects, self.named_types, self.context.chooses_image)
+
+    def declarations(self) -> None:
         while self.token.kind != "end":
             checkpoint = self.checkpoint()
             try:
@@ -71,9 +77,6 @@ class Parser(StatementParser):
                     self.declaration([])
             except Rejected as rejection:
                 self.skip_construct(self.recover(rejection, checkpoint))
-        functions = [function for named in self._functions.values() for function in named.functions]
-        objects = list(self._objects.values())
-        return Module(functions, objects, self.named_types, self.context.chooses_image)
 
     def static_assertion(self) -> None:
         keyword = self.advance()
@@ -139,7 +142,7 @@ class Parser(StatementParser):
     ) -> Function:
         marks, attributes = specifiers.marks, declarator.attributes
         is_overloadable = "overloadable" in attributes
-        named = self._functions.setdefault(name.text, Overloads([]))
+        named = self.functions.setdefault(name.text, Overloads([]))
         # A built-in's definition must not hide the other forms of its name.
         if self.context.in_this_scope(name.text) is not named and not self.context.is_library:
             self.context.declare(name, named)

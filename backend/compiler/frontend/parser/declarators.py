@@ -79,8 +79,8 @@ _BASIC_WORDS = {
     "unsigned": "unsigned",
 }
 _TYPEOF = ("typeof", "__typeof", "__typeof__", "__typeof_unqual", "__typeof_unqual__")
-_TAG_KINDS = ("struct", "union", "enum")
-_SPECIFIER_WORDS = frozenset(
+TAG_KINDS = ("struct", "union", "enum")
+SPECIFIER_WORDS = frozenset(
     (
         "__auto_type",
         *_QUALIFIERS,
@@ -88,12 +88,12 @@ _SPECIFIER_WORDS = frozenset(
         *_BASIC_WORDS,
         *_TYPEOF,
         *unsupported.TYPE_WORDS,
-        *_TAG_KINDS,
+        *TAG_KINDS,
         *ATTRIBUTE_KEYWORDS,
     )
 )
 KEYWORDS = (
-    _SPECIFIER_WORDS
+    SPECIFIER_WORDS
     | frozenset(
         ("break", "case", "continue", "default", "do", "else", "for", "goto", "if", "return")
     )
@@ -166,7 +166,7 @@ class DeclaratorParser(AttributeParser):
 
     def starts_type(self, token: Token) -> bool:
         text = token.text
-        return text in _SPECIFIER_WORDS or type(self.context.names.get(text)) is Typedef
+        return text in SPECIFIER_WORDS or type(self.context.names.get(text)) is Typedef
 
     def type_name(self) -> tuple[Type, int]:
         """type-name: specifiers abstract-declarator. Gives the type and its qualifiers."""
@@ -182,7 +182,7 @@ class DeclaratorParser(AttributeParser):
     def specifiers(self) -> Specifiers:
         first, second = self.token, self.tokens[self.index + 1]
         named = self.context.names.get(first.text)
-        is_one_word = second.text not in _SPECIFIER_WORDS  # as most are
+        is_one_word = second.text not in SPECIFIER_WORDS  # as most are
         if is_one_word and type(named) is Typedef and named.type.is_numeric:
             self.advance()
             return Specifiers(first, named.type, first.text, named.qualifiers, named.alignment)
@@ -205,7 +205,7 @@ class DeclaratorParser(AttributeParser):
                 raise Rejected(token, str(unsupported.explain(text)))
             elif base or words:
                 break
-            elif text in _TAG_KINDS:
+            elif text in TAG_KINDS:
                 base = self.tagged_type(found)
                 continue
             elif text == "__auto_type":  # the declaration replaces it by its initialiser's type
@@ -287,7 +287,7 @@ class DeclaratorParser(AttributeParser):
         elif message is None:
             message = f"unknown type name '{name}'"
             typedefs = [key for key, symbol in names.items() if isinstance(symbol, Typedef)]
-            if near := near_name(name, [*self.reporter.macro_names, *_SPECIFIER_WORDS, *typedefs]):
+            if near := near_name(name, [*self.reporter.macro_names, *SPECIFIER_WORDS, *typedefs]):
                 message += f"; did you mean '{near}'?"
         self.context.report(Rejected(token, message))
         # A misspelt qualifier is followed by the real type.

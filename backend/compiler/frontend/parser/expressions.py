@@ -37,18 +37,18 @@ from .declarators import KEYWORDS
 from .tags import TagParser
 
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
-_PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
+PRECEDENCE = {symbol: level for level, row in enumerate(_LEVELS, 1) for symbol in row.split()}
 _ORDERS = ("<", ">", "<=", ">=")
-_MISREAD = {
+MISREAD = {
     **dict.fromkeys(("&", "|", "^"), ("==", "!=", *_ORDERS)),
     **dict.fromkeys(("<<", ">>"), ("+", "-")),
     **dict.fromkeys(_ORDERS, _ORDERS),
 }
 """For an operator, those that bind before it though they seem not to."""
-_ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
-_POSTFIXES = frozenset(("[", ".", "->", "++", "--", "("))
+ASSIGNMENTS = frozenset(("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="))
+POSTFIXES = frozenset(("[", ".", "->", "++", "--", "("))
 _TYPE_QUERIES = frozenset(("sizeof", "vec_step", "_Alignof", "__alignof", "__alignof__"))
-_PREFIXES = frozenset(("+", "-", "!", "~", "*", "&", "++", "--", "__extension__", *_TYPE_QUERIES))
+PREFIXES = frozenset(("+", "-", "!", "~", "*", "&", "++", "--", "__extension__", *_TYPE_QUERIES))
 _FUNCTION_NAMES = ("__func__", "__FUNCTION__", "__PRETTY_FUNCTION__")
 
 
@@ -72,11 +72,11 @@ class ExpressionParser(TagParser):
     def assignment(self) -> Expression:
         """assignment: binary (? expression : binary)* (assignment-operator assignment)?"""
         left = self._unary()
-        if self.token.text in _PRECEDENCE:
+        if self.token.text in PRECEDENCE:
             left = self._binary(left)
         if self.token.text == "?":
             left = self._conditional(left)
-        if self.token.text in _ASSIGNMENTS:
+        if self.token.text in ASSIGNMENTS:
             token = self.advance()
             self.nest()
             left = operators.assign(self.context, token, left, self.assignment())
@@ -87,19 +87,19 @@ class ExpressionParser(TagParser):
         context = self.context
         waiting: list[tuple[Expression, Token, int, bool]] = []
         while True:
-            level = _PRECEDENCE.get(self.token.text, 0)
+            level = PRECEDENCE.get(self.token.text, 0)
             inner = None
             while waiting and waiting[-1][2] >= level:
                 left, token, _, skips = waiting.pop()
                 context.unreached -= skips
-                if inner and token.text in _MISREAD:
+                if inner and token.text in MISREAD:
                     self._warn_if_misread(token, inner)
                 inner = token
                 right = operators.binary(context, token, token.text, left, right)
             if not level:
                 return right
             token = self.advance()
-            if inner and token.text in _MISREAD:
+            if inner and token.text in MISREAD:
                 self._warn_if_misread(token, inner)
             skips = level <= 2 and truth_of(right) == (token.text == "||")
             context.unreached += skips
@@ -108,7 +108,7 @@ class ExpressionParser(TagParser):
 
     def _warn_if_misread(self, outer: Token, inner: Token) -> None:
         """`inner` is the operator of an operand of `outer` that has no parentheses."""
-        if inner.text in _MISREAD[outer.text] and not (outer.expansion or inner.expansion):
+        if inner.text in MISREAD[outer.text] and not (outer.expansion or inner.expansion):
             hint = "join two comparisons with '&&'" if outer.text in _ORDERS else "add parentheses"
             message = f"'{inner.text}' is evaluated first, and its result is an operand of"
             self.reporter.warning(outer, f"{message} '{outer.text}'; {hint}")
@@ -137,7 +137,7 @@ class ExpressionParser(TagParser):
         """unary: prefix-operator unary | ( type-name ) unary | primary postfix*"""
         token = self.token
         text = token.text
-        if text in _PREFIXES:
+        if text in PREFIXES:
             return self._prefixed()
         if token.kind == "name":
             self.index += 1  # as `advance` does; this is the parser's busiest place
@@ -175,7 +175,7 @@ class ExpressionParser(TagParser):
             raise Rejected(token, unsupported.NO_BLOCKS)
         else:
             raise self.expected("an expression")
-        return self._postfixes(operand) if self.token.text in _POSTFIXES else operand
+        return self._postfixes(operand) if self.token.text in POSTFIXES else operand
 
     def _after_type(self, opener: Token, type: Type, qualifiers: int) -> Expression:
         """A cast, a vector literal or a compound literal."""
@@ -242,7 +242,7 @@ class ExpressionParser(TagParser):
 
     def _postfixes(self, operand: Expression) -> Expression:
         depth = self.depth
-        while (token := self.token).text in _POSTFIXES:
+        while (token := self.token).text in POSTFIXES:
             self.nest()
             self.advance()
             if token.text == "[":

@@ -17,8 +17,8 @@ from .attributes import ATTRIBUTE_KEYWORDS, Attributes
 from .expressions import truth_of
 from .initializers import InitializerParser
 
-_ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
-_WITHOUT_EFFECT = (tree.Variable, tree.Binary, tree.MultiplyAdd, tree.Comparison, tree.Negate)
+ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
+WITHOUT_EFFECT = (tree.Variable, tree.Binary, tree.MultiplyAdd, tree.Comparison, tree.Negate)
 
 
 @dataclass(slots=True)
@@ -166,7 +166,7 @@ class StatementParser(InitializerParser):
                 self.reporter.error(self.advance(), "'else' has no matching 'if'")
             elif token.kind == "name" and self.peek().text == ":":
                 items.append(self._label())
-            elif text in _ASSEMBLY_WORDS and text not in self.context.names:
+            elif text in ASSEMBLY_WORDS and text not in self.context.names:
                 self._empty_assembly()
             elif self._starts_declaration():
                 self.declaration(items)
@@ -214,7 +214,7 @@ class StatementParser(InitializerParser):
         self.expect_semicolon(f"'{keyword.text}'")
 
     def _warn_if_unused(self, expression: Expression, first: Token) -> None:
-        if isinstance(expression, _WITHOUT_EFFECT) and not (
+        if isinstance(expression, WITHOUT_EFFECT) and not (
             first.expansion or expression.token.expansion
         ):
             hint = "; did you mean '='?" if expression.token.text == "==" else ""
