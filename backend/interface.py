@@ -47,6 +47,9 @@ class Backend(ABC):
     def list_platforms(self) -> Sequence[Platform]:
         """Called once. Having none is not an error."""
 
+    def anticipate_context(self) -> None:  # noqa: B027
+        """A hint that a context may soon be made here. It must neither wait nor raise."""
+
     def shutdown(self) -> None:  # noqa: B027
         """Called at interpreter exit, when builds have ended and queues have been cancelled."""
 

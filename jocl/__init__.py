@@ -26,6 +26,8 @@ else:
             ]
         if name == "freeze_support":  # the compiler's process calls it
             return import_module(".freezing", __name__).freeze_support
+        if name in ("CLPlatform", "CLDevice"):  # a backend can then get ready while the rest loads
+            return globals().setdefault(name, getattr(import_module(".platforms", __name__), name))
         # `from . import module` asks here first, and must not set off the imports.
         if name[:1].isupper() or name in ("check_for_error", "dtype_of", "expose_to_pyopencl"):
             for module in (import_module(part, __name__) for part in (".core", ".util")):

@@ -53,6 +53,8 @@ class CLPlatform(Shareable["pyopencl.Platform"]):
         Raises:
             CLException: There is no backend of that name.
         """
+        if backend is not None:
+            _anticipate_context(backend)
         names = registry.backend_names() if backend is None else [backend]
         found = [platform for name in names for platform in _platforms_of(name)]
         return [platform for platform in found if all(accepts(platform) for accepts in filters)]
@@ -205,6 +207,11 @@ def _platforms_of(name: str) -> list[CLPlatform]:
     return _platforms[name]
 
 
+def _anticipate_context(name: str) -> None:
+    if backend := registry.load(name).backend:
+        backend.anticipate_context()
+
+
 def _platform_named(backend: str, name: str, index: int) -> CLPlatform:
     namesakes = [platform for platform in _platforms_of(backend) if platform.name == name]
     if index >= len(namesakes):
@@ -282,6 +289,9 @@ def choose_devices(
     """The default device, or all of a type and a platform if either is given."""
     if platform is not None and not isinstance(platform, CLPlatform):
         raise CLInvalidPlatformException(f"expected a CLPlatform, got {describe(platform)}")
+    is_steered = os.environ.get("JOCL_BACKEND") or os.environ.get("JOCL_DEVICE")
+    if platform is None and device_type != CLDevice.Type.GPU and not is_steered:
+        _anticipate_context(BUILT_IN_BACKEND)  # looking for drivers takes long, even with none
     candidates = _steered_devices() if platform is None else platform.list_devices()
     wants_one = device_type == CLDevice.Type.DEFAULT or (device_type is None and platform is None)
     if device_type is not None and not wants_one:

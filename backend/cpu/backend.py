@@ -10,6 +10,7 @@ import llvmlite
 from .. import constants as cl
 from .. import interface
 from ..compiler import abi
+from ..errors import CLException
 from . import host
 from .runtime import memory, printf
 from .system import LoadError
@@ -86,16 +87,8 @@ class CpuPlatform(interface.Platform):
         self.devices = (CpuDevice(),)
 
     def create_context(self, devices: Sequence[interface.Device]) -> interface.Context:
-        """An application that only lists this platform needs none of these modules.
-
-        With an empty cache, the compiler starts before most of them load.
-        """
-        from . import compilers
-        from .runtime import pool
-
-        with contextlib.suppress(LoadError):  # the first command will report it
-            if not isinstance(pool.find_pool(), pool.ThreadPool):
-                compilers.prepare()  # the cache is empty, so the first build will need one too
+        """An application that only lists this platform needs none of these modules."""
+        _start_compilers_if_cache_is_empty(is_certain=True)
         from .context import CpuContext
 
         return CpuContext()
@@ -107,3 +100,17 @@ class CpuBackend(interface.Backend):
     def list_platforms(self) -> Sequence[CpuPlatform]:
         host.check_installation()
         return (CpuPlatform(),)
+
+    def anticipate_context(self) -> None:
+        with contextlib.suppress(CLException):  # making the context will report a bad setting
+            _start_compilers_if_cache_is_empty(is_certain=False)
+
+
+def _start_compilers_if_cache_is_empty(*, is_certain: bool) -> None:
+    """They take longer to load than all that the application does until its first build."""
+    from . import compilers
+    from .runtime import pool
+
+    with contextlib.suppress(LoadError):  # the first command will report it
+        if not isinstance(pool.find_pool(), pool.ThreadPool):
+            compilers.prepare(is_certain=is_certain)

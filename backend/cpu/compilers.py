@@ -217,8 +217,8 @@ class _Dispatcher:
         self._hired = 0
         self._lull_ends = 0.0
         self._spare_due = math.inf
-        self._expects_builds = False
-        """Until then no process is kept: an application that uses only a GPU has one small job."""
+        self._expects_builds_until = 0.0
+        """After that no process is kept: an application that uses only a GPU has one small job."""
         self._load = _Load()
         self._has_processes = can_start()
         self._most = min(host.core_count(), _MOST_PROCESSES)
@@ -245,8 +245,9 @@ class _Dispatcher:
             for index, job in enumerate(jobs):
                 heapq.heappush(self._waiting[rank], (serial, index, job))
 
-    def prepare(self) -> None:
-        self._expects_builds = True
+    def prepare(self, is_certain: bool) -> None:
+        until = math.inf if is_certain else time.monotonic() + _SURPLUS_SECONDS
+        self._expects_builds_until = max(self._expects_builds_until, until)
         if self._has_processes and len(self.compilers) < min(self._most, _KEPT_PROCESSES):
             self._hire().warm_up()
 
@@ -257,7 +258,7 @@ class _Dispatcher:
             is_settled &= not self._unrehearsed()
             if any(self._waiting.values()) or self._delayed or not is_settled:
                 timeout = _TICK_SECONDS
-            elif len(self.compilers) > _KEPT_PROCESSES:
+            elif len(self.compilers) > _KEPT_PROCESSES * (self._expects_builds_until == math.inf):
                 timeout = _SURPLUS_SECONDS
             try:
                 with contextlib.suppress(queue.Empty):
@@ -328,7 +329,7 @@ class _Dispatcher:
                     self.add([weakref.ref(job)], compiler.wanted_as)
             elif not compiler.is_busy:
                 is_surplus = len(self.compilers) > _KEPT_PROCESSES and waited >= _SURPLUS_SECONDS
-                if is_surplus or compiler.process.has_died or not self._expects_builds:
+                if is_surplus or compiler.process.has_died or now > self._expects_builds_until:
                     self._dismiss(compiler)
 
     def _assign(self) -> None:
@@ -400,7 +401,8 @@ class _Dispatcher:
 
     def _begin(self, job: Job, rank: Rank, ahead: int) -> bool:
         """`ahead` jobs are already waiting for a process."""
-        self._expects_builds |= job.needs_compiler
+        if job.needs_compiler:
+            self._expects_builds_until = math.inf
         if not self._has_room(rank) or (rank is Rank.BUILD and self._is_worth_waiting(job)):
             return False
         free = [each for each in self.compilers if not each.is_busy]
@@ -485,10 +487,10 @@ def start(jobs: Sequence[Job], rank: Rank, delay: float = 0.0) -> None:
                 job.finish(None, "the compiler cannot be started, as the application is exiting")
 
 
-def prepare() -> None:
-    """Get a process ready for a build that is sure to come."""
+def prepare(*, is_certain: bool = True) -> None:
+    """Get a process ready for a build. Unless that is certain to come, it waits a few seconds."""
     dispatcher = _the_dispatcher()
-    dispatcher.post(dispatcher.prepare)
+    dispatcher.post(partial(dispatcher.prepare, is_certain))
 
 
 def complete(
