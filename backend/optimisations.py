@@ -72,6 +72,8 @@ class Optimisation(str, Enum):
     """Where whole vectors may often not do, a gather or scatter stands right beside them."""
     TRANSPOSE = "transpose"
     """Scattered vectors move whole and are transposed."""
+    QUADS = "quads"
+    """A `float4` whose channels all get the same treatment needs no transpose."""
     NEARBY = "nearby"
     """Lanes that turn out to lie close together move as whole vectors."""
     RISING = "rising"

@@ -31,10 +31,10 @@ _LAUNCHES = [
 ]
 
 
-def _index(random, depth):
+def random_index(random, depth):
     if depth == 0:
         return random.choice(["x", "x", "id", "id", "y", "(uint)x", "get_global_id(0)", "j"])
-    a = _index(random, depth - 1)
+    a = random_index(random, depth - 1)
     fixed = random.choice(["n", "m", "j", "y", "1", "3", "16", "64", "100", "255", "-7"])
     size = random.choice(["n", "m", "64", "100", "256", "7"])
     return random.choice(
@@ -66,14 +66,14 @@ def _index(random, depth):
     )
 
 
-def _condition(random):
-    value = _index(random, random.randint(0, 1))
+def random_condition(random):
+    value = random_index(random, random.randint(0, 1))
     comparison = random.choice(["<", "<=", ">", ">=", "==", "!="])
     return f"{value} {comparison} {random.choice(['n', 'm', '0', '40', '130', 'y'])}"
 
 
 def _read(random):
-    type, index = random.choice(_TYPES), _index(random, random.randint(0, 3))
+    type, index = random.choice(_TYPES), random_index(random, random.randint(0, 3))
     width = random.choice([2, 3, 4, 8])
     return random.choice(
         [
@@ -108,29 +108,34 @@ def _statements(random, depth, count):
         kind = random.random() if depth else 1
         inner = kind < 0.4 and _statements(random, depth - 1, random.randint(1, 2))
         if kind < 0.25:
-            made.append(f"if ({_condition(random)}) {{ {inner} }}")
+            made.append(f"if ({random_condition(random)}) {{ {inner} }}")
         elif kind < 0.4:
             made.append(f"for (int j = -1; j < {random.choice(['2', 'm'])}; j++) {{ {inner} }}")
         elif kind < 0.45:
-            made.append(f"if ({_condition(random)}) return;")
+            made.append(f"if ({random_condition(random)}) return;")
         else:
             made.append(_read(random) if random.random() < 0.85 else _write(random))
     return "\n".join(made)
 
 
-def make_kernel(random):
-    parameters = [f"global const {t} *{t}s" for t in _TYPES] + [
-        f"global {t} *{t}_out" for t in _TYPES
-    ]
+def _body(random):
     group = random.choice(["", "", "h += get_local_id(0) / 1024;", "barrier(CLK_LOCAL_MEM_FENCE);"])
-    return f"""kernel void test({", ".join(parameters)}, int n, int m, int count) {{
-        int x = get_global_id(0), y = get_global_id(1), j = 2;
-        int id = (get_global_id(2) * get_global_size(1) + y) * get_global_size(0) + x;
+    return f"""
         uint h = 1;
         {group}
         {_statements(random, 2, random.randint(1, 4))}
         {_write(random)}
-        int_out[id] = h;
+        int_out[id] = h;"""
+
+
+def make_kernel(random, make_body=_body):
+    parameters = [f"global const {t} *{t}s" for t in _TYPES] + [
+        f"global {t} *{t}_out" for t in _TYPES
+    ]
+    return f"""kernel void test({", ".join(parameters)}, int n, int m, int count) {{
+        int x = get_global_id(0), y = get_global_id(1), j = 2;
+        int id = (get_global_id(2) * get_global_size(1) + y) * get_global_size(0) + x;
+        {make_body(random)}
     }}"""
 
 
@@ -152,11 +157,15 @@ def _run(context, source, options, inputs, launch, numbers):
 
 
 def failing_ways(
-    seed, set_environment, tunings=("off", "now:0", "now:1", "now:2", "now:3"), option=""
+    seed,
+    set_environment,
+    tunings=("off", "now:0", "now:1", "now:2", "now:3"),
+    option="",
+    make_body=_body,
 ):
     """The values of JOCL_TUNE under which the results, or the warning, are not as for one lane."""
     random, data = Random(seed), np.random.default_rng(seed)
-    source, launch = make_kernel(random), random.choice(_LAUNCHES)
+    source, launch = make_kernel(random, make_body), random.choice(_LAUNCHES)
     numbers = random.choice([64, 100, 150, 256]), random.choice([1, 2, 5, 9])
     inputs = [data.integers(0, 120, SIZE).astype(t) for t in ("u1", "i2", "i4", "i8", "f4")]
     (platform,) = jocl.CLPlatform.list_platforms(backend="llvmlite")
@@ -169,15 +178,21 @@ def failing_ways(
     return [way for way in tunings if results[way] != results["one lane"]]
 
 
-if __name__ == "__main__":
+def main(make_body=_body):
     first, last = map(int, sys.argv[1:])
     failures = 0
     for seed in range(first, last + 1):
-        if ways := failing_ways(seed, os.environ.__setitem__):
+        if ways := failing_ways(seed, os.environ.__setitem__, make_body=make_body):
             failures += 1
             print(
-                f"seed {seed} differs with JOCL_TUNE={ways}\n{make_kernel(Random(seed))}",
+                f"seed {seed} differs with JOCL_TUNE={ways}",
+                make_kernel(Random(seed), make_body),
+                sep="\n",
                 flush=True,
             )
     print(f"{last + 1 - first} kernels, {failures} failed")
     sys.exit(bool(failures))
+
+
+if __name__ == "__main__":
+    main()

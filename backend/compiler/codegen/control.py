@@ -25,6 +25,7 @@ from .collectives import emit_collective
 from .faults import fault_facts, report
 from .frame import FRAME_IDS, Frame
 from .memory import emit_access, emit_atomic
+from .quads.choosing import Packing
 from .serial import print_records, report_image_fault
 from .values import Mask, Values
 from .variables import MaskCells, Variables
@@ -52,10 +53,11 @@ class Body:
         frame: Frame,
         callees: Callees,
         kept: Collection[Var] = (),
+        packing: Packing | None = None,
     ) -> None:
         self.shapes, self.frame, self.code, self._callees = shapes, frame, frame.code, callees
         self.counted = counted_loops(function)
-        self.values = Values(frame.code, shapes)
+        self.values = Values(frame.code, shapes, packing)
         self.variables = Variables(self.values, frame, kept)
         self.for_each_gang: Callable[[Gangs], None] | None = None
         self._results: dict[Op, list[list[str]]] = {}
@@ -144,9 +146,13 @@ class Body:
                 values.mask if self.shapes.is_blended(op.variable) else None,
             )
         elif name is oc.PART:
-            self._define(op, [each[op.index] for each in self._results[op.args[0]]])
+            if op not in values.packing.places:
+                self._define(op, [each[op.index] for each in self._results[op.args[0]]])
         elif name in (oc.LOAD, oc.STORE):
-            self._results[op] = emit_access(values, self.frame, op)
+            self._results[op] = results = emit_access(values, self.frame, op)
+            if name is oc.LOAD:
+                for index, quad in enumerate(values.packing.of_access.get(op, ())):
+                    values.packed.vectors[quad] = [each[index] for each in results]
         elif name is oc.CALL:
             self._results[op] = self._callees.call(values, self.frame, op)
         elif name is oc.RUN:

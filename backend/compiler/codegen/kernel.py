@@ -16,6 +16,7 @@ from .frame import FRAME_IDS, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
 from .operands import series
+from .quads.choosing import choose_packing
 from .text import Code, Module
 from .tracking import begin_group
 from .walker import ENTRY_PARAMETERS, PART_PARAMETERS, define_entry, for_each_group
@@ -64,7 +65,8 @@ class _KernelFunction:
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
         forks &= not (unit.is_draft and self.split)
         writer = FullGangBody if forks and not module.target.has_mask_registers else Body
-        self.body = writer(function, self.shapes, self.frame, Callees(version, Body), kept)
+        packing = choose_packing(function, self.shapes, module, kept) if unit.tuned else None
+        self.body = writer(function, self.shapes, self.frame, Callees(version, Body), kept, packing)
         self.body.for_each_gang = self._stretch
         self.starts: Sequence[str] = ["0"] * 3
         self.ends: Sequence[str] = ["1"] * 3

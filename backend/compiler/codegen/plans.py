@@ -20,6 +20,7 @@ from ..passes.screening import find_screened
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, is_long_vector, profile
+from .quads.finding import CHANNELS
 from .text import Module
 
 WARP = 32
@@ -60,6 +61,8 @@ _MOSTLY_LONG_VECTORS = 0.2
 """The same for accesses of long vectors, which would all have to be transposed."""
 _MOSTLY_WAITING = 0.75
 """Cycles of waiting for each operation, from which overlapping the parts is worth spilling."""
+_MOSTLY_PACKED = 0.25
+"""The share of operations on packed quads from which few parts give enough to overlap."""
 _SCATTER_COST = 2
 """Operations for each lane of a gather or scatter."""
 _AXIS_MARGIN = 0.8
@@ -220,6 +223,9 @@ def tuned_gangs(
     if across == 1 or found.shared_by_rows <= _WORTH_ROWS * found.work:
         is_long = not found.doubts.isdisjoint(oc.MASKING) or (is_draft and has_barriers(function))
         parts = min(parts, _UNSHARED_PARTS // 2 if is_long else _UNSHARED_PARTS)
+    is_packed = found.packed > _MOSTLY_PACKED * found.work
+    if is_packed:
+        parts = min(parts, 1 if found.scattered else 2)
     if found.shuffles_tables:
         parts = max(parts, SHUFFLED_LANES // lanes)
     parts = min(parts, affordable)
@@ -234,6 +240,8 @@ def tuned_gangs(
     if found.scattered and rows > 1:
         # What is scattered along a row often shares its cache lines with the next rows.
         plans.insert(1, plan(Gang(lanes, 1, rows, axes)))
+    if is_packed and found.live > _REGISTER_SHARE * target.registers and lanes > CHANNELS:
+        plans.insert(1, plan(Gang(lanes // 2, axes=axes)))  # its quads still fill whole registers
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

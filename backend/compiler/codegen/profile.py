@@ -16,6 +16,7 @@ from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
 from .memory.tables import find_table
+from .quads.choosing import choose_packing
 from .text import Module
 
 _UNCOUNTED_PASSES = 24
@@ -47,6 +48,8 @@ class Profile:
     """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
     waiting: float = 0
     """Cycles along chains of results that are too long for the processor to see past."""
+    packed: float = 0
+    """Operations on packed quads, each of which is several independent instructions."""
     shuffles_tables: bool = False
     doubts: frozenset[Opcode] = frozenset()
     """The operations in indices whose steps rest on a number that only the launch knows."""
@@ -78,6 +81,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
     shapes, counted = version.shapes(module.settings, tuned), counted_loops(version.function)
     result = Profile(size=sum(map(len, list(reachable(version.function).values())[:-1])))
     result.doubts = frozenset(op.opcode for op in shapes.doubtful)
+    packed = choose_packing(version.function, shapes, module).places if tuned else {}
     loops: Counter[Loop] = Counter()
     pending: list[tuple[list[Statement], float, Loop | None]] = [(version.function.body, 1, None)]
     for body, weight, loop in pending:
@@ -103,6 +107,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                 shape = shapes[statement]
                 cost = statement.access.width if statement.opcode.accesses else 1
                 result.size += cost
+                result.packed += weight * (statement in packed)
                 is_vector = shape.stride is None or statement.opcode.accesses
                 result.work += weight * cost * (1 if is_vector else _SCALAR_COST)
                 if loop is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ from ...options import Settings
 from ..ir import BITS, F32, I1, I32, I64
 from .llvm import Target
 from .masks import Masks
-from .operands import series, vector_type
+from .operands import literal, series, vector_type
 
 _LIKELY = ", !prof !0"
+_ADDRESS_SCALE = 8
+"""An instruction can multiply an index by this, or by a factor of it, as it makes the address."""
 INVARIANT = ", !invariant.load !1"
 
 
@@ -88,12 +91,26 @@ class Indexed(NamedTuple):
     scale: int
     type: str
     indices: str
+    is_in_range: bool = False
+    """Whether the indices are ints from 0 to below `most_indices`."""
+
+    @staticmethod
+    def most_indices(scale: int) -> int:
+        return min(1 << 31, (1 << 32) * math.gcd(scale, _ADDRESS_SCALE) // scale)
 
     def pointers(self, code: Code, lanes: int) -> str:
         indices = f"{vector_type(self.type, lanes)} {self.indices}"
         return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
 
     def by_lane(self, code: Code, lanes: int) -> Callable[[int | str], str]:
+        unit = math.gcd(self.scale, _ADDRESS_SCALE)
+        if self.is_in_range and unit < self.scale:  # one product then serves all lanes
+            factor = literal(I32, self.scale // unit, lanes)
+            units = code.value(f"mul {vector_type(I32, lanes)} {self.indices}, {factor}")
+            scaled, first = Spread(code, I32, lanes, units), f"[{unit} x i8], ptr {self.base}"
+            return lambda lane: code.value(
+                f"getelementptr {first}, i64 {code.value(f'zext i32 {scaled[lane]} to i64')}"
+            )
         spread = Spread(code, self.type, lanes, self.indices)
         start = f"getelementptr [{self.scale} x i8], ptr {self.base}, {self.type}"
         return lambda lane: code.value(f"{start} {spread[lane]}")

@@ -8,9 +8,9 @@ a rare path.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from ..analysis.gang import DIVERGENT, Shape
 from ..analysis.shapes import Shapes
@@ -19,14 +19,17 @@ from ..ir import BITS, I1, I32, I64, Op
 from ..ir import opcodes as oc
 from .operands import literal, series, vector_type
 from .operations import compute
+from .quads.choosing import Packing
+from .quads.packed import Packed
 from .text import Code
 
 Mask: TypeAlias = "list[str] | None"
 """A vector of i1 for each part, or None where all items are known to be active."""
+_Made = TypeVar("_Made")
 
 
 class Values:
-    def __init__(self, code: Code, shapes: Shapes) -> None:
+    def __init__(self, code: Code, shapes: Shapes, packing: Packing | None = None) -> None:
         self.code, self.shapes, self.gang = code, shapes, shapes.gang
         self.lanes = self.gang.lanes
         self.mask: Mask = None
@@ -35,6 +38,8 @@ class Values:
         self.guards: dict[Op, list[str]] = {}
         """Of guarded phis; other values' guards follow from their operands."""
         self._made: dict[tuple[Any, ...], Any] = {}
+        self.packing = packing or Packing()
+        self.packed = Packed(self, self.packing)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -43,6 +48,13 @@ class Values:
         yield
         for _ in range(len(self._made) - mark):
             self._made.popitem()
+
+    def once(self, key: tuple[object, ...], make: Callable[[], _Made]) -> _Made:
+        """What has been made under that key in code that dominates this, or else makes it."""
+        if key not in self._made:
+            self._made[key] = make()
+        found: _Made = self._made[key]
+        return found
 
     def rows_of(self, shape: Shape) -> range:
         return range(self.gang.rows if shape.by_row else 1)
@@ -64,6 +76,8 @@ class Values:
             return literal(op.type, op.value, self.lanes)
         if found := self.vectors.get(op):
             return found[part % len(found)]
+        if op in self.packing.places:
+            return self.packed.channel(op, part)
         shape = self.shapes[op]
         row, column = divmod(part, self.gang.columns)
         row, column = row * shape.by_row, column * (not shape.same_along_row)
@@ -88,7 +102,9 @@ class Values:
     def define(self, op: Op) -> None:
         """Computes a pure operation."""
         code, shape = self.code, self.shapes[op]
-        if shape.stride is None:
+        if op in self.packing.places:
+            self.packed.define(op)
+        elif shape.stride is None:
             self.vectors[op] = [
                 compute(code, op, self.lanes, [self.vector(arg, part) for arg in op.args])
                 for part in self.parts_of(shape)

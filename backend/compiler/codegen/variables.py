@@ -12,6 +12,7 @@ from ..analysis.gang import GROUP_UNIFORM
 from ..ir import BITS, I1, I32, Op, Var
 from .frame import Frame
 from .operands import literal, vector_type
+from .quads.finding import Quad
 from .text import Code
 from .values import Mask, Values
 
@@ -83,6 +84,9 @@ class Variables:
     def __init__(self, values: Values, frame: Frame, kept: Collection[Var]) -> None:
         self._values, self._frame, self._kept = values, frame, kept
         self._storage: dict[Var, _Storage] = {}
+        self._packed: dict[Quad, list[Cell]] = {}
+        self._channels: dict[Var, Op] = {}
+        """The values of packed phis, until their quad's other channels have been set too."""
 
     def _cells(self, variable: Var) -> _Storage:
         if variable not in self._storage:
@@ -98,7 +102,20 @@ class Variables:
             )
         return self._storage[variable]
 
+    def _packed_cells(self, quad: Quad) -> list[Cell]:
+        if quad not in self._packed:
+            values, read = self._values, quad.leader
+            parts = values.parts_of(values.shapes[read])
+            self._packed[quad] = [Cell(values.code, read.type, values.packed.lanes) for _ in parts]
+        return self._packed[quad]
+
     def get(self, op: Op) -> None:
+        if place := self._values.packing.places.get(op):
+            if op is (quad := place[0]).leader:
+                self._values.packed.vectors[quad] = [
+                    each.read() for each in self._packed_cells(quad)
+                ]
+            return
         values, storage = self._values, self._cells(op.variable)
         values.scalars[op] = [cell.read() for cell in storage.scalars]
         values.guards[op] = [cell.read() for cell in storage.guards]
@@ -106,6 +123,10 @@ class Variables:
 
     def set(self, variable: Var, value: Op, mask: Mask) -> None:
         """Items outside `mask` keep their value."""
+        if place := self._values.packing.of_variable.get(variable):
+            self._channels[variable] = value
+            self._set_packed(place[0], mask)
+            return
         values, storage = self._values, self._cells(variable)
         for row, cell in enumerate(storage.scalars):
             cell.write(values.scalar(value, row))
@@ -118,6 +139,19 @@ class Variables:
                 vector = choose(variable.type, values.lanes, mask[part], vector, cell.read())
             cell.write(vector)
 
+    def _set_packed(self, quad: Quad, mask: Mask) -> None:
+        if any(read and read.variable not in self._channels for read in quad.members):
+            return
+        four = tuple(read and self._channels.pop(read.variable) for read in quad.members)
+        code, packed = self._values.code, self._values.packed
+        for part, cell in enumerate(self._packed_cells(quad)):
+            vector = packed.of(four, part)
+            if mask is not None:
+                active = packed.spread_mask(mask[part])
+                vector = code.select(quad.leader.type, packed.lanes, active, vector, cell.read())
+            cell.write(vector)
+
     def clear(self, variable: Var) -> None:
-        for cell in self._cells(variable).vectors:
+        place = self._values.packing.of_variable.get(variable)
+        for cell in self._packed_cells(place[0]) if place else self._cells(variable).vectors:
             cell.write("zeroinitializer")

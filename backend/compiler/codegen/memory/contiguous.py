@@ -17,7 +17,7 @@ from ..values import Values
 from .nearby import run_fits, suits_nearby
 from .scattered import Scattered
 from .strategy import Attempt, Strategy
-from .windows import CalledWindow, SpacedWindow, Window
+from .windows import CalledWindow, SpacedWindow, Window, packed_window
 
 _CACHE_LINE = 64
 _CALLED_STEP = 3
@@ -49,7 +49,9 @@ class Contiguous(Strategy):
         super().__init__(values, frame, op)
         is_costly = abs(window.step) >= _CALLED_STEP and not isinstance(window, SpacedWindow)
         self._window = window
-        if is_costly and not frame.unit.tuned:
+        if self.quads:
+            self._window = packed_window(window)
+        elif is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)
         self._may_overhang = may_overhang(values, frame, op)
         self._often_fails = False
@@ -99,7 +101,7 @@ class Contiguous(Strategy):
         def store(first: str, masked: bool) -> list[str]:
             for column, part in enumerate(values.parts_in(row)):
                 mask = values.part_mask(part) if masked else None
-                window.store(code, first, column, self.stored(part) or (), mask, owned)
+                window.store(code, first, column, self.stored_as_moved(part) or (), mask, owned)
             return []
 
         def fast() -> list[str]:

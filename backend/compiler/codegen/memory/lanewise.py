@@ -10,8 +10,8 @@ from ..faults import report
 from ..frame import FRAME_SPARE
 from ..operands import literal, vector_type
 from ..text import Code, Indexed, Spread
+from ..transposed import load_transposed, store_transposed, suits_transposing
 from .strays import Blame, Places, mend
-from .transposed import load_transposed, store_transposed, suits_transposing
 
 
 def has_masked_gather(code: Code, type: str, lanes: int) -> bool:
@@ -40,19 +40,19 @@ def transfer_indexed(
     has_instruction = code.target.has_mask_registers if stored else code.target.gathers_well
     by_lane = not has_instruction and lanes > 1 and code.allows(Optimisation.LANE_BY_LANE)
     if by_lane and (stored or mask is None) and not suits_transposing(access, lanes, code.module):
-        return transfer_by_lane(code, access, _pointers(code, lanes, indexed, mask), stored)
+        return transfer_by_lane(code, access, lane_pointers(code, lanes, indexed, mask), stored)
     if stored is None and access.size == 1 and gathers_bytes:
         return [_gather_bytes(code, access, lanes, indexed, mask)]
     if not suits_transposing(access, lanes, code.module):
         return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
-    pointers = _pointers(code, lanes, indexed, mask)
+    pointers = lane_pointers(code, lanes, indexed, mask)
     if stored is None:
         return load_transposed(code, access, pointers)
     store_transposed(code, access, pointers, stored)
     return []
 
 
-def _pointers(code: Code, lanes: int, indexed: Indexed, mask: str | None) -> list[str]:
+def lane_pointers(code: Code, lanes: int, indexed: Indexed, mask: str | None) -> list[str]:
     if mask is None:
         return list(indexed.each(code, lanes))
     spread = Spread(code, "ptr", lanes, _divert(code, lanes, indexed.pointers(code, lanes), mask))

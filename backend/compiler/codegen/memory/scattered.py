@@ -9,8 +9,9 @@ from ...ir import I32, I64
 from ...ir import opcodes as oc
 from ..frame import Bounds
 from ..operands import vector_type
+from ..quads.layouts import load_packed, store_packed
 from ..text import Indexed
-from .lanewise import transfer, transfer_indexed
+from .lanewise import lane_pointers, transfer, transfer_indexed
 from .nearby import suits_rising, try_rising
 from .strategy import Attempt, Strategy
 
@@ -31,7 +32,7 @@ class Scattered(Strategy):
             lambda: [vector for attempt in attempts for vector in attempt.fast()],
             lambda: self.careful_row(bounds, row),
         )
-        return self.run([whole], self.vector)[0]
+        return self.run([whole], self.moved)[0]
 
     @property
     def _loads_all_lanes(self) -> bool:
@@ -63,7 +64,8 @@ class Scattered(Strategy):
                 indices = code.select(type, lanes, mask, indices, "zeroinitializer")
         elif may_pass_int:
             type, indices = I64, values.vector(index, part)
-        return test, Indexed(code.at(bounds.base, start), scale, type, indices)
+        is_in_range = test is not None and type == I32 and self.frame.unit.tuned
+        return test, Indexed(code.at(bounds.base, start), scale, type, indices, is_in_range)
 
     def _index_count(self, bounds: Bounds, start: str, scale: int, type: str) -> str:
         """How many indices from 0 up are in bounds."""
@@ -75,16 +77,23 @@ class Scattered(Strategy):
         count = value(f"udiv i64 {value(f'add i64 {limit}, {scale - 1}')}, {scale}")
         if type == I64:
             return count
-        return value(f"trunc i64 {value(f'call i64 @llvm.umin(i64 {count}, i64 {2**31})')} to i32")
+        most = Indexed.most_indices(scale)
+        return value(f"trunc i64 {value(f'call i64 @llvm.umin(i64 {count}, i64 {most})')} to i32")
 
     def attempt(self, bounds: Bounds, part: int) -> Attempt:
         code = self.code
         test, indexed = self.indexed(bounds, part)
 
         def fast() -> list[str]:
-            mask, stored = self.values.part_mask(part), self.stored(part)
+            mask, stored = self.values.part_mask(part), self.stored_as_moved(part)
             access, lanes = self.access, self.lanes
             mask = None if self._loads_all_lanes else mask
+            if self.quads:
+                pointers = lane_pointers(code, lanes, indexed, mask)
+                if stored is None:
+                    return load_packed(code, access.type, access.width, pointers)
+                store_packed(code, access.type, pointers, stored)
+                return []
             if not self.frame.unit.tuned:
                 return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)
             move = partial(transfer_indexed, code, access, lanes, indexed, mask, stored)
@@ -95,4 +104,4 @@ class Scattered(Strategy):
                 return try_rising(code, access, lanes, bounds, indexed, mask, move, aligns=aligns)
             return move()
 
-        return Attempt(test, fast, lambda: self.careful(bounds, part))
+        return Attempt(test, fast, lambda: self.as_moved(self.careful(bounds, part)))

@@ -18,6 +18,8 @@ from ...ir import opcodes as oc
 from ..faults import fault_facts
 from ..frame import TABLE_FIELDS, Bounds, Frame
 from ..operands import literal, series, vector_type
+from ..quads.finding import CHANNELS
+from ..quads.layouts import pack
 from ..values import Values
 from .careful import Offsets, careful_transfer
 from .lanewise import transfer
@@ -63,6 +65,11 @@ class Strategy(ABC):
         """Whether a failed test replays the gang."""
         self.size = self.access.size
         self.vector = vector_type(self.access.type, self.lanes)
+        self.quads = values.packing.of_access.get(op, [])
+        """If there are any, the access moves packed vectors."""
+        self.moved = (
+            vector_type(self.access.type, values.packed.lanes) if self.quads else self.vector
+        )
         self.rows = range(self.gang.rows if self.writes or self.shape.by_row else 1)
 
     @abstractmethod
@@ -71,8 +78,8 @@ class Strategy(ABC):
 
     def run_parts(self, attempts: list[Attempt]) -> list[list[str]]:
         """Runs attempts that give vectors, and groups those by part."""
-        loaded = [value for values in self.run(attempts, self.vector) for value in values]
-        width = self.access.width
+        loaded = [value for values in self.run(attempts, self.moved) for value in values]
+        width = len(self.quads) or self.access.width
         return [loaded[start : start + width] for start in range(0, len(loaded), width)]
 
     def run(self, attempts: list[Attempt], type: str) -> list[list[str]]:
@@ -163,6 +170,18 @@ class Strategy(ABC):
     def stored(self, part: int) -> list[str] | None:
         return [self.values.vector(value, part) for value in self.op.args[2:]] or None
 
+    def stored_as_moved(self, part: int) -> list[str] | None:
+        if self.writes and self.quads:
+            return [self.values.packed.of(quad.operands[0][0], part) for quad in self.quads]
+        return self.stored(part)
+
+    def as_moved(self, channels: list[str]) -> list[str]:
+        """A part's loaded vectors, packed if the access is."""
+        if not self.quads:
+            return channels
+        fours = (channels[at : at + CHANNELS] for at in range(0, len(channels), CHANNELS))
+        return [pack(self.code, self.access.type, self.lanes, four) for four in fours]
+
     def users(self, row: int) -> range:
         """The rows that a row's access serves."""
         return range(row, row + 1) if len(self.rows) > 1 else range(self.gang.rows)
@@ -230,5 +249,5 @@ class Strategy(ABC):
                     code.select(self.access.type, self.lanes, mask, new, old)
                     for new, old in zip(loaded, merged or loaded, strict=True)
                 ]
-            results += merged
+            results += self.as_moved(merged)
         return results

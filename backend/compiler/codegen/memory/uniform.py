@@ -8,6 +8,7 @@ from ...ir import opcodes as oc
 from ..faults import report
 from ..frame import Bounds
 from ..operands import vector_type
+from ..quads.layouts import load_packed
 from .strategy import Attempt, Strategy
 from .strays import read_stray_within
 
@@ -99,7 +100,8 @@ class Uniform(Strategy):
         where it would otherwise try to vectorise the loop around them."""
         access = self.access
         is_vector = access.size >= _REGISTER_BYTES and not (access.merged or access.volatile)
-        return is_vector and self.gang.size == 1 and self.frame.unit.tuned
+        is_shared_quad = self.op in self.values.packing.shared_loads and not access.volatile
+        return is_shared_quad or (is_vector and self.gang.size == 1 and self.frame.unit.tuned)
 
     def _store_whole(self, bounds: Bounds, offset: str) -> list[str]:
         code, type, whole = self.code, vector_type(self.access.type, self.access.width), "poison"
@@ -145,10 +147,12 @@ class MostlyUniform(Uniform):
         code = self.code
 
         def fast() -> list[str]:
-            scalars = self._load_scalars(bounds, self.values.scalar(self.offset, row))
-            return [
-                code.splat(self.access.type, each, self.lanes) for each in scalars
-            ] * self.gang.columns
+            offset, type = self.values.scalar(self.offset, row), self.access.type
+            if self.quads:
+                pointers = [code.at(bounds.base, offset)] * self.lanes
+                return load_packed(code, type, self.access.width, pointers) * self.gang.columns
+            scalars = self._load_scalars(bounds, offset)
+            return [code.splat(type, each, self.lanes) for each in scalars] * self.gang.columns
 
         tests = self.values.guard(self.offset, row, True), self.fits(bounds, row, 0, self.size)
         return Attempt(code.all_of(tests), fast, lambda: self.careful_row(bounds, row))

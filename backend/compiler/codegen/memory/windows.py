@@ -8,9 +8,10 @@ from ....quick_dataclasses import dataclass
 from ...ir import BITS, I1, Access
 from ..llvm import Target
 from ..operands import vector_type
+from ..quads.finding import CHANNELS
+from ..quads.layouts import load_packed, store_packed
 from ..text import Code, Module
-from .lanewise import transfer_by_lane
-from .transposed import (
+from ..transposed import (
     interleave_pairs,
     load_transposed,
     pair_places,
@@ -18,6 +19,7 @@ from .transposed import (
     suits_transposing,
     transpose,
 )
+from .lanewise import transfer_by_lane
 
 _MAX_SHUFFLED_STEP = 4
 """Past it, loading the gaps costs more than a gather. AVX-512 shuffles two vectors at once."""
@@ -42,7 +44,9 @@ class Window:
         if abs(step) > _MAX_SHUFFLED_STEP and suits_transposing(access, lanes, module):
             return SpacedWindow(access, lanes, step)
         window, target = Window(access, lanes, step), module.target
-        is_quad = (step, lanes, BITS[access.type]) == (4, 8, 32) and access.width <= 4
+        is_quad = (step, lanes, BITS[access.type]) == (4, 8, 32) and (
+            access.width <= 4 or not writes
+        )
         is_quad &= target.is_x86 and not (target.has_mask_registers or access.volatile)
         if is_quad and suits_transposing(access, lanes, module):
             window = QuadWindow(access, lanes, step)
@@ -132,8 +136,9 @@ class Window:
             if self.step != 1:
                 places = [(lane, index) for lane in self._lane_order() for index in range(step)]
                 run = self._interleave(code, chosen, places)
-                if mask is not None or len(chosen) < step:
-                    order = [lane if index < len(chosen) else lanes for lane, index in places]
+                count = min(step, self.access.width - start)
+                if mask is not None or count < step:
+                    order = [lane if index < count else lanes for lane, index in places]
                     active = code.shuffle(
                         I1, lanes, mask or "splat (i1 true)", "zeroinitializer", order
                     )
@@ -214,6 +219,50 @@ class QuadWindow(Window):
         a, b = (code.concatenate(type, lanes, pair) for pair in (rows[:2], rows[2:]))
         order = [lane % 4 * lanes + lane // 4 * 4 + index for lane, index in places]
         return code.shuffle(type, 2 * lanes, a, b, order)
+
+
+class _PackedRun(Window):
+    """Packed quads that follow each other in memory."""
+
+    def load(self, code: Code, first: str, column: int) -> list[str]:
+        vector = vector_type(self.access.type, self._length)
+        addresses = (self._address(code, first, column, start) for start in self._starts)
+        return [code.value(f"load {vector}, ptr {address}, align 1") for address in addresses]
+
+    def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
+        return values[0]
+
+
+class _PackedApart(SpacedWindow):
+    def load(self, code: Code, first: str, column: int) -> list[str]:
+        pointers = self._pointers(code, first, column)
+        return load_packed(code, self.access.type, self.access.width, pointers)
+
+    def store(
+        self,
+        code: Code,
+        first: str,
+        column: int,
+        values: Sequence[str],
+        mask: str | None,
+        owned: bool,
+    ) -> None:
+        type, lanes = self.access.type, CHANNELS * self.lanes
+        if mask is not None:
+            assert owned
+            order = [lane // CHANNELS for lane in range(lanes)]
+            active = code.shuffle(
+                I1, self.lanes, code.masks.here(mask, self.lanes), "poison", order
+            )
+            pairs = zip(values, self.load(code, first, column), strict=True)
+            values = [code.select(type, lanes, active, new, old) for new, old in pairs]
+        store_packed(code, type, self._pointers(code, first, column), values)
+
+
+def packed_window(window: Window) -> Window:
+    """One for the same memory that moves packed vectors."""
+    kind = _PackedRun if window.step == CHANNELS else _PackedApart
+    return kind(window.access, window.lanes, window.step)
 
 
 class PairWindow(Window):

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ....optimisations import Optimisation
-from ...ir import BITS, Access
-from ..text import Code, Module
+from ...optimisations import Optimisation
+from ..ir import BITS, Access
+from .text import Code, Module
 
 
 def suits_transposing(access: Access, lanes: int, module: Module) -> bool:

@@ -1,0 +1,164 @@
+"""Collects quads, from each store of four channels back to the loads that it comes from."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from typing import TypeAlias
+
+from ....quick_dataclasses import dataclass, field
+from ...analysis.addresses import is_private
+from ...analysis.gang import DIVERGENT
+from ...analysis.shapes import Shapes
+from ...ir import BITS, I1, Function, If, Loop, Op, Statement, Var, bodies
+from ...ir import opcodes as oc
+
+CHANNELS = 4
+QUAD_BYTES = 4 * CHANNELS
+Four: TypeAlias = tuple[Op | None, ...]
+"""A value for each channel. None stands where any will do, as beside a `float3`."""
+
+_LOOP_WEIGHT = 8
+_WIDTH_MATTERS = (oc.RSQRT, oc.ROUGH_RSQRT)
+"""They have instructions for one register alone."""
+
+
+@dataclass(eq=False, slots=True)
+class Quad:
+    """Like operations on each channel, the reads of four phis, or four channels of an access."""
+
+    leader: Op
+    """The access, the first read, or the last operation: it is worked out there."""
+    members: Four = ()
+    operands: list[tuple[Four, Op]] = field(default_factory=list)
+    """Each with the operation at which it is needed."""
+
+
+def is_packable(access: Op, shapes: Shapes) -> bool:
+    """Whether each item moves whole quads at an address of its own."""
+    details, shape = access.access, shapes[access.args[1]]
+    overlaps = 0 < abs(shape.stride or 0) < details.size
+    return (
+        details.width % CHANNELS == 0
+        and BITS[details.type] == 32
+        and not (details.volatile or is_private(access) or shape.same_along_row)
+        and shapes[access.args[0]].level != DIVERGENT
+        and (not overlaps or (access.opcode is oc.LOAD and shape.stride == QUAD_BYTES))
+    )
+
+
+class Finder:
+    def __init__(self, function: Function, shapes: Shapes, kept: Collection[Var]) -> None:
+        self.shapes, self._kept = shapes, kept
+        self.quads: list[Quad] = []
+        self.places: dict[Op, tuple[Quad, int]] = {}
+        """The quad and the channel of each member."""
+        self.of_access: dict[Op, list[Quad]] = {}
+        self.order: dict[Statement, int] = {}
+        self.weights: dict[Op, int] = {}
+        """How often each runs, roughly."""
+        self.users: defaultdict[Op, list[Statement]] = defaultdict(list)
+        self._runs: dict[Op, int] = {}
+        """The same number for operations with no other statement between them."""
+        self._bodies: dict[Op, int] = {}
+        self._of_variable: defaultdict[Var, list[Op]] = defaultdict(list)
+        self._survey(function.body, 1)
+        for op in self.weights:
+            if op.opcode is oc.STORE and is_packable(op, shapes):
+                values = op.args[2:]
+                starts = range(0, len(values), CHANNELS)
+                self.of_access[op] = [
+                    Quad(op, operands=[(values[at : at + CHANNELS], op)]) for at in starts
+                ]
+                self.quads += self.of_access[op]
+        for quad in self.quads:  # it grows
+            for four, _ in quad.operands:
+                self._claim(four)
+
+    def _survey(self, body: list[Statement], weight: int) -> None:
+        run = len(self.order)
+        for statement in body:
+            self.order[statement] = len(self.order)
+            if isinstance(statement, Op):
+                self.weights[statement], self._runs[statement] = weight, run
+                self._bodies[statement] = id(body)
+                for arg in statement.args:
+                    self.users[arg].append(statement)
+                if statement.opcode in (oc.GET, oc.SET):
+                    self._of_variable[statement.variable].append(statement)
+                continue
+            if isinstance(statement, If):
+                self.users[statement.condition].append(statement)
+            for inner in bodies(statement):
+                self._survey(inner, weight * (_LOOP_WEIGHT if isinstance(statement, Loop) else 1))
+            run = len(self.order)
+
+    def _add(self, quad: Quad) -> None:
+        self.quads.append(quad)
+        self.places.update((op, (quad, index)) for index, op in enumerate(quad.members) if op)
+
+    def _claim(self, four: Four) -> None:
+        """Makes a quad of those values if three or all of them are alike."""
+        free = [op for op in four if op and op not in self.places and self._varies(op)]
+        for op in free:
+            if op.opcode is oc.PART:
+                self._claim_load(op.args[0])
+        kinds = {op: self._kind(op) for op in free if op.opcode is not oc.PART}
+        for kind, count in Counter(kinds.values()).items():
+            if kind and count >= CHANNELS - 1:
+                members = tuple(
+                    op if op and kinds.get(op) == kind and op not in four[:index] else None
+                    for index, op in enumerate(four)
+                )
+                self._claim_alike(members)
+
+    def _varies(self, op: Op) -> bool:
+        return self.shapes[op].stride is None and _fills_lane(op)
+
+    def _kind(self, op: Op) -> tuple[object, ...] | None:
+        """The same for operations that one instruction can stand for."""
+        common = op.opcode, op.type, self._bodies.get(op), self.shapes[op].by_row
+        if op.opcode is oc.GET:
+            return None if op.variable in self._kept else (*common, op.variable.owner)
+        if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(_fills_lane, op.args)):
+            return *common, *(arg.type for arg in op.args)
+        return None
+
+    def _claim_load(self, load: Op) -> None:
+        if load in self.of_access or load.opcode is not oc.LOAD:
+            return
+        if is_packable(load, self.shapes):
+            quads = self.of_access[load] = [
+                Quad(load) for _ in range(load.access.width // CHANNELS)
+            ]
+            self.quads += quads
+            for part in self.users[load]:
+                assert isinstance(part, Op)
+                self.places[part] = quads[part.index // CHANNELS], part.index % CHANNELS
+
+    def _claim_alike(self, members: Four) -> None:
+        ops = sorted(filter(None, members), key=self.order.__getitem__)
+        if ops[0].opcode is not oc.GET:
+            operands = [
+                (tuple(op and op.args[index] for op in members), ops[-1])
+                for index in range(len(ops[0].args))
+            ]
+            self._add(Quad(ops[-1], members, operands))
+        elif len({self._runs[op] for op in ops}) == 1 and (sets := list(self._sets(members))):
+            self._add(Quad(ops[0], members, sets))
+
+    def _sets(self, reads: Four) -> Iterator[tuple[Four, Op]]:
+        """The values that those phis get, or none unless they always get them together."""
+        uses = [self._of_variable[read.variable] for read in reads if read]
+        runs = {tuple((op.opcode, self._runs[op]) for op in each) for each in uses}
+        if len(runs) > 1 or [opcode for opcode, _ in min(runs, key=len)].count(oc.GET) > 1:
+            return
+        for together in zip(*uses, strict=True):
+            if together[0].opcode is oc.SET:
+                values = {op.variable: op.args[0] for op in together}
+                four = tuple(read and values[read.variable] for read in reads)
+                yield four, max(together, key=self.order.__getitem__)
+
+
+def _fills_lane(op: Op) -> bool:
+    return op.type == I1 or BITS.get(op.type) == 32
