@@ -55,7 +55,8 @@ def _value(random, depth):
 
 
 def _write(random):
-    value, other = _value(random, random.randint(0, 2)), _value(random, 1)
+    # Which NaN an operation gives is not fixed, so none is stored.
+    value, other = (f"fmin({_value(random, random.randint(0, most))}, 1e30f)" for most in (2, 1))
     return random.choice(
         [
             *[f"vstore4({value}, own, float_out);"] * 4,
@@ -103,7 +104,7 @@ def make_body(random):
         float4 a = {_load(random)}, b = 1;
         {_statements(random, 2, random.randint(1, 3))}
         {through_tile if random.random() < 0.25 else ""}
-        vstore4(a + b, own, float_out);"""
+        vstore4(fmin(a + b, 1e30f), own, float_out);"""
 
 
 if __name__ == "__main__":
