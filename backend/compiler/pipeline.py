@@ -183,6 +183,7 @@ class _Forms:
             fallback,
             in_order=plan.in_order,
             looks_ahead=plan.looks_ahead,
+            looks_first=plan.looks_first,
             relies_on=frozenset(relies_on | stores_rely_on),
         )
 

@@ -49,6 +49,8 @@ class Version:
     """Whether LLVM must let the gang's parts take turns, operation by operation."""
     looks_ahead: bool = False
     """Whether a loop over a list of indices prefetches what they lead to. For scalar code."""
+    looks_first: bool = True
+    """Whether an atomic that may change nothing reads its target before it takes the lock."""
     relies_on: frozenset[Apart] = frozenset()
     """Where one does not hold, every gang is replayed."""
 

@@ -119,8 +119,8 @@ class Frame:
         """The scratch memory of the gang at hand."""
         self.edge_mask: list[str] | None = None
         """If the gang overhangs its group, the lanes that have an item at all."""
-        self.looks_ahead = False
-        """As `Version.looks_ahead`."""
+        self.looks_ahead, self.looks_first = False, True
+        """As in `Version`."""
         self.replay_label = ""
         self.replayed_items = ""
         """If not all need be: a cell with a bit for each item that is to be replayed."""

@@ -60,7 +60,7 @@ class _KernelFunction:
         interleaves = self.code.allows(Optimisation.INTERLEAVE) and not module.settings.sanitize
         layout = Layout(function, self.gang, split=self.split is not None, interleaves=interleaves)
         self.frame = Frame(self.code, unit, self.gang, layout)
-        self.frame.looks_ahead = version.looks_ahead
+        self.frame.looks_ahead, self.frame.looks_first = version.looks_ahead, version.looks_first
         kept = self.split.kept if self.split else ()
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
         forks &= not (unit.is_draft and self.split)

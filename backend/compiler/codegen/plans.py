@@ -63,6 +63,7 @@ _MOSTLY_WAITING = 0.75
 """Cycles of waiting for each operation, from which overlapping the parts is worth spilling."""
 _MOSTLY_PACKED = 0.25
 """The share of operations on packed quads from which few parts give enough to overlap."""
+_LAST_IN_RACE = 3
 _SCATTER_COST = 2
 """Operations for each lane of a gather or scatter."""
 _AXIS_MARGIN = 0.8
@@ -76,6 +77,7 @@ class Plan(NamedTuple):
     screens: bool = False
     """Whether it leaves its loops to scalar code, as `passes.screening` arranges."""
     looks_ahead: bool = False
+    looks_first: bool = True
 
 
 def _of_width(width: int, target: Target) -> Gang:
@@ -256,7 +258,10 @@ def tuned_gangs(
             )
             plans.insert(1, Plan(Gang(lanes, max(1, columns), 1, axes), True, screens=True))
     elif replays:
-        plans.insert(3, Plan(shaped(1), False))
+        plans.insert(_LAST_IN_RACE, Plan(shaped(1), False))
+    if found.scatters_extremes and allows(Optimisation.LOOK_FIRST) and not has_barriers(function):
+        # Where about half of them win, a lock costs less than a branch that nothing foresees.
+        plans.insert(_LAST_IN_RACE, Plan(scalar, replays, looks_first=False))
     yield from dict.fromkeys(plans)
 
 

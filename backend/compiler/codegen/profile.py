@@ -50,6 +50,8 @@ class Profile:
     """Cycles along chains of results that are too long for the processor to see past."""
     packed: float = 0
     """Operations on packed quads, each of which is several independent instructions."""
+    scatters_extremes: bool = False
+    """Whether it has an atomic minimum or maximum in a buffer, at each item's own address."""
     shuffles_tables: bool = False
     doubts: frozenset[Opcode] = frozenset()
     """The operations in indices whose steps rest on a number that only the launch knows."""
@@ -62,6 +64,10 @@ class Profile:
 def is_long_vector(op: Op) -> bool:
     """Whether it is an access that the source wrote for a type such as `float8`."""
     return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
+
+
+def _is_global_extreme(access: Op) -> bool:
+    return access.access.operation.endswith(("min", "max")) and access.access.space != "local"
 
 
 def _longest_chain(body: list[Statement], shapes: Shapes) -> int:
@@ -130,6 +136,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                         result.shuffles_tables = True
                     elif not uniform and (statement.opcode is oc.ATOMIC or not contiguous):
                         result.scattered += weight * (1 + cost // 4)
+                        result.scatters_extremes |= _is_global_extreme(statement)
                         result.notes[statement] = _SCATTERED[statement.opcode]
                     if statement.opcode is oc.LOAD and address.stride != 0 and not address.by_row:
                         result.shared_by_rows += weight * cost

@@ -149,7 +149,7 @@ class _Atomic(Strategy):
         is_claim = operation in _CLAIMS and is_watched and not is_retry
         may_lose = is_claim or operation[1:] in ("min", "max")
         # A read in place of a release could pass the writes that were to be published.
-        may_look = not self.frame.unit.inventory.publishes
+        may_look = self.frame.looks_first and not self.frame.unit.inventory.publishes
         may_look &= self.code.allows(Optimisation.LOOK_FIRST)
         return _Lock.IF_CHANGING if may_lose and may_look else _Lock.ALWAYS
 
