@@ -429,6 +429,38 @@ def cell_masses(rng: Generator) -> Case:
     return Case([launch], [Expect(totals, np.bincount(cells, masses))])
 
 
+def lens_warp(rng: Generator) -> Case:
+    width, height, k = 1280, 720, -3e-7
+    pixels, out = rng.random((height, width, 4), float32), output((height * width, 4))
+    rows, centre = sample(rng, height * width, 1000), np.array([width, height]) / 2
+    p = np.stack([rows % width, rows // width], 1) - centre
+    p = centre + p * (1 + k * (p * p).sum(1, keepdims=True))
+    cell, want = p.astype(int), np.zeros((len(rows), 4))
+    for corner in np.ndindex(2, 2):
+        x, y = (cell + corner).T
+        want += (1 - abs(p - cell - corner)).prod(1, keepdims=True) * pixels[y, x]
+    args = [Buffer(pixels), out, int32(width), int32(height), float32(k)]
+    launch = Launch("undistort", args, (width, height), (16, 16))
+    return Case([launch], [Expect(out, want, 8 * width * EPS, rows=rows)])
+
+
+def depthwise(rng: Generator) -> Case:
+    side, slices = 112, 32
+    image = rng.random((side + 2, side + 2, slices, 4), float32)
+    weights, out = rng.random((3, 3, slices, 4), float32), output((side, side, slices, 4))
+    want = np.einsum("yxscji,jisc->yxsc", sliding_window_view(image, (3, 3), (0, 1)), weights)
+    args = [Buffer(image), Buffer(weights), out, int32(side), int32(slices)]
+    launch = Launch("convolve", args, (slices, side, side), (slices, 4, 1))
+    return Case([launch], [Expect(out, want.clip(0, 6), 64 * EPS)])
+
+
+def matmul_float4(rng: Generator) -> Case:
+    n = 480
+    (a, b), c = rng.random((2, n, n), float32), output((n, n))
+    launch = Launch("multiply", [Buffer(a), Buffer(b), c, int32(n)], (n // 4, n // 4), (8, 8))
+    return Case([launch], [Expect(c, a.astype(float) @ b, n * n * EPS / 4)])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -467,4 +499,7 @@ WORKLOADS = [
     colour_histogram,
     density,
     cell_masses,
+    lens_warp,
+    depthwise,
+    matmul_float4,
 ]
