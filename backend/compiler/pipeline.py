@@ -350,10 +350,11 @@ def quick_module(
     settings: Settings,
     target: Target,
     launch: Specialisation | None = None,
+    is_draft: bool = False,
 ) -> tuple[Module, dict[str, KernelCode]]:
     module, codes = Module(target, settings), {}
     for index, kernel in enumerate(kernels):
-        job = Job(kernel, settings, launch)
+        job = Job(kernel, settings, launch, is_draft=is_draft)
         version = split(job, quick_version(job, target))
         codes[kernel.signature.name] = job.define(module, version, f"kernel{index}")
     return module, codes
@@ -367,7 +368,7 @@ def generate(
     effort: Effort = Effort.QUICK,
 ) -> MachineCode:
     """Quickly made code. It suits any launch, or any with the constants and local size given."""
-    module, codes = quick_module(kernels, settings, target, launch)
+    module, codes = quick_module(kernels, settings, target, launch, effort is Effort.MINIMAL)
     *helpers, entries = compile_functions(module, partial(_effort, settings, effort))
     return MachineCode(entries, codes, tuple(helpers))
 

@@ -1,4 +1,4 @@
-"""Seeded kernels that compute in `float4` and `int4`, which tuned code often keeps packed.
+"""Seeded kernels that compute in `float4` and `int4`, which the compiler often keeps packed.
 
 They take the arguments of those in `addresses`, and have the same reference.
 

@@ -13,4 +13,4 @@ def test_wide_gangs_agree_with_one_lane(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_packed_quads_agree_with_one_lane(seed, monkeypatch):
-    assert failing_ways(seed, monkeypatch.setenv, ("now:0",), make_body=quads.make_body) == []
+    assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0"), make_body=quads.make_body) == []

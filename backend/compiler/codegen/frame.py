@@ -44,7 +44,7 @@ class Unit:
     checked: bool
     tuned: bool
     is_draft: bool
-    """Of tuned code, and so it leaves out what makes it much longer for a little more speed."""
+    """It will soon be replaced, so it leaves out what takes long to compile."""
     local_bytes: dict[int, int]
     """By parameter, the sizes of `local` arguments that are taken for granted."""
 

@@ -65,7 +65,9 @@ class _KernelFunction:
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
         forks &= not (unit.is_draft and self.split)
         writer = FullGangBody if forks and not module.target.has_mask_registers else Body
-        packing = choose_packing(function, self.shapes, module, kept) if unit.tuned else None
+        # Without LLVM's optimiser, a packed vector only takes longer to compile.
+        may_pack = unit.tuned or not unit.is_draft
+        packing = choose_packing(function, self.shapes, module, kept) if may_pack else None
         self.body = writer(function, self.shapes, self.frame, Callees(version, Body), kept, packing)
         self.body.for_each_gang = self._stretch
         self.starts: Sequence[str] = ["0"] * 3

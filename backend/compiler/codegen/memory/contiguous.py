@@ -50,8 +50,9 @@ class Contiguous(Strategy):
         is_costly = abs(window.step) >= _CALLED_STEP and not isinstance(window, SpacedWindow)
         self._window = window
         if self.quads:
-            self._window = packed_window(window)
-        elif is_costly and not frame.unit.tuned:
+            self._window = window = packed_window(window)
+            is_costly = self.writes and not isinstance(window, SpacedWindow)
+        if is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)
         self._may_overhang = may_overhang(values, frame, op)
         self._often_fails = False

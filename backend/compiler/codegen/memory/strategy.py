@@ -19,7 +19,7 @@ from ..faults import fault_facts
 from ..frame import TABLE_FIELDS, Bounds, Frame
 from ..operands import literal, series, vector_type
 from ..quads.finding import CHANNELS
-from ..quads.layouts import pack
+from ..quads.layouts import pack_by_call, unpack_by_call
 from ..values import Values
 from .careful import Offsets, careful_transfer
 from .lanewise import transfer
@@ -176,11 +176,11 @@ class Strategy(ABC):
         return self.stored(part)
 
     def as_moved(self, channels: list[str]) -> list[str]:
-        """A part's loaded vectors, packed if the access is."""
+        """A part's vectors from the rare path, packed if the access is."""
         if not self.quads:
             return channels
         fours = (channels[at : at + CHANNELS] for at in range(0, len(channels), CHANNELS))
-        return [pack(self.code, self.access.type, self.lanes, four) for four in fours]
+        return [pack_by_call(self.code, self.access.type, self.lanes, four) for four in fours]
 
     def users(self, row: int) -> range:
         """The rows that a row's access serves."""
@@ -225,7 +225,10 @@ class Strategy(ABC):
 
     def careful(self, bounds: Bounds, part: int) -> list[str]:
         offsets, mask = self._offsets(part), self.values.part_mask(part)
-        code, lanes, stored = self.code, self.lanes, self.stored(part)
+        code, lanes, stored = self.code, self.lanes, self.stored_as_moved(part)
+        if stored and self.quads:
+            unpack = partial(unpack_by_call, code, self.access.type, lanes)
+            stored = [channel for packed in stored for channel in unpack(packed)]
         move = partial(careful_transfer, code, lanes, bounds, mask, self.frame.unit.tuned)
         if stored is None:
             return move(self.access, offsets, self.facts(part, self.access), None)

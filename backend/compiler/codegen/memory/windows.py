@@ -307,7 +307,8 @@ class CalledWindow(Window):
         mask: str | None,
         owned: bool,
     ) -> None:
-        vector = vector_type(self.access.type, self.lanes)
+        is_packed = isinstance(self.moves, _PackedRun)
+        vector = vector_type(self.access.type, self._length if is_packed else self.lanes)
 
         def signature(first: str, bits: str, values: Sequence[str]) -> str:
             return ", ".join([f"ptr {first}, i64 {bits}", *(f"{vector} {each}" for each in values)])
@@ -321,7 +322,9 @@ class CalledWindow(Window):
                 f"internal fastcc void {name}({signature('%first', '%lanes', given)}) noinline"
             )
 
-        name = code.module.once(self._key("write", column, mask is None, owned), "write", define)
+        name = code.module.once(
+            self._key("write", vector, column, mask is None, owned), "write", define
+        )
         bits = code.masks.bits(mask, self.lanes)
         code.do(f"call fastcc void {name}({signature(first, bits, values)})")
 

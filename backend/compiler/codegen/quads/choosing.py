@@ -37,9 +37,10 @@ class Packing:
 def choose_packing(
     function: Function, shapes: Shapes, module: Module, kept: Collection[Var] = ()
 ) -> Packing:
-    stores = (op for op in operations(function.body) if op.opcode is oc.STORE)
+    accesses = (op for op in operations(function.body) if op.opcode.accesses)
     is_allowed = module.settings.allows(Optimisation.QUADS) and shapes.gang.lanes >= CHANNELS
-    if not (is_allowed and any(is_packable(store, shapes) for store in stores)):
+    kinds = {op.opcode for op in accesses if is_packable(op, shapes)}
+    if not (is_allowed and kinds >= {oc.LOAD, oc.STORE}):
         return Packing()
     found = Finder(function, shapes, kept)
     registers = CHANNELS * shapes.gang.lanes / module.target.lanes

@@ -30,6 +30,36 @@ def unpack(code: Code, type: str, lanes: int, packed: str) -> list[str]:
     return transpose(code, type, lanes, [code.opaque(row, lanes, type) for row in rows])
 
 
+def pack_by_call(code: Code, type: str, lanes: int, channels: Sequence[str]) -> str:
+    """LLVM takes a millisecond over these shuffles, and a function is compiled only once."""
+    vector, wide = vector_type(type, lanes), vector_type(type, CHANNELS * lanes)
+
+    def listed(operands: Sequence[str]) -> str:
+        return ", ".join(f"{vector} {each}" for each in operands)
+
+    def define(name: str) -> str:
+        inner, given = Code(code.module), [f"%channel{n}" for n in range(CHANNELS)]
+        inner.do(f"ret {wide} {pack(inner, type, lanes, given)}")
+        return inner.finish(f"internal fastcc {wide} {name}({listed(given)}) noinline")
+
+    name = code.module.once(("pack", type, lanes), "pack", define)
+    return code.value(f"call fastcc {wide} {name}({listed(channels)})")
+
+
+def unpack_by_call(code: Code, type: str, lanes: int, packed: str) -> list[str]:
+    vector, wide = vector_type(type, lanes), vector_type(type, CHANNELS * lanes)
+    result = f"[{CHANNELS} x {vector}]"
+
+    def define(name: str) -> str:
+        inner = Code(code.module)
+        inner.leave_with(vector, unpack(inner, type, lanes, "%packed"))
+        return inner.finish(f"internal fastcc {result} {name}({wide} %packed) noinline")
+
+    name = code.module.once(("unpack", type, lanes), "unpack", define)
+    channels = code.value(f"call fastcc {result} {name}({wide} {packed})")
+    return [code.value(f"extractvalue {result} {channels}, {n}") for n in range(CHANNELS)]
+
+
 def load_packed(code: Code, type: str, width: int, pointers: Sequence[str]) -> list[str]:
     """A packed vector for every four scalars at those addresses."""
     load = f"load {vector_type(type, CHANNELS)}, ptr"
