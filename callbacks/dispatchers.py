@@ -262,7 +262,8 @@ class QtDispatcher(_LoopDispatcher):
         TypeError: `owner` is not a QObject, or neither binding has been imported.
 
     Threads:
-        Any thread may submit jobs. They run in order on Qt's GUI thread.
+        Any thread may submit jobs. They run in order on Qt's GUI thread. Before the `QApplication`
+        exists, only the thread that will create it may create a dispatcher.
     """
 
     def __init__(self, owner: object = None) -> None:

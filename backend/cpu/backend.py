@@ -102,8 +102,11 @@ class CpuBackend(interface.Backend):
         return (CpuPlatform(),)
 
     def anticipate_context(self) -> None:
+        from .process import can_start
+
         with contextlib.suppress(CLException):  # making the context will report a bad setting
-            _start_compilers_if_cache_is_empty(is_certain=False)
+            if can_start():  # a mere guess must not load LLVM into the application
+                _start_compilers_if_cache_is_empty(is_certain=False)
 
 
 def _start_compilers_if_cache_is_empty(*, is_certain: bool) -> None:

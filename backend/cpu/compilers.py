@@ -251,6 +251,12 @@ class _Dispatcher:
         if self._has_processes and len(self.compilers) < min(self._most, _KEPT_PROCESSES):
             self._hire().warm_up()
 
+    @property
+    def _kept(self) -> int:
+        """How many processes stay when there is nothing to do."""
+        is_sure_of_builds = self._has_processes and self._expects_builds_until == math.inf
+        return _KEPT_PROCESSES if is_sure_of_builds else 0
+
     def _serve(self) -> None:
         while not self.is_closed:
             timeout = None
@@ -258,7 +264,7 @@ class _Dispatcher:
             is_settled &= not self._unrehearsed()
             if any(self._waiting.values()) or self._delayed or not is_settled:
                 timeout = _TICK_SECONDS
-            elif len(self.compilers) > _KEPT_PROCESSES * (self._expects_builds_until == math.inf):
+            elif len(self.compilers) > self._kept and self._has_processes:
                 timeout = _SURPLUS_SECONDS
             try:
                 with contextlib.suppress(queue.Empty):
@@ -353,7 +359,7 @@ class _Dispatcher:
             if unserved or not self._inbox.empty():
                 break
         # A build uses the other cores itself, so a second process warms up after it.
-        is_spare_due = time.monotonic() > self._spare_due and self._is_lull()
+        is_spare_due = bool(self._kept) and time.monotonic() > self._spare_due and self._is_lull()
         if self._waiting[Rank.SPARE_TIME]:
             is_spare_due |= any(each.is_awaited for each in self.compilers)
         for compiler in self.compilers:
@@ -367,7 +373,7 @@ class _Dispatcher:
                 compiler.rehearse()
 
     def _unrehearsed(self) -> list[_Compiler]:
-        kept = self.compilers[:_KEPT_PROCESSES] if self._has_processes else []
+        kept = self.compilers[: self._kept]
         return [each for each in kept if each.is_warm and each.next_rehearsal is not None]
 
     def _is_lull(self) -> bool:

@@ -289,3 +289,21 @@ def test_an_application_that_uses_only_a_gpu_keeps_no_compiler_process(folder):
         print(bool(compiler_processes()))
     """)
     assert output == "[] ['compile_library']\nTrue\n"
+
+
+def test_compilers_start_when_the_device_is_named_and_end_if_no_context_follows(folder):
+    output = run_script("""
+        from jocl.backend.cpu import compilers
+        compilers._SURPLUS_SECONDS = 0.2
+
+        def becomes(condition):
+            deadline = time.monotonic() + 60
+            while not condition() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return bool(condition())
+
+        jocl.CLPlatform.list_platforms(backend="llvmlite")
+        print(becomes(compiler_processes), becomes(lambda: not compiler_processes()))
+        print(Device().build(ENDLESS).is_executable)
+    """)
+    assert output == "True True\nTrue\n"

@@ -331,10 +331,11 @@ class Queue(interface.Queue):
         if not isinstance(work, Launch):
             return
         if command.error == records.OUT_OF_SCRATCH:
+            copies = ", besides a copy of the buffers that it counts in" * bool(command.tally_count)
             command.exception = CLOutOfResourcesException(
                 f"kernel '{work.kernel.signature.name}' needs {command.scratch_size:,} bytes on "
-                "each thread for its private and local memory, and the system has no room; "
-                "try a smaller work-group"
+                f"each thread for its private and local memory{copies}, and the system has no "
+                "room; try a smaller work-group"
             )
             self._fail(command.exception)
         for report in faults.describe(
