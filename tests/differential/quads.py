@@ -8,6 +8,10 @@ They take the arguments of those in `addresses`, and have the same reference.
 from .addresses import main, random_condition, random_index
 
 _SWIZZLES = ("wzyx", "yzxw", "xxxx", "zzww", "xyzx")
+_ENDINGS = (
+    *["vstore4(fmin(a + b, 1e30f), own, float_out);"] * 3,
+    "float_out[4 * own] = fmin(a.x - a.y + a.z * a.w + b.x + b.w, 1e30f);",
+)
 
 
 def _place(random):
@@ -104,7 +108,7 @@ def make_body(random):
         float4 a = {_load(random)}, b = 1;
         {_statements(random, 2, random.randint(1, 3))}
         {through_tile if random.random() < 0.25 else ""}
-        vstore4(fmin(a + b, 1e30f), own, float_out);"""
+        {random.choice(_ENDINGS)}"""
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from ....optimisations import Optimisation
 from ....quick_dataclasses import dataclass, field
 from ...analysis.shapes import Shapes
-from ...ir import Function, Op, Statement, Var, operations
+from ...ir import Function, Loop, Op, Statement, Var, constructs, operations
 from ...ir import opcodes as oc
 from ..text import Module
 from .finding import CHANNELS, QUAD_BYTES, Finder, Four, Quad, is_packable
@@ -40,7 +40,8 @@ def choose_packing(
     accesses = (op for op in operations(function.body) if op.opcode.accesses)
     is_allowed = module.settings.allows(Optimisation.QUADS) and shapes.gang.lanes >= CHANNELS
     kinds = {op.opcode for op in accesses if is_packable(op, shapes)}
-    if not (is_allowed and kinds >= {oc.LOAD, oc.STORE}):
+    has_loop = any(isinstance(each, Loop) for each in constructs(function.body))
+    if not (is_allowed and oc.LOAD in kinds and (has_loop or oc.STORE in kinds)):
         return Packing()
     found = Finder(function, shapes, kept)
     registers = CHANNELS * shapes.gang.lanes / module.target.lanes

@@ -1,16 +1,17 @@
-"""Collects quads, from each store of four channels back to the loads that it comes from."""
+"""Collects quads, from stores of four channels and from loops' sums back to the loads."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from ....quick_dataclasses import dataclass, field
 from ...analysis.addresses import is_private
 from ...analysis.gang import DIVERGENT
 from ...analysis.shapes import Shapes
-from ...ir import BITS, I1, Function, If, Loop, Op, Statement, Var, bodies
+from ...ir import BITS, F32, I1, Function, If, Loop, Op, Statement, Var, bodies, constructs
 from ...ir import opcodes as oc
 
 CHANNELS = 4
@@ -71,9 +72,25 @@ class Finder:
                     Quad(op, operands=[(values[at : at + CHANNELS], op)]) for at in starts
                 ]
                 self.quads += self.of_access[op]
-        for quad in self.quads:  # it grows
+        self._claim_operands(0)
+        for loop in constructs(function.body):
+            if isinstance(loop, Loop):
+                self._claim_sums(loop)
+
+    def _claim_operands(self, first: int) -> None:
+        for quad in islice(self.quads, first, None):  # the list grows
             for four, _ in quad.operands:
                 self._claim(four)
+
+    def _claim_sums(self, loop: Loop) -> None:
+        """A `float4` that a loop adds up is worth packing even if it is never stored whole."""
+        reads = [op for op in loop.body if isinstance(op, Op) and op.opcode is oc.GET]
+        sums = [op for op in reads if op.type == F32 and op not in self.places and self._varies(op)]
+        if len(sums) % CHANNELS == 0:
+            known = len(self.quads)
+            for start in range(0, len(sums), CHANNELS):
+                self._claim(tuple(sums[start : start + CHANNELS]))
+            self._claim_operands(known)
 
     def _survey(self, body: list[Statement], weight: int) -> None:
         run = len(self.order)
