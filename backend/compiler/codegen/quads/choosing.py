@@ -126,24 +126,27 @@ class _Chooser:
         packing = sum(
             self._cost_of(four) * max(weights.get(op, 1) for op in four if op) for four in fours
         )
+        unpacking = sum(map(self._cost_of_unpacking, group))
         own = sum(self._own_gain(quad) * weights[quad.leader] for quad in group)
-        return own - packing * self._registers
+        return own - (packing + unpacking) * self._registers
 
     def _own_gain(self, quad: Quad) -> float:
         leader, members = quad.leader, self._members[quad]
-        apart = {self._places[op][1] for op in members if self._is_used_apart(op)}
-        gain = -min(_TRANSPOSE, len(apart)) * self._registers
         if leader.opcode.accesses:
             is_run = self._shapes[leader.args[1]].stride == QUAD_BYTES
             channels = len(members) if leader.opcode is oc.LOAD else CHANNELS
-            return gain + min(_TRANSPOSE if is_run else _GATHERED_TRANSPOSE, channels) * CHANNELS
-        return gain if leader.opcode is oc.GET else gain + len(members) - self._registers
+            return min(_TRANSPOSE if is_run else _GATHERED_TRANSPOSE, channels) * CHANNELS
+        return 0 if leader.opcode is oc.GET else len(members) - self._registers
 
-    def _is_used_apart(self, op: Op) -> bool:
-        return any(
-            user not in self._needed_at or (isinstance(user, Op) and _is_address(op, user))
-            for user in self._found.users[op]
-        )
+    def _cost_of_unpacking(self, quad: Quad) -> float:
+        """For the users of single channels."""
+        weights, channels, weight = self._found.weights, set(), 0
+        for op in self._members[quad]:
+            for user in self._found.users[op]:
+                if user not in self._needed_at or (isinstance(user, Op) and _is_address(op, user)):
+                    channels.add(self._places[op][1])
+                    weight = max(weight, weights[user])
+        return min(_TRANSPOSE, len(channels)) * min(weight, weights[quad.leader])
 
     def _cost_of(self, four: Four) -> float:
         """Of making a packed vector of those values."""

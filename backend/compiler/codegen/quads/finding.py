@@ -11,7 +11,7 @@ from ....quick_dataclasses import dataclass, field
 from ...analysis.addresses import is_private
 from ...analysis.gang import DIVERGENT
 from ...analysis.shapes import Shapes
-from ...ir import BITS, F32, I1, Function, If, Loop, Op, Statement, Var, bodies, constructs
+from ...ir import BITS, F32, I1, Function, If, Jump, Loop, Op, Statement, Var, bodies, constructs
 from ...ir import opcodes as oc
 
 CHANNELS = 4
@@ -56,7 +56,7 @@ class Finder:
         """The quad and the channel of each member."""
         self.of_access: dict[Op, list[Quad]] = {}
         self.order: dict[Statement, int] = {}
-        self.weights: dict[Op, int] = {}
+        self.weights: dict[Statement, int] = {}
         """How often each runs, roughly."""
         self.users: defaultdict[Op, list[Statement]] = defaultdict(list)
         self._runs: dict[Op, int] = {}
@@ -64,7 +64,7 @@ class Finder:
         self._bodies: dict[Op, int] = {}
         self._of_variable: defaultdict[Var, list[Op]] = defaultdict(list)
         self._survey(function.body, 1)
-        for op in self.weights:
+        for op in self._runs:
             if op.opcode is oc.STORE and is_packable(op, shapes):
                 values = op.args[2:]
                 starts = range(0, len(values), CHANNELS)
@@ -95,10 +95,9 @@ class Finder:
     def _survey(self, body: list[Statement], weight: int) -> None:
         run = len(self.order)
         for statement in body:
-            self.order[statement] = len(self.order)
+            self.order[statement], self.weights[statement] = len(self.order), weight
             if isinstance(statement, Op):
-                self.weights[statement], self._runs[statement] = weight, run
-                self._bodies[statement] = id(body)
+                self._runs[statement], self._bodies[statement] = run, id(body)
                 for arg in statement.args:
                     self.users[arg].append(statement)
                 if statement.opcode in (oc.GET, oc.SET):
@@ -107,8 +106,15 @@ class Finder:
             if isinstance(statement, If):
                 self.users[statement.condition].append(statement)
             for inner in bodies(statement):
-                self._survey(inner, weight * (_LOOP_WEIGHT if isinstance(statement, Loop) else 1))
+                self._survey(inner, self._weight_within(statement, inner, weight))
             run = len(self.order)
+
+    def _weight_within(self, construct: Statement, body: list[Statement], weight: int) -> int:
+        if isinstance(construct, Loop):
+            return weight * _LOOP_WEIGHT
+        is_exit = isinstance(construct, If) and bool(body) and isinstance(body[-1], Jump)
+        is_taken_once = is_exit and self.shapes.levels[construct] != DIVERGENT
+        return max(1, weight // _LOOP_WEIGHT) if is_taken_once else weight
 
     def _add(self, quad: Quad) -> None:
         self.quads.append(quad)
