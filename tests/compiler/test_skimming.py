@@ -66,6 +66,7 @@ MISTAKES = [
     "i = 2.0f; i = 2.5f;",
     "char c = 3; c = 300;",
     "int a[2]; a[1] = a[zero + 2];",
+    "int a[2]; i = 2[a];",
     "int a[2] = i;",
     "v.xy = 1; v.xx = 1;",
     "v *= 0.5; v *= (double)i;",

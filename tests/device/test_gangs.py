@@ -105,3 +105,21 @@ def test_of_neighbouring_stores_only_the_one_out_of_bounds_is_blamed(device, tun
         device.run(device.build(source), "pairs", 256, device.ints(256), values)
     assert caught.value.line == 5
     assert device.read(values).tolist() == [1, 2] * 255 + [1]
+
+
+@pytest.mark.parametrize("version", range(4))
+def test_the_rows_of_a_gang_may_read_different_buffers(version, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", f"now:{version}")
+    device, width, height = Device(), 150, 13
+    program = device.build("""
+    kernel void k(global const int *odd, global const int *even, global int *out, int height) {
+        int x = get_global_id(0), y = get_global_id(1), sum = (x & 1 ? odd : even)[x];
+        for (int j = 0; j < x % 4; j++) sum += odd[x * height + y];
+        out[x * height + y] = sum;
+    }""")
+    odd = np.arange(width * height, dtype=np.int32)
+    with device.context as context:
+        buffers = [context.create_buffer(each) for each in (odd, -odd, 0 * odd)]
+        device.run(program, "k", (width, height), *buffers, height)
+        x = odd // height
+        assert np.array_equal(device.read(buffers[2]), np.where(x & 1, x, -x) + x % 4 * odd)

@@ -8,6 +8,7 @@ They take the arguments of those in `addresses`, and have the same reference.
 from .addresses import main, random_condition, random_index
 
 _SWIZZLES = ("wzyx", "yzxw", "xxxx", "zzww", "xyzx")
+_REDUCTIONS = ("/ (int4)(3, m, 7, 35)", "% (int4)(3, 3, 3, n)", ">> (int4)(n, n, 33 + m, 2)")
 _ENDINGS = (
     *["vstore4(fmin(a + b, 1e30f), own, float_out);"] * 3,
     "float_out[4 * own] = fmin(a.x - a.y + a.z * a.w + b.x + b.w, 1e30f);",
@@ -51,6 +52,7 @@ def _value(random, depth):
             f"({random_condition(random)} ? {left} : {right})",
             f"sqrt(fabs({left}))",
             f"convert_float4(convert_int4_sat({left}) / (m + 1) >> 1)",
+            f"convert_float4(convert_int4_sat({left}) {random.choice(_REDUCTIONS)})",
             f"({left}).{random.choice(_SWIZZLES)}",
             f"(float4)(({left}).xyz, {_scalar(random)})",
             f"(float4)(({left}).xy, ({right}).zw)",

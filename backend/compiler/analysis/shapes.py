@@ -186,8 +186,8 @@ class Shapes:
         by_item |= name is oc.LOAD and op.access.volatile
         if not by_item:
             return UNIFORM
-        if name is oc.LOAD and self._is_private(op.args[0]):
-            return self._varying
+        if name is oc.LOAD and (self._is_private(op.args[0]) or shapes[0].level == DIVERGENT):
+            return self._varying  # each item has an object of its own, or each row has
         if name.compares and op in self.replayable and self._guess_agreement(op, shapes):
             return Shape(0, False, True)
         if still:

@@ -144,7 +144,7 @@ class Finder:
         if op.opcode is oc.GET:
             return None if op.variable in self._kept else (*common, op.variable.owner)
         if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(_fills_lane, op.args)):
-            return *common, *(arg.type for arg in op.args)
+            return *common, *(arg.type for arg in op.args), _shortcut_of(op)
         return None
 
     def _claim_load(self, load: Op) -> None:
@@ -181,6 +181,14 @@ class Finder:
                 values = {op.variable: op.args[0] for op in together}
                 four = tuple(read and values[read.variable] for read in reads)
                 yield four, max(together, key=self.order.__getitem__)
+
+
+def _shortcut_of(op: Op) -> object:
+    """A constant divisor or count gets no guard, and one operation decides that for its quad."""
+    is_guarded = op.opcode.divides or op.opcode in (oc.SHL, oc.LSHR, oc.ASHR)
+    if not is_guarded or op.args[1].opcode is not oc.CONST:
+        return None
+    return op.args[1].number if op.opcode.divides else oc.CONST
 
 
 def _fills_lane(op: Op) -> bool:

@@ -133,7 +133,7 @@ class Packed:
             if type == I1:
                 scalar = code.value(f"sext i1 {scalar} to i32")
             scalars.append(scalar)
-        if len(set(ops)) == 1:
+        if len(set(scalars)) == 1:  # also in an unused channel, where a divisor must not be zero
             return code.splat(shuffled, scalars[0], self.lanes)
         quad, vector = literal(shuffled, 0, CHANNELS), vector_type(shuffled, CHANNELS)
         for channel, scalar in zip(channels, scalars, strict=True):

@@ -18,6 +18,8 @@ from .expressions import truth_of
 from .initializers import InitializerParser
 
 ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
+_OPERANDS = ("sizeof", "true", "false")
+"""They begin an expression, though no scope holds them."""
 WITHOUT_EFFECT = (tree.Variable, tree.Binary, tree.MultiplyAdd, tree.Comparison, tree.Negate)
 
 
@@ -193,7 +195,7 @@ class StatementParser(InitializerParser):
         token = self.token
         if self.starts_type(token) or token.text == "_Static_assert":
             return True
-        if token.kind != "name" or token.text in self.context.names or token.text == "sizeof":
+        if token.kind != "name" or token.text in self.context.names or token.text in _OPERANDS:
             return False
         # An unknown name before another, or before `*name =`, is meant as a type.
         second, third = self.peek(), self.tokens[self.index + 2]

@@ -263,6 +263,8 @@ class ExpressionSkimmer:
         return self.operands.result(partial(access.member, operator, base.node, member), base)
 
     def _new_element(self, base: Operand, index: Operand) -> Operand:
+        if base.node.type.is_integer:  # in `2[array]`, the array has become a pointer by now
+            raise Doubt
         element = self._ask(access.subscript, (self.scope.stand_in("["),), base, index)
         self.scope.quietly(partial(access.warn_if_outside, self.context, element.node))
         return element
