@@ -67,3 +67,19 @@ def test_resampling_reads_the_right_elements_at_any_rate(device, type, dtype):
         data, out = map(device.context.create_buffer, (values, np.zeros(ITEMS, dtype)))
         device.run(program, "resample", ITEMS, data, out, rate, start)
         assert np.array_equal(device.read(out), values[sources]), rate
+
+
+def test_an_index_from_a_moved_pointer_is_not_added_as_an_int(device):
+    program = device.build("""
+    kernel void k(global const int *table, global const int2 *places, global int *out) {
+        int2 place = places[get_global_id(0)];
+        out[get_global_id(0)] = (table + place.x)[place.y];
+    }""")
+    table, out = device.context.create_buffer(np.arange(ITEMS, dtype="i4")), device.ints(ITEMS)
+    starts = np.random.default_rng(0).integers(-(2**30), 2**30, ITEMS)
+    places = np.stack([starts, np.arange(ITEMS) - starts], 1).astype("i4")
+    device.run(program, "k", ITEMS, table, device.context.create_buffer(places), out)
+    assert np.array_equal(device.read(out), np.arange(ITEMS))
+    places[40] = -(2**31), 5 - 2**31
+    with pytest.raises(jocl.CLKernelFault, match="'table'"):
+        device.run(program, "k", ITEMS, table, device.context.create_buffer(places), out)

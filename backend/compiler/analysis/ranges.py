@@ -22,6 +22,7 @@ class Ranges:
         loops: Mapping[Loop, Counted],
         queries: Mapping[tuple[str, int], Range],
     ) -> None:
+        self.loops = loops
         self._found: dict[Op, Range] = {}
         variables: dict[Var, Range] = {}
         for counted in loops.values():

@@ -14,7 +14,6 @@ from ...optimisations import Optimisation
 from ...quick_dataclasses import dataclass
 from .. import abi
 from ..analysis.gang import DIVERGENT
-from ..analysis.loops import counted_loops
 from ..analysis.shapes import Shapes
 from ..analysis.versions import Apart
 from ..ir import Block, Function, Gangs, If, Jump, Loop, Op, Statement, Var, leaves, operations
@@ -56,7 +55,7 @@ class Body:
         packing: Packing | None = None,
     ) -> None:
         self.shapes, self.frame, self.code, self._callees = shapes, frame, frame.code, callees
-        self.counted = counted_loops(function)
+        self.counted = shapes.ranges.loops
         self.values = Values(frame.code, shapes, packing)
         self.variables = Variables(self.values, frame, kept)
         self.for_each_gang: Callable[[Gangs], None] | None = None

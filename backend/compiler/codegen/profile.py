@@ -8,7 +8,6 @@ from ...quick_dataclasses import dataclass, field
 from ..analysis.addresses import is_private
 from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT
-from ..analysis.loops import counted_loops
 from ..analysis.shapes import Shapes
 from ..analysis.versions import Version
 from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, operations
@@ -84,7 +83,8 @@ def _longest_chain(body: list[Statement], shapes: Shapes) -> int:
 
 
 def profile(version: Version, module: Module, tuned: bool) -> Profile:
-    shapes, counted = version.shapes(module.settings, tuned), counted_loops(version.function)
+    shapes = version.shapes(module.settings, tuned)
+    counted = shapes.ranges.loops
     result = Profile(size=sum(map(len, list(reachable(version.function).values())[:-1])))
     result.doubts = frozenset(op.opcode for op in shapes.doubtful)
     packed = choose_packing(version.function, shapes, module).places if tuned else {}

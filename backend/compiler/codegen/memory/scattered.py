@@ -5,15 +5,28 @@ from __future__ import annotations
 from functools import partial
 
 from ....optimisations import Optimisation
-from ...ir import I32, I64
+from ...ir import I32, I64, Op
 from ...ir import opcodes as oc
 from ..frame import Bounds
-from ..operands import vector_type
+from ..operands import literal, vector_type
 from ..quads.layouts import load_packed, store_packed
 from ..text import Indexed
 from .lanewise import lane_pointers, transfer, transfer_indexed
 from .nearby import suits_rising, try_rising
-from .strategy import Attempt, Strategy
+from .strategy import Attempt, Strategy, scaled_index
+
+
+def _sum_of_ints(offset: Op) -> tuple[list[Op], int] | None:
+    """Two ints and an element's size, if that is all there is to it, as in `(base + a)[b]`."""
+    if offset.opcode is not oc.ADD:
+        return None
+    indices, scales = zip(*map(scaled_index, offset.args), strict=True)
+    are_ints = all(each.opcode is oc.SEXT and each.args[0].type == I32 for each in indices)
+    return (
+        ([each.args[0] for each in indices], scales[0])
+        if are_ints and scales[0] == scales[1]
+        else None
+    )
 
 
 class Scattered(Strategy):
@@ -48,14 +61,18 @@ class Scattered(Strategy):
         """
         code, values, lanes = self.code, self.values, self.lanes
         start, index, scale = self.split_offset(part // self.gang.columns)
+        checks = self.checked and not self.is_proved()
         ints = self.as_ints(index, part)
+        if checks and self.frame.unit.tuned and scale == 1 and (found := _sum_of_ints(index)):
+            (first, second), scale = found
+            ints = self._added(first, second, part)
         type, indices = (I32, ints) if ints else (I64, values.vector(index, part))
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
         may_pass_int = (
             type == I32 and index.opcode is oc.ZEXT and self.shapes.ranges[index][1] >> 31
         )
-        if not self.is_proved() and self.checked:
+        if checks:
             count = self._index_count(bounds, start, scale, type)
             beyond = code.value(f"icmp uge {vector} {indices}, {code.splat(type, count, lanes)}")
             test = code.masks.compare("eq", code.masks.within(mask, beyond, lanes), lanes, 0)
@@ -66,6 +83,14 @@ class Scattered(Strategy):
             type, indices = I64, values.vector(index, part)
         is_in_range = test is not None and type == I32 and self.frame.unit.tuned
         return test, Indexed(code.at(bounds.base, start), scale, type, indices, is_in_range)
+
+    def _added(self, first: Op, second: Op, part: int) -> str:
+        """Their sum, which is made negative where two negative ints would wrap into range."""
+        code, vector = self.code, vector_type(I32, self.lanes)
+        a, b = self.values.vector(first, part), self.values.vector(second, part)
+        both = code.value(f"and {vector} {a}, {b}")
+        sign = code.value(f"and {vector} {both}, {literal(I32, 1 << 31, self.lanes)}")
+        return code.value(f"or {vector} {code.value(f'add {vector} {a}, {b}')}, {sign}")
 
     def _index_count(self, bounds: Bounds, start: str, scale: int, type: str) -> str:
         """How many indices from 0 up are in bounds."""

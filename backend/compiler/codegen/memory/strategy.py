@@ -38,6 +38,13 @@ class Attempt(NamedTuple):
     is_likely: bool = True
 
 
+def scaled_index(offset: Op) -> tuple[Op, int]:
+    is_scaled = offset.opcode is oc.MUL and offset.args[1].opcode is oc.CONST
+    if is_scaled and offset.args[1].number < _MAX_SCALE:
+        return offset.args[0], offset.args[1].number
+    return offset, 1
+
+
 def _scaled_int(offset: Op) -> tuple[Op, int] | None:
     """As a widened int and the size of a scalar, whose product cannot wrap around."""
     if offset.opcode is not oc.MUL:
@@ -193,10 +200,7 @@ class Strategy(ABC):
         while index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
             fixed, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
             start = code.value(f"add i64 {start}, {self.values.scalar(fixed, row)}")
-        is_scaled = index.opcode is oc.MUL and index.args[1].opcode is oc.CONST
-        if is_scaled and index.args[1].number < _MAX_SCALE:
-            return start, index.args[0], index.args[1].number
-        return start, index, 1
+        return start, *scaled_index(index)
 
     def as_ints(self, index: Op, part: int) -> str | None:
         """The lanes of an index before it was widened to 64 bits, if it was."""
