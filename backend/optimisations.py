@@ -74,6 +74,8 @@ class Optimisation(str, Enum):
     """Scattered vectors move whole and are transposed."""
     QUADS = "quads"
     """A `float4` whose channels all get the same treatment needs no transpose."""
+    JOIN_CHANNELS = "join-channels"
+    """In scalar code, a `float16` stays one vector even if it ends up in a `float4`."""
     NEARBY = "nearby"
     """Lanes that turn out to lie close together move as whole vectors."""
     RISING = "rising"

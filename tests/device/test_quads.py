@@ -38,3 +38,19 @@ def test_each_channel_gets_its_own_result(device, statement):
     data, out = map(device.context.create_buffer, (VALUES, np.zeros_like(OWN)))
     device.run(program, "k", ITEMS, data, out, 33)
     assert np.array_equal(device.read(out), CASES[statement])
+
+
+def test_a_long_vector_that_ends_in_a_short_one(device):
+    program = device.build("""
+    kernel void k(global const int16 *in, global int4 *out, int n) {
+        int i = get_global_id(0);
+        int16 a = in[i * n % 64], b = in[i * i % 64], mixed = (a > b ? a : b * n) + i;
+        out[i] = mixed.s0123 - mixed.s89ab + mixed.sfedc + a.s4567 + mixed.s7;
+    }""")
+    table, i = OWN.reshape(64, 16), np.arange(ITEMS)
+    data, out = map(device.context.create_buffer, (table, np.zeros_like(OWN)))
+    device.run(program, "k", ITEMS, data, out, 33)
+    a, b = table[i * 33 % 64], table[i * i % 64]
+    mixed = np.where(a > b, a, b * 33) + i[:, None]
+    expected = mixed[:, :4] - mixed[:, 8:12] + mixed[:, :11:-1] + a[:, 4:8] + mixed[:, 7:8]
+    assert np.array_equal(device.read(out), expected)

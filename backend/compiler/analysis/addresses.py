@@ -21,6 +21,7 @@ from .calls import all_operations
 _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
 _MAX_COPIES = 48
+_LONG_VECTOR_BYTES = 32
 _ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
 
 
@@ -123,6 +124,11 @@ def escaping_regions(ops: list[Op]) -> set[Region]:
 def private_memory(function: Function) -> int:
     regions = {op.region for op in all_operations(function) if op.opcode is oc.REGION}
     return sum(region.size for region in regions if region.space == "private")
+
+
+def is_long_vector(op: Op) -> bool:
+    """Whether it is an access that the source wrote for a type such as `float8`."""
+    return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
 
 
 def is_private(access: Op) -> bool:

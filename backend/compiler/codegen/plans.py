@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...optimisations import Optimisation
 from ...quick_dataclasses import replace
 from ..abi import Specialisation
-from ..analysis.addresses import private_memory
+from ..analysis.addresses import is_long_vector, private_memory
 from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
@@ -19,7 +19,7 @@ from ..ir import opcodes as oc
 from ..passes.screening import find_screened
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
-from .profile import Profile, is_long_vector, profile
+from .profile import Profile, profile
 from .quads.finding import CHANNELS
 from .text import Module
 
@@ -235,7 +235,12 @@ def tuned_gangs(
     waits = allows(Optimisation.IN_ORDER) and found.waiting > _MOSTLY_WAITING * found.work
 
     def plan(gang: Gang) -> Plan:
-        return Plan(gang, replays, in_order=waits and gang.parts > 1, looks_ahead=gang.size == 1)
+        return Plan(
+            gang,
+            replays,
+            in_order=waits and gang.parts > 1,
+            looks_ahead=gang.size == 1 and bool(found.divergent_loops),
+        )
 
     plans = [plan(gang) for gang in dict.fromkeys(gangs) if gang.parts <= 2 * affordable]
     rows = min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ...quick_dataclasses import dataclass, field
-from ..analysis.addresses import is_private
+from ..analysis.addresses import is_long_vector, is_private
 from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT
 from ..analysis.shapes import Shapes
@@ -22,7 +22,6 @@ _UNCOUNTED_PASSES = 24
 """Taken for a loop whose length is unknown: enough to outweigh the code around it."""
 _MAX_WEIGHT = 1e9
 """Keeps the weights of deeply nested loops finite."""
-_LONG_VECTOR_BYTES = 32
 _UNSEEN_CYCLES = 60
 """A shorter chain of results overlaps with the next one by itself."""
 _DIVISION_CYCLES, _PRODUCT_CYCLES = 12, 4
@@ -58,11 +57,6 @@ class Profile:
     """Vectors that the busiest loop keeps from one pass to the next."""
     size: int = 0
     notes: dict[Statement, str] = field(default_factory=dict)
-
-
-def is_long_vector(op: Op) -> bool:
-    """Whether it is an access that the source wrote for a type such as `float8`."""
-    return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
 
 
 def _is_global_extreme(access: Op) -> bool:
