@@ -39,6 +39,8 @@ class Optimisation(str, Enum):
     """Accesses of neighbouring scalars become one."""
     HOIST_CHECKS = "hoist-checks"
     """A loop's bounds are checked before it, in code that runs one item at a time."""
+    ROW_CHECKS = "row-checks"
+    """There, accesses that step with the item's id are checked once for a row of items."""
 
     SCALAR_LISTS = "scalar-lists"
     """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
@@ -74,6 +76,8 @@ class Optimisation(str, Enum):
     """Scattered vectors move whole and are transposed."""
     QUADS = "quads"
     """A `float4` whose channels all get the same treatment needs no transpose."""
+    LIST_SUMS = "list-sums"
+    """Scalar code adds up integers from scattered places in a vector register."""
     JOIN_CHANNELS = "join-channels"
     """In scalar code, a `float16` stays one vector even if it ends up in a `float4`."""
     NEARBY = "nearby"

@@ -47,6 +47,7 @@ from .passes.merging import merge_accesses
 from .passes.outlining import Calls, Outliner
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
+from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sharing import Shared, shared_functions
 from .passes.sinking import sink_stores
@@ -97,6 +98,7 @@ _NARROW = _Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = _Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
 _DRAFT = _TUNED._replace(unrolls_barriers=False)
 _SANITIZED = _QUICK._replace(unrolled_for_arrays=600)
+_SHORTEST_CHECKED_ROW = 8
 _MAX_ROUNDS = 7
 """Each can unroll one more level of loops whose bounds come from an outer one."""
 _MAX_LINES = {Effort.MINIMAL: 0, Effort.QUICK: 6_000, Effort.FULL: 60_000}
@@ -176,6 +178,9 @@ class _Forms:
         body, stores_rely_on = _sunk(job, job.done("screen", body), plan.replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
         body = _for_one_item(job, body) if gang.size == 1 else body
+        row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
+        checks_rows = plan.replays and gang.size == 1 and row >= _SHORTEST_CHECKED_ROW
+        checks_rows &= job.settings.checked and job.settings.allows(Optimisation.ROW_CHECKS)
         return Version(
             job.done("hoist-checks", body),
             gang,
@@ -185,6 +190,7 @@ class _Forms:
             looks_ahead=plan.looks_ahead,
             looks_first=plan.looks_first,
             relies_on=frozenset(relies_on | stores_rely_on),
+            row_checks=take_row_checks(body, gang.axes[0]) if checks_rows else (),
         )
 
 

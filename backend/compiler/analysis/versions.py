@@ -9,7 +9,7 @@ from ...optimisations import Optimisation
 from ...options import Settings
 from ...quick_dataclasses import dataclass, field
 from .. import abi
-from ..ir import Function, Region, Var, operations
+from ..ir import Function, Op, Region, Var, operations
 from .gang import Gang, Shape
 from .loops import counted_loops
 from .ranges import Range, Ranges
@@ -37,6 +37,16 @@ class Apart(NamedTuple):
     """Whether it will also do if they start at the same address."""
 
 
+class RowCheck(NamedTuple):
+    """An access that is in bounds for a row of items if it is for the first and the last."""
+
+    access: Op
+    operations: tuple[Op, ...]
+    """Those that give its offset."""
+    step: int
+    """In bytes, and not negative."""
+
+
 @dataclass(frozen=True)
 class Version:
     function: Function
@@ -53,6 +63,8 @@ class Version:
     """Whether an atomic that may change nothing reads its target before it takes the lock."""
     relies_on: frozenset[Apart] = frozenset()
     """Where one does not hold, every gang is replayed."""
+    row_checks: tuple[RowCheck, ...] = ()
+    """The items that would fail one are left to the fallback."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
         return Shapes(

@@ -18,6 +18,7 @@ from ..analysis.shapes import Shapes
 from ..analysis.versions import Apart
 from ..ir import Block, Function, Gangs, If, Jump, Loop, Op, Statement, Var, leaves, operations
 from ..ir import opcodes as oc
+from ..passes.hoisting import MAX_SHORT_WORK
 from . import tracking
 from .calls import Callees
 from .collectives import emit_collective
@@ -351,10 +352,10 @@ class Body:
         self._passes = 1 if polls or passes is None else passes
         if remaining is not None:
             remaining.write(values.mask)
-        if polls and loop.brief:
+        if polls and loop.most_work * outer_passes > MAX_SHORT_WORK:
             self.frame.poll()
         if remaining is None or self.before_masked_loop(
-            loop, head, remaining, polls and not loop.brief
+            loop, head, remaining, polls and not loop.most_work
         ):
             code.jump(head)
         code.start(head)
@@ -363,7 +364,7 @@ class Body:
         if self.sequence(loop.body):
             if remaining is not None:
                 remaining.write(values.mask)
-            if polls and not loop.brief:
+            if polls and not loop.most_work:
                 self.frame.poll()
             code.jump(head)
         self._passes = outer_passes

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ...optimisations import Optimisation
 from ..analysis.gang import GROUP_UNIFORM
 from ..analysis.versions import Version
-from ..ir import I32, I64, Block, Gangs, If, Op, Statement
+from ..ir import I32, I64, Block, Gangs, If, Op, Statement, Var
 from ..ir import opcodes as oc
 from ..passes.screening import only_screens
 from .calls import Callees
@@ -16,7 +16,9 @@ from .frame import FRAME_IDS, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
 from .operands import series
-from .quads.choosing import choose_packing
+from .quads.choosing import Packing, choose_packing
+from .quads.list_sums import pack_list_sums
+from .row_checks import count_passing
 from .text import Code, Module
 from .tracking import begin_group
 from .walker import ENTRY_PARAMETERS, PART_PARAMETERS, define_entry, for_each_group
@@ -65,9 +67,7 @@ class _KernelFunction:
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
         forks &= not (unit.is_draft and self.split)
         writer = FullGangBody if forks and not module.target.has_mask_registers else Body
-        # Without LLVM's optimiser, a packed vector only takes longer to compile.
-        may_pack = unit.tuned or not unit.is_draft
-        packing = choose_packing(function, self.shapes, module, kept) if may_pack else None
+        packing = self._packing(unit, kept)
         self.body = writer(function, self.shapes, self.frame, Callees(version, Body), kept, packing)
         self.body.for_each_gang = self._stretch
         self.starts: Sequence[str] = ["0"] * 3
@@ -75,6 +75,14 @@ class _KernelFunction:
         self.fallback_name = ""
         self._picks_items = False
         self._is_one_row = False
+
+    def _packing(self, unit: Unit, kept: Collection[Var]) -> Packing | None:
+        function = self.version.function
+        if unit.is_draft and not unit.tuned:  # without LLVM's optimiser it would only take longer
+            return None
+        if self.gang.size == 1 and not self.split and self.code.allows(Optimisation.LIST_SUMS):
+            return pack_list_sums(function)
+        return choose_packing(function, self.shapes, self.code.module, kept)
 
     def _local_size(self, dimension: int) -> str:
         known = self.version.local_size
@@ -202,7 +210,10 @@ class _KernelFunction:
                     frame.gang_memory = code.at(start, code.value(f"mul i64 {index}, %gang_stride"))
                 self._gang(body)
 
-            (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
+            if self.version.row_checks:
+                self._checked_row(end, one_gang)
+            else:
+                (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
             padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
             count = code.value(f"udiv i64 {padded}, {gang.width}")
             following = code.at(start, code.value(f"mul i64 {count}, %gang_stride"))
@@ -234,6 +245,27 @@ class _KernelFunction:
             following = code.value(f"add nuw nsw i64 {id}, {step}")
             code.do(f"store i64 {following}, ptr {cell}")
             code.require(code.value(f"icmp sge i64 {following}, {end}"), head, likely=False)
+
+    def _checked_row(self, end: str, inner: Callable[[], None]) -> None:
+        """Runs the first items, as many as pass the row's checks, and replays the others."""
+        code, axis = self.code, self.gang.axes[0]
+        count = count_passing(self.body, self.version.row_checks, axis, end)
+        rest, done = code.new_label(), code.new_label()
+        code.require(code.value(f"icmp ne i64 {count}, 0"), rest)
+        self._count(axis, count, inner)
+        code.branch(code.value(f"icmp eq i64 {count}, {end}"), done, rest, likely=True)
+        code.start(rest)
+        self.frame.local_ids[axis] = count
+        ends = [code.value(f"add i64 {id}, 1") for id in self.frame.local_ids]
+        ends[axis] = end
+        self._replay(ends)
+        code.enter(done)
+
+    def _replay(self, ends: list[str]) -> None:
+        """The fallback runs the items from the one at hand up to those local ids."""
+        frame = self.frame
+        box = ", ".join(f"i64 {each}" for each in (*frame.group_ids, *frame.local_ids, *ends))
+        self.code.do(f"call fastcc void {self.fallback_name}({PARAMETERS}, {box})")
 
     def _pick(self, dimension: int, end: str, inner: Callable[[], None]) -> None:
         """Asking each item in turn whether it has work would be a branch that nothing foresees."""
@@ -286,8 +318,7 @@ class _KernelFunction:
             ]
             if frame.replayed_items:
                 ends.append(code.value(f"load i64, ptr {frame.replayed_items}"))
-            box = ", ".join(f"i64 {each}" for each in (*frame.group_ids, *frame.local_ids, *ends))
-            code.do(f"call fastcc void {self.fallback_name}({PARAMETERS}, {box})")
+            self._replay(ends)
             code.jump(done)
         code.start(done)
 

@@ -68,8 +68,8 @@ class Values:
     def scalar(self, op: Op, row: int = 0) -> str:
         if op.opcode is oc.CONST:
             return literal(op.type, op.value)
-        found = self.scalars[op]
-        return found[row % len(found)]
+        found = self.scalars.get(op)
+        return found[row % len(found)] if found else self.packed.channel(op, 0)
 
     def vector(self, op: Op, part: int) -> str:
         if op.opcode is oc.CONST:

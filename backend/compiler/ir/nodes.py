@@ -124,8 +124,8 @@ class Loop:
     site: Site | None = None
     unroll: int | None = None
     """From `#pragma unroll`: 0 asks for all iterations, 1 for none."""
-    brief: bool = False
-    """It is known to end within milliseconds."""
+    most_work: int = 0
+    """If it is known to end within milliseconds, after at most this many operations."""
 
 
 @dataclass(eq=False, slots=True)

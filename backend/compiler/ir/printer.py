@@ -63,7 +63,8 @@ class _Printer:
                 self._lines.append(f"{indent}jump {self._label(statement.target)}")
             elif isinstance(statement, Loop):
                 unroll = "" if statement.unroll is None else f" unroll {statement.unroll}"
-                self._construct(f"loop{unroll}{' brief' * statement.brief}", statement.body, indent)
+                brief = " brief" if statement.most_work else ""
+                self._construct(f"loop{unroll}{brief}", statement.body, indent)
             elif isinstance(statement, Gangs):
                 self._construct("gangs", statement.body, indent)
             else:

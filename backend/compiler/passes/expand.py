@@ -464,7 +464,7 @@ class _Expander:
             if not self.sequence(old.body):
                 return False
         build = self.build
-        new = Loop([], old.site or self.call_site, old.unroll, old.brief)
+        new = Loop([], old.site or self.call_site, old.unroll, old.most_work)
         variables = self.merged_by(old)
         before = [self.read(variable) for variable in variables]
         phis = [Var(variable.type, new) for variable in variables]

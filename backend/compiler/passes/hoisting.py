@@ -42,6 +42,8 @@ _MAX_BODY = 400
 """In a longer loop the checks are a small part, and a copy would double the time to compile."""
 _MAX_UNPOLLED_OPERATIONS = 1 << 25
 """Some milliseconds' worth, after which the launch must be able to stop."""
+MAX_SHORT_WORK = 1 << 14
+"""The same for each item of a large group, so that the items need not ask whether to stop."""
 _MAX_OFFSET_TERMS = 20
 """Each is computed twice more before the loop."""
 _MAX_STEP = 1 << 30
@@ -104,6 +106,9 @@ class _Hoister:
             self.early[op] = self.emit(op.opcode, op.type, *args, attribute=op.attribute)
         self.ops = [op for op in operations(loop.body) if op not in self.early]
         self.inside = set(self.ops)
+        walks_list = found.bound.opcode is oc.PART
+        self.most_work = MAX_SHORT_WORK if walks_list else _MAX_UNPOLLED_OPERATIONS
+        """In the copy. For lists it serves only the short ones, which feel every instruction."""
         self.walkers: dict[Op, tuple[Var, int]] = {}
         """The variable that stands for an access's offset in the copy, and its step."""
 
@@ -173,14 +178,18 @@ class _Hoister:
             self.early.get(found.bound, found.bound),
         )
         is_signed, tests = found.test.condition.opcode.signed, []
+        has_lengths = any(
+            step > 0 and self.is_counter_times(access.args[1]) for access, step in steps.items()
+        )
         if start.type == I64:
             tests.append(emit(oc.SLT if is_signed else oc.ULT, I1, start, bound))
         else:  # widened, a loop with no pass has a count that fails the next test
-            start, bound = (emit(oc.SEXT if is_signed else oc.ZEXT, I64, n) for n in (start, bound))
+            widening = (
+                oc.SEXT if is_signed and not has_lengths else oc.ZEXT
+            )  # no length is negative
+            start, bound = (emit(widening, I64, n) for n in (start, bound))
         last = emit(oc.ADD, I64, emit(oc.SUB, I64, bound, start), constant(I64, -1))
-        tests.append(
-            emit(oc.ULT, I1, last, constant(I64, _MAX_UNPOLLED_OPERATIONS // len(self.ops)))
-        )
+        tests.append(emit(oc.ULT, I1, last, constant(I64, self.most_work // len(self.ops))))
         rooms: dict[tuple[Op, int], Op] = {}
         for access, step in steps.items():
             size, writes = (
@@ -202,8 +211,8 @@ class _Hoister:
             tests.append(emit(oc.EQ, I1, ends[1], emit(oc.ADD, I64, ends[0], gain)))
             tests += [emit(oc.ULT, I1, end, room) for end in ends]
         if lengths:
+            lengths += [constant(I64, (1 << 31) - 1)] * is_signed
             tests.append(emit(oc.ULE, I1, bound, reduce(partial(emit, oc.UMIN, I64), lengths)))
-            tests.append(emit(oc.SLE, I1, constant(I64, 0), start))
         return tests
 
     def copy_loop(self) -> Loop:
@@ -212,7 +221,7 @@ class _Hoister:
             now = Op(oc.GET, I64, (), variable)
             following = Op(oc.ADD, I64, (now, constant(I64, step)))
             body += now, following, Op(oc.SET, VOID, (following,), variable)
-        return Loop(body, self.loop.site, brief=True)
+        return Loop(body, self.loop.site, most_work=self.most_work)
 
     def copy(self, body: list[Statement], copies: dict[object, Any]) -> list[Statement]:
         result: list[Statement] = []

@@ -41,6 +41,13 @@ class Packed:
         packed = self._vector(quad, part)
 
         def take_apart() -> list[str]:
+            if lanes == 1:  # opaque, or LLVM would go back to scalars
+                whole = self._code.opaque(packed, CHANNELS, op.type)
+                return [
+                    self._code.value(
+                        f"extractelement {vector_type(op.type, CHANNELS)} {whole}, i32 0"
+                    )
+                ]
             words = self._as_words(op.type, packed, self.lanes)
             channels = unpack(self._code, _shuffled_as(op.type), lanes, words)
             return [self._from_words(op.type, each, lanes) for each in channels]
@@ -134,7 +141,8 @@ class Packed:
                 scalar = code.value(f"sext i1 {scalar} to i32")
             scalars.append(scalar)
         if len(set(scalars)) == 1:  # also in an unused channel, where a divisor must not be zero
-            return code.splat(shuffled, scalars[0], self.lanes)
+            same = code.splat(shuffled, scalars[0], self.lanes)
+            return code.opaque(same, CHANNELS, shuffled) if self.lanes == CHANNELS else same
         quad, vector = literal(shuffled, 0, CHANNELS), vector_type(shuffled, CHANNELS)
         for channel, scalar in zip(channels, scalars, strict=True):
             quad = code.value(f"insertelement {vector} {quad}, {shuffled} {scalar}, i32 {channel}")
