@@ -71,3 +71,18 @@ def test_a_list_that_starts_before_its_buffer_is_a_fault(relax):
     first[:2] = -4, -1
     with pytest.raises(jocl.CLKernelFault, match="'edges'"):
         relax(first, edges, values)
+
+
+@pytest.mark.filterwarnings("ignore::jocl.CLWarning")
+def test_an_int_that_wraps_twice_in_a_row_is_still_checked(monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    device = Device()
+    with device.context:
+        program = device.build("""
+        kernel void k(global const int16 *in, global int16 *out) {
+            long i = get_local_id(0), p = i * 1000003, q = i * 1000033;
+            p += q; q += p; p += q; q += p;
+            out[i] = in[((long)(int)q - q) * 33554432L];
+        }""")
+        with pytest.raises(jocl.CLKernelFault, match="work-item 269"):
+            device.run(program, "k", 1024, device.ints(16384), device.ints(16384), group=1024)

@@ -135,8 +135,9 @@ class _Hoister:
         if widenings > 1 or access.args[0].opcode is not oc.REGION or access.access.volatile:
             return None
         terms = linear_form(access.args[1])[0]
-        step = sum(terms.get(phi, 0) * each for phi, each in self.found.steps.items())
-        return step if abs(step) < _MAX_STEP else None
+        # Each is limited, since large ones that cancel could hide an int's wrapping around.
+        gains = [terms.get(phi, 0) * each for phi, each in self.found.steps.items()]
+        return sum(gains) if sum(map(abs, gains)) < _MAX_STEP else None
 
     def is_counter_times(self, offset: Op) -> bool:
         """Whether it is a multiple of the counter, widened as the loop's test reads that."""

@@ -17,14 +17,15 @@ _MOST_CHECKS = 12
 _MOST_OPERATIONS = 24
 """In one offset. Each is worked out twice more for a row."""
 _MOST_STEP = 1 << 20
-"""Times a row's length, it cannot then overflow."""
+"""Over a row's length, neither a step nor what an int loses by wrapping can then overflow."""
 
 
 class _Step(NamedTuple):
     """What a value gains from one item to the next, unless an int in it wraps around."""
 
     size: int
-    widenings: int = 0
+    widened: int = 0
+    """The factor of the one stepping int that was widened to make it, if there is one."""
 
 
 def take_row_checks(function: Function, axis: int) -> tuple[RowCheck, ...]:
@@ -37,8 +38,7 @@ def take_row_checks(function: Function, axis: int) -> tuple[RowCheck, ...]:
             continue
         steps: dict[Op, _Step] = {}
         step = _step_of(offset, axis, steps, _MOST_OPERATIONS)
-        # Two ints could wrap around in opposite directions, and the ends would not show it.
-        if step and 0 <= step.size < _MOST_STEP and step.widenings <= 1:
+        if step and step.size >= 0:
             access.attribute = access.access._replace(proved=True)
             checks.append(RowCheck(access, tuple(steps), step.size))
             if len(checks) == _MOST_CHECKS:
@@ -69,24 +69,27 @@ def _step_of(op: Op, axis: int, known: dict[Op, _Step], room: int) -> _Step | No
         if not (step := _step_of(arg, axis, known, room - 1)):
             return None
         args.append(step)
-    if step := _combined(op, axis, args):
-        known[op] = step
+    step = _combined(op, axis, args)
+    if not step or max(map(abs, step)) >= _MOST_STEP:
+        return None
+    known[op] = step
     return step
 
 
 def _combined(op: Op, axis: int, args: list[_Step]) -> _Step | None:
-    name, widenings = op.opcode, sum(each.widenings for each in args)
+    name = op.opcode
     if name is oc.WORK_ITEM:
         return _Step(int(op.query in (("global_id", axis), ("local_id", axis))))
-    if not any(each.size or each.widenings for each in args):
+    if not any(each.size or each.widened for each in args):
         return _Step(0)
-    if name in (oc.ADD, oc.SUB):
-        return _Step(args[0].size + args[1].size * (1 if name is oc.ADD else -1), widenings)
+    # Two ints could wrap around in opposite directions, and the ends would not show it.
+    if name in (oc.ADD, oc.SUB) and not (args[0].widened and args[1].widened):
+        sign = 1 if name is oc.ADD else -1
+        return _Step(args[0].size + sign * args[1].size, args[0].widened + sign * args[1].widened)
     if name is oc.MUL and (factor := signed_constant(op.args[1])) is not None:
-        size = args[0].size * factor
-        return _Step(size, widenings) if abs(size) < _MOST_STEP else None
+        return _Step(args[0].size * factor, args[0].widened * factor)
     if name is oc.TRUNC and BITS[op.type] == 32:
         return args[0]
-    if name in oc.WIDENING and op.type == I64:
-        return _Step(args[0].size, widenings + 1)
+    if name in oc.WIDENING and op.type == I64 and not args[0].widened:
+        return _Step(args[0].size, 1)
     return None
