@@ -37,11 +37,13 @@ class Packing:
 def choose_packing(
     function: Function, shapes: Shapes, module: Module, kept: Collection[Var] = ()
 ) -> Packing:
+    if not module.settings.allows(Optimisation.QUADS) or shapes.gang.lanes < CHANNELS:
+        return Packing()
     accesses = (op for op in operations(function.body) if op.opcode.accesses)
-    is_allowed = module.settings.allows(Optimisation.QUADS) and shapes.gang.lanes >= CHANNELS
     kinds = {op.opcode for op in accesses if is_packable(op, shapes)}
-    has_loop = any(isinstance(each, Loop) for each in constructs(function.body))
-    if not (is_allowed and oc.LOAD in kinds and (has_loop or oc.STORE in kinds)):
+    if oc.LOAD not in kinds:
+        return Packing()
+    if oc.STORE not in kinds and not any(isinstance(it, Loop) for it in constructs(function.body)):
         return Packing()
     found = Finder(function, shapes, kept)
     registers = CHANNELS * shapes.gang.lanes / module.target.lanes
