@@ -238,6 +238,10 @@ def filter_devices(devices: Sequence[CLDevice], filters: Sequence[DeviceFilter])
     return [device for device in found if not types or device.type & types or device is default]
 
 
+def _steering_variables() -> list[str]:
+    return [name for name in ("JOCL_BACKEND", "JOCL_DEVICE") if os.environ.get(name)]
+
+
 def _steered_devices(part_of_name: str = "") -> list[CLDevice]:
     """The devices that JOCL_BACKEND and JOCL_DEVICE leave to choose from."""
     platforms = CLPlatform.list_platforms(backend=os.environ.get("JOCL_BACKEND") or None)
@@ -289,8 +293,7 @@ def choose_devices(
     """The default device, or all of a type and a platform if either is given."""
     if platform is not None and not isinstance(platform, CLPlatform):
         raise CLInvalidPlatformException(f"expected a CLPlatform, got {describe(platform)}")
-    is_steered = os.environ.get("JOCL_BACKEND") or os.environ.get("JOCL_DEVICE")
-    if platform is None and device_type != CLDevice.Type.GPU and not is_steered:
+    if platform is None and device_type != CLDevice.Type.GPU and not _steering_variables():
         _anticipate_context(BUILT_IN_BACKEND)  # looking for drivers takes long, even with none
     candidates = _steered_devices() if platform is None else platform.list_devices()
     wants_one = device_type == CLDevice.Type.DEFAULT or (device_type is None and platform is None)
@@ -312,7 +315,7 @@ def choose_devices(
 
 
 def _why_none(wanted: str) -> str:
-    names = [name for name in ("JOCL_BACKEND", "JOCL_DEVICE") if os.environ.get(name)]
+    names = _steering_variables()
     steering = " and ".join(f"{name}={os.environ[name]!r}" for name in names)
     known = [repr(d.name) for p in CLPlatform.list_platforms() for d in p.list_devices()]
     headline = f"found no {wanted}{steering and ' with '}{steering}; there are: {', '.join(known)}"

@@ -82,9 +82,7 @@ class Values:
         row, column = divmod(part, self.gang.columns)
         row, column = row * shape.by_row, column * (not shape.same_along_row)
         key = op, row, column
-        if key not in self._made:
-            self._made[key] = self._spread(op, shape, row, column)
-        return str(self._made[key])
+        return self.once(key, lambda: self._spread(op, shape, row, column))
 
     def _spread(self, op: Op, shape: Shape, row: int, column: int) -> str:
         code, lanes = self.code, self.lanes
