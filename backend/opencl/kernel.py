@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from ctypes import addressof, byref, c_size_t
+from ctypes import addressof, byref, c_int64, c_size_t
 from functools import partial
 from typing import Any
 
@@ -25,8 +25,8 @@ from . import native
 from .handles import Handle, SlowHandle
 from .memory import Buffer
 
-Bound = tuple["Kernel", "Plan", tuple[Argument, ...], int]
-"""A kernel, its sizes, its arguments, and a number that stands for those."""
+Bound = tuple["Kernel", "Plan", tuple[Argument, ...], int, bytes]
+"""A kernel, its sizes, its arguments, a number that stands for those, and `Plan.packed`."""
 
 _driver: Any = pyopencl
 _next_serial = itertools.count().__next__
@@ -61,7 +61,8 @@ class Kernel(interface.Kernel, SlowHandle):
         SlowHandle.__init__(self, pointer, native.release_kernel, pyopencl.Kernel)
         self.name = name
         self.lock = threading.Lock()
-        self.serial = -1
+        self.serial = c_int64(-1)
+        """That of its latest launch, while the driver has those arguments. Native code reads it."""
         self.is_loop_free = False
         self.alignments: Sequence[int] = ()
         """By parameter, on a device that crashes on host memory which is aligned any less."""
@@ -105,9 +106,9 @@ class Kernel(interface.Kernel, SlowHandle):
                 return ask(names[0], local_size), ask(names[1], local_size)
         return super().sub_groups(local_size)
 
-    def set_arguments(self, arguments: tuple[Any, ...], serial: int) -> None:
+    def set_arguments(self, arguments: tuple[Any, ...]) -> None:
         kernel, values = self.native, self._values
-        self.serial = -1
+        self.serial.value = -1
         for index, argument in enumerate(arguments):
             kind = type(argument)
             if kind is bytes:
@@ -127,7 +128,6 @@ class Kernel(interface.Kernel, SlowHandle):
                 kernel.set_arg(index, pyopencl.LocalMemory(argument))
             else:
                 kernel.set_arg(index, argument and argument.native)
-        self.serial = serial
 
     def _check_alignment(self, index: int, buffer: Buffer) -> None:
         needed = self.alignments[index]
@@ -206,12 +206,12 @@ class Plan(interface.Plan):
             None,
         )
         """For clEnqueueNDRangeKernel, with the latest queue. The kernel's lock guards it."""
-        addresses = (addressof(each) if each else 0 for each in arrays)
-        self.packed = struct.pack("5Q", kernel.pointer, len(global_size), *addresses)
-        """The same for `Shortcuts.launch`. `call` keeps the sizes alive."""
         self.has_run = False
         self.is_brief = kernel.is_loop_free and math.prod(global_size) <= _MOST_BRIEF_ITEMS
         """Whether a launch is sure to end before anybody reaches for Ctrl-C."""
+        addresses = *(addressof(each) if each else 0 for each in arrays), addressof(kernel.serial)
+        self.packed = struct.pack("7Q", kernel.pointer, len(global_size), *addresses, self.is_brief)
+        """For `Shortcuts`. `call` keeps the sizes alive."""
 
     def bind(self, arguments: tuple[Argument, ...]) -> Bound:
-        return self._kernel, self, arguments, _next_serial()
+        return self._kernel, self, arguments, _next_serial(), self.packed

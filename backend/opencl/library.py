@@ -12,6 +12,15 @@ _FROM_PYTHON = {
     "c_address_in_int": "PyLong_AsVoidPtr",
     "c_address_in_bytes": "PyBytes_AsString",
     "c_new_int": "PyLong_FromLong",
+    "c_tuple_item": "PyTuple_GetItem",
+    "c_list_size": "PyList_Size",
+    "c_list_append": "PyList_Append",
+    "c_list_replace": "PyList_SetSlice",
+    "c_set_size": "PySet_Size",
+    "c_set_add": "PySet_Add",
+    "c_set_discard": "PySet_Discard",
+    "c_leave_python": "PyEval_SaveThread",
+    "c_enter_python": "PyEval_RestoreThread",
 }
 
 

@@ -2,9 +2,9 @@
 
 A driver's wait is deaf to signals, and polling takes a core from a CPU device. So the main thread
 polls briefly, and then sleeps while a waiter thread blocks in the driver. Other threads get no
-signals, and block there themselves. Polling needs an event, and the two cost a GPU some 3 us. So
+signals, and block there themselves. Polling needs an event, which costs a GPU a microsecond. So
 where all its work is sure to end soon, the main thread blocks in clFinish too. Other launches on a
-GPU are first polled for in native code, which is as much as most of them need.
+GPU are first polled for in native code (see `shortcuts`), which is as much as most of them need.
 """
 
 from __future__ import annotations
@@ -55,6 +55,7 @@ _quick_launch = native.quick_launch
 _finish = native.bare_finish
 _wrap_event: Any = pyopencl.Event.from_int_ptr
 _now = time.perf_counter
+_has_gil: Callable[[], bool] = getattr(sys, "_is_gil_enabled", lambda: True)
 
 Pending = deque[tuple[Any, object]]
 """pyopencl's event for each command that may not have ended, with all that the command uses."""
@@ -124,7 +125,7 @@ class Queue(interface.Queue):
         self._aim_at(handle)
         self._pending: Pending = deque()
         self._launched: list[Bound] = []
-        """The launches since the last entry of `_pending`."""
+        """The launches since the last entry of `_pending`. The shortcuts have this very list."""
         self._latest: Any = None
         """The event of the last of those, if it has one."""
         self._spent: Any = None
@@ -155,7 +156,9 @@ class Queue(interface.Queue):
         """
         if self._transfer:
             self.finish()
-        self._is_shared, self._relay, self._shortcuts = True, None, None
+        with self._lock:
+            self._close_shortcuts()
+            self._is_shared, self._relay, self._shortcuts = True, None, None
 
     @property
     def can_keep_places(self) -> bool:
@@ -202,17 +205,26 @@ class Queue(interface.Queue):
             _thread.start_new_thread(_drain, (self._pointer, id(self._pending)))
 
     def launch(self, bound: Bound, track: bool) -> Event | None:
-        kernel, plan, arguments, serial = bound
+        shortcuts = self._shortcuts
+        if shortcuts is not None and not track:
+            status = shortcuts.relaunch(bound)
+            if not status:
+                return None
+            if status < 0:
+                raise self._launch_failure(status, bound)
+        kernel, plan, arguments, serial, packed = bound
         status = 0
         with self._lock, kernel.lock:
+            if shortcuts := self._shortcuts:
+                shortcuts.close()
             if self._is_unfenced:
                 self.fence()
             launched = self._launched
             if not plan.is_brief:
                 _open_ended.add(self._pointer)
             try:
-                if kernel.serial != serial:
-                    kernel.set_arguments(arguments, serial)
+                if kernel.serial.value != serial:
+                    kernel.set_arguments(arguments)
                 if self._is_backed_up or not plan.has_run:
                     # At a first launch, a driver may compile or load the kernel.
                     made = ctypes.c_void_p()
@@ -223,8 +235,8 @@ class Queue(interface.Queue):
                     event = _enqueue_kernel(
                         self.native, kernel.native, plan.global_size, plan.local_size, plan.offset
                     )
-                elif shortcuts := self._shortcuts or self._find_shortcuts():
-                    status, event = shortcuts.launch(plan.packed), None
+                elif shortcuts := shortcuts or self._find_shortcuts():
+                    status, event = shortcuts.launch(packed), None
                 else:
                     if plan.call[0] is not self._c_pointer:
                         plan.call = self._c_pointer, *plan.call[1:]
@@ -232,30 +244,50 @@ class Queue(interface.Queue):
             except pyopencl.Error as error:
                 status = error.code
             if not status:
+                kernel.serial.value = serial
                 self._latest = event
                 launched.append(bound)
                 if not track and len(launched) < _BATCH:
+                    if shortcuts:
+                        self._open_shortcuts()
                     return None
                 self._seal()
         if status:
-            sizes = f"global size {plan.global_size} and local size {plan.local_size}"
-            raise self._failure(status, f"the driver could not launch {kernel.name!r} with {sizes}")
+            raise self._launch_failure(status, bound)
         self._let_go()
         return Event(self, event) if track else None
 
+    def _launch_failure(self, status: int, bound: Bound) -> CLException:
+        kernel, plan = bound[:2]
+        sizes = f"global size {plan.global_size} and local size {plan.local_size}"
+        return self._failure(status, f"the driver could not launch {kernel.name!r} with {sizes}")
+
     def _find_shortcuts(self) -> Shortcuts | None:
-        if self._relay and loading.is_done:
+        if self._relay and loading.is_done and _has_gil():
             from .shortcuts import Shortcuts
 
-            self._shortcuts = Shortcuts(self.handle)
+            self._shortcuts = Shortcuts(self.handle, self._launched, _BATCH - 1, _open_ended)
         return self._shortcuts
+
+    def _close_shortcuts(self) -> None:
+        """The first step under the lock, for all that enqueues or that looks at `_launched`."""
+        if self._shortcuts:
+            self._shortcuts.close()
+
+    def _open_shortcuts(self) -> None:
+        """The last step under the lock, and only for a method that no other calls with that."""
+        needs_python = self._is_unfenced or self._is_backed_up or (self._latest and self._launched)
+        if self._shortcuts and not needs_python:
+            self._latest = None  # it would not end after their launches
+            self._shortcuts.open(not self._pending)
 
     def _seal(self) -> None:
         """Makes the latest launches one entry of `_pending`. The caller holds the lock."""
         if self._launched:
             event = self._latest or self._call((native.marker, ()))
-            self._pending.append((event, self._launched))
-            self._latest, self._launched = None, []
+            self._pending.append((event, self._launched.copy()))
+            self._latest = None
+            self._launched.clear()
 
     def copy(self, source: Place, target: Place, size: Triple, track: bool) -> Event:
         image, other = (source, target) if _is_line_array(source) else (target, source)
@@ -293,6 +325,7 @@ class Queue(interface.Queue):
         """None if the driver would be quicker."""
         record = passage.record
         with self._lock:
+            self._close_shortcuts()
             if self._pending or self._launched or self._is_unfenced or self._is_profiling:
                 if record.length < relay.LEAST_QUEUED_BYTES:
                     return None
@@ -304,6 +337,7 @@ class Queue(interface.Queue):
                         event = None if record.is_over else self._hand_over(route, passage, used)
                 if failure := None if event else passage.failure():
                     self.reports.append(failure)
+                self._open_shortcuts()
                 return event or EndedEvent(self, failure)
             return self._hand_over(route, passage, used)
 
@@ -382,6 +416,7 @@ class Queue(interface.Queue):
 
     def _enqueue(self, call: memory.Call, used: object, after: Sequence[int] = ()) -> Event:
         with self._lock:
+            self._close_shortcuts()
             if self._is_unfenced:
                 self.fence()
             _open_ended.add(self._pointer)
@@ -424,23 +459,29 @@ class Queue(interface.Queue):
             )
         return error
 
+    def _report_failure(self, status: int) -> None:
+        self.reports.append(self._command_failure(status))
+
     def finish(self) -> None:
+        shortcuts = self._shortcuts
+        if shortcuts is not None and not shortcuts.finish():
+            return
         with self._lock:
-            if not (self._pending or self._with_events or self._is_shared):
-                if not self._launched:
-                    return
-                if not _open_ended:
-                    status = _finish(self._c_pointer)
-                else:
-                    shortcuts = self._shortcuts
-                    status = shortcuts.finish_soon() if shortcuts else cl.CL_QUEUED
-                if status <= cl.CL_COMPLETE:
-                    if status:
-                        self.reports.append(self._command_failure(status))
-                    _open_ended.discard(self._pointer)
-                    # The name keeps what the launches used until the lock is free.
-                    _ended, self._latest, self._launched = self._launched, None, []
-                    return
+            if shortcuts := self._shortcuts or shortcuts:
+                shortcuts.close()
+                shortcuts.pass_on_failure(self._report_failure)
+            launched = self._launched
+            if not (self._pending or self._with_events or self._is_shared) and not (
+                launched and _open_ended
+            ):
+                if launched and (status := _finish(self._c_pointer)):
+                    self._report_failure(status)
+                _ended = launched.copy()  # keeps what they used until the lock is free
+                launched.clear()
+                self._latest = None
+                _open_ended.discard(self._pointer)
+                self._open_shortcuts()
+                return
             try:
                 if self._is_shared:
                     self.marker()
@@ -462,8 +503,7 @@ class Queue(interface.Queue):
             pending = self._pending
             if not status and pending and pending[0] is last:
                 pending.popleft()
-                if not (pending or self._launched):
-                    _open_ended.discard(self._pointer)
+                self._note_progress()
                 return
         self.retire(event, status)
 
@@ -506,12 +546,18 @@ class Queue(interface.Queue):
                 # Launches may share the event of the command after them.
                 while pending and (not used or pending[0][0] is event or used[-1][0] is not event):
                     used.append(pending.popleft())
-                self._is_backed_up = len(pending) > _SHORT_BACKLOG
-                if not (pending or self._launched):
-                    _open_ended.discard(self._pointer)
                 if error is not None:
                     self.reports.append(error)
+                self._note_progress()
         return error
+
+    def _note_progress(self) -> None:
+        """The last step under the lock, once commands have left `_pending`."""
+        self._close_shortcuts()
+        self._is_backed_up = len(self._pending) > _SHORT_BACKLOG
+        if not (self._pending or self._launched):
+            _open_ended.discard(self._pointer)
+        self._open_shortcuts()
 
 
 def _is_line_array(place: Place) -> bool:

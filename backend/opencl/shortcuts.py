@@ -7,11 +7,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..cpu.runtime.native.launches import DriverQueue
+from ..cpu.runtime.native import launches as code
 from ..cpu.system import address_of
 from . import library, native
 from .handles import Handle
+from .kernel import Bound
 
+_TAKES_NOTHING = 4  # METH_NOARGS
 _TAKES_ONE_OBJECT = 8  # METH_O
 
 _new_method = ctypes.PYFUNCTYPE(
@@ -29,33 +31,63 @@ class _MethodDefinition(ctypes.Structure):
 
 
 @functools.cache
-def _launch_definition() -> int:
-    definition = _MethodDefinition(b"launch", library.load()["launch"], _TAKES_ONE_OBJECT, None)
+def _definition(name: str, flags: int) -> int:
+    definition = _MethodDefinition(name.encode(), library.load()[name], flags, None)
     native.leak(definition)
     return ctypes.addressof(definition)
 
 
 class Shortcuts:
-    """The caller keeps the queue alive, and lets one thread in at a time."""
+    """`relaunch` and `finish` change `launched` and `open_ended`, and take no lock.
 
-    def __init__(self, queue: Handle) -> None:
-        self._record = DriverQueue(
+    So whoever holds the queue's lock calls `close` before relying on those or on the order of the
+    commands, and from then on the two decline. The caller keeps the queue alive.
+    """
+
+    __slots__ = ("_objects", "_record", "finish", "launch", "relaunch")
+
+    def __init__(
+        self, queue: Handle, launched: list[Bound], most_launches: int, open_ended: set[int]
+    ) -> None:
+        key = queue.pointer
+        self._objects = launched, open_ended, key
+        self._record = code.DriverQueue(
             handle=queue.pointer,
+            launch_list=id(launched),
+            most_launches=most_launches,
+            open_ended_set=id(open_ended),
+            open_ended_key=id(key),
             launch_function=address_of(native.launch),
             marker_function=address_of(native.marker),
             flush_function=address_of(native.flush),
+            finish_function=address_of(native.finish),
             event_info_function=address_of(native.get_event_info),
             release_function=address_of(native.release_event),
         )
-        address = ctypes.addressof(self._record)
-        self.launch: Callable[[bytes], int] = _new_method(_launch_definition(), address, None)
+        self.launch: Callable[[bytes], int] = self._method("launch", _TAKES_ONE_OBJECT)
         """Takes `Plan.packed`, keeps the GIL and gives the driver's status."""
-        finish_soon: Any = ctypes.CFUNCTYPE(ctypes.c_int32)(library.load()["finish_soon"])
-        finish_soon.argtypes = None
-        self.finish_soon: Callable[[], int] = functools.partial(
-            finish_soon, native.argument(address)
-        )
-        """Polls a marker for about a millisecond without the GIL, and gives its status."""
+        self.relaunch: Callable[[Bound], int] = self._method("relaunch", _TAKES_ONE_OBJECT)
+        """The same, and notes the launch. Above 0 if it declines."""
+        self.finish: Callable[[], int] = self._method("finish", _TAKES_NOTHING)
+        """Waits without the GIL, and for about a millisecond at most if the work is open-ended.
+
+        Unless it gives 0, there may be a failure to report, or more to wait for.
+        """
+
+    def _method(self, name: str, flags: int) -> Any:
+        return _new_method(_definition(name, flags), ctypes.addressof(self._record), None)
+
+    def open(self, has_only_launches: bool) -> None:
+        self._record.access = code.FOR_WAITS_TOO if has_only_launches else code.FOR_LAUNCHES
+
+    def close(self) -> None:
+        self._record.access = code.CLOSED
+
+    def pass_on_failure(self, report: Callable[[int], object]) -> None:
+        """With the status that `finish` has met, if any."""
+        if status := self._record.unreported:
+            report(status)
+            self._record.unreported = 0
 
     # The last finalisers run when modules have lost their globals, hence the defaults.
     def __del__(

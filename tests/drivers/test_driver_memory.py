@@ -340,10 +340,107 @@ def test_a_refusal_in_native_code_raises(discrete, monkeypatch, function, messag
             queue.put_task(kernel).finish()
 
 
+@pytest.fixture
+def repeating(discrete, monkeypatch):
+    """A queue whose shortcuts are open, a kernel that it has launched twice, and that one's sum."""
+    monkeypatch.setattr(cl, "CL_DEVICE_TYPE_CPU", 0)
+    monkeypatch.setattr(driver_queue, "_open_ended", set())
+    queue, total = discrete.create_command_queue(), discrete.create_buffer(1, dtype=np.uint32)
+    kernel = discrete.create_program(LOOPING).build().create_kernel("k").set_args(total, 0)
+    return queue.put_task(kernel).put_task(kernel).finish(), kernel, total
+
+
+def before_markers(monkeypatch, queue, action):
+    """Runs in each native wait, while that has given up the GIL. A result is the call's status."""
+
+    @ctypes.CFUNCTYPE(native.marker.restype, *native.marker.argtypes)
+    def call(*arguments):
+        return native.marker(*arguments) or action() or 0
+
+    record = queue._handle.native._shortcuts._record
+    monkeypatch.setattr(record, "marker_function", ctypes.cast(call, ctypes.c_void_p).value)
+    native.leak(call)
+
+
+def test_a_repeated_launch_takes_no_lock_even_after_a_transfer(repeating, monkeypatch):
+    queue, kernel, total = repeating
+    queue.put_write_buffer(total, source=np.uint32([10]))
+    with monkeypatch.context() as patch:
+        patch.setattr(queue._handle.native, "_lock", None)
+        queue.finish().put_task(kernel).put_task(kernel)
+    assert driver_queue._open_ended
+    queue.finish().put_read_buffer(total)
+    assert (total.array[0], driver_queue._open_ended) == (12, set())
+
+
+def test_a_repeated_launch_keeps_its_arguments_after_another_queues(repeating):
+    queue, kernel, total = repeating
+    other, second = (
+        queue.context.create_command_queue(),
+        queue.context.create_buffer(1, dtype=np.uint32),
+    )
+    for _ in range(3):
+        other.put_task(kernel, args=(second, 0)).put_read_buffer(second)
+        queue.put_task(kernel).put_task(kernel).put_read_buffer(total)
+    assert (total.array[0], second.array[0]) == (8, 3)
+
+
+def test_repeated_launches_are_let_go_without_a_wait(repeating):
+    queue, kernel, total = repeating
+    for _ in range(3 * driver_queue._BATCH):
+        queue.put_task(kernel)
+        assert len(queue._handle.native._launched) < driver_queue._BATCH
+    queue.finish().put_read_buffer(total)
+    assert total.array[0] == 2 + 3 * driver_queue._BATCH
+
+
+def test_a_repeated_launch_waits_for_a_relayed_transfer(repeating):
+    queue, kernel, _ = repeating
+    buffer = queue.context.create_buffer(np.zeros(CHUNK, np.uint32))
+    queue.put_write_buffer(buffer).put_task(kernel.set_args(buffer, 0)).finish()
+    record = queue._handle.native._relay._ring.record
+    record.is_occupied = 1  # as by another queue's transfer
+    queue.put_write_buffer(buffer, False, source=np.full(CHUNK, 5, np.uint32))
+    queue.put_task(kernel).put_task(kernel).flush()
+    record.is_occupied = 0
+    queue.finish().put_read_buffer(buffer)
+    assert buffer.array[:2].tolist() == [7, 5]
+
+
+def test_a_launch_during_a_native_wait_is_not_taken_for_ended(repeating, monkeypatch):
+    queue, kernel, total = repeating
+    backend, thread = queue._handle.native, threading.Thread(target=queue.put_task, args=(kernel,))
+    before_markers(monkeypatch, queue, lambda: thread.start() or thread.join(TIMEOUT))
+    queue.put_task(kernel)
+    assert backend._shortcuts.finish()
+    assert (len(backend._launched), len(driver_queue._open_ended)) == (2, 1)
+    queue.put_read_buffer(total)
+    assert total.array[0] == 4
+
+
+def test_a_failure_is_raised_once_even_if_ctrl_c_ends_its_wait(repeating, monkeypatch):
+    queue, kernel, _ = repeating
+    with monkeypatch.context() as patch:
+        before_markers(patch, queue, lambda: cl.CL_OUT_OF_RESOURCES)
+        queue.put_task(kernel)._handle.native._shortcuts.finish()  # and Python gets no further
+    with pytest.raises(CLException, match="a command failed"):
+        queue.put_task(kernel).finish()
+    queue.put_task(kernel).finish()
+
+
+def test_a_refused_repetition_raises(repeating, monkeypatch):
+    queue, kernel, _ = repeating
+    refuse = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: cl.CL_INVALID_VALUE)
+    record = queue._handle.native._shortcuts._record
+    monkeypatch.setattr(record, "launch_function", ctypes.cast(refuse, ctypes.c_void_p).value)
+    with pytest.raises(CLException, match="launch 'k'"):
+        queue.put_task(kernel)
+
+
 @pytest.mark.parametrize("target", ["arm/neon", "windows/sse2"])
 def test_the_native_code_compiles_and_links_for_other_systems(target):
     loaded = library._link(translator.compile_library("driver", target))
-    assert {"launch", "finish_soon", "take_part"} <= loaded.addresses.keys()
+    assert {"launch", "relaunch", "finish", "take_part"} <= loaded.addresses.keys()
 
 
 def test_a_burst_of_launches_ends_before_finish_returns(context, queue):

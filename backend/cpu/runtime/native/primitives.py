@@ -61,9 +61,20 @@ acquire_semaphore: Callable[[int, int, int], int]
 """Takes a timeout in microseconds, or -1, and 0. The low byte is 1 if it was acquired."""
 release_semaphore: Callable[[int], None]
 address_in_int: Callable[[int], Any]
-"""These three take or give a Python object, and need the GIL."""
+"""From here to `set_discard` they take or give Python objects, and need the GIL."""
 address_in_bytes: Callable[[int], Any]
 new_int: Callable[[int], int]
+tuple_item: Callable[[int, int], int]
+list_size: Callable[[int], int]
+list_append: Callable[[int, int], int]
+list_replace: Callable[[int, int, int, int], int]
+"""Takes the ends of a slice, and its new items or 0."""
+set_size: Callable[[int], int]
+set_add: Callable[[int, int], int]
+set_discard: Callable[[int, int], int]
+leave_python: Callable[[], int]
+"""Gives up the GIL, which `enter_python` takes again, given the result."""
+enter_python: Callable[[int], None]
 ensure_gil: Callable[[], int]
 release_gil: Callable[[int], None]
 fetch_error: Callable[[int, int, int], None]
