@@ -29,6 +29,9 @@ LEAST_QUEUED_BYTES = 4 << 20
 MOST_BRIEF_BYTES = 32 << 20
 """These take about a millisecond, so on an idle queue the thread that enqueues them moves them."""
 _NAP_SECONDS = 1e-3
+_LONG_NAP_SECONDS = 0.1
+"""While a waiter does the work. After a short one, the thread would contend for the GIL just when
+the waiter's program goes on."""
 
 running: set[Transfer] = set()
 """The transfers that a thread has taken up."""
@@ -114,8 +117,9 @@ class Transfer:
                     native.block(self.turn)
                 has_napped = False
                 while not passage.carry(has_napped):
+                    nap = _LONG_NAP_SECONDS if passage.record.is_attended else _NAP_SECONDS
                     with suppress(Empty):
-                        self._prods.get(timeout=_NAP_SECONDS)
+                        self._prods.get(timeout=nap)
                     has_napped = True
         except CLException as error:
             failure = error
@@ -125,10 +129,7 @@ class Transfer:
             self._end(failure)
 
     def prod(self) -> None:
-        """Cuts short a nap of `run`, whose thread is wanted for the next transfer.
-
-        A waiter does not, as that thread would then take the GIL just when the program goes on.
-        """
+        """Cuts short a nap of `run`, whose thread is wanted for this transfer or the next."""
         self._prods.put(None)
 
     def _end(self, failure: CLException | None) -> None:
@@ -159,8 +160,12 @@ class Transfer:
 
     def wait(self) -> None:
         """Does the work unless that is held up, and is open to Ctrl-C."""
-        if (passage := self._passage) and passage.attend():
-            self._end(None)
+        try:
+            if (passage := self._passage) and passage.attend():
+                self._end(None)
+        finally:
+            if not self.is_over:
+                self.prod()
         while not self.is_over:
             if self._under_way.acquire(timeout=SIGNAL_INTERVAL):
                 self._under_way.release()

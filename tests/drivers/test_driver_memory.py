@@ -140,6 +140,24 @@ def test_a_transfer_goes_on_when_its_waiter_is_interrupted(discrete, monkeypatch
     assert np.array_equal(out, values)
 
 
+def test_a_waiter_that_gives_up_wakes_the_transfers_thread(discrete, monkeypatch):
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(8 * CHUNK, dtype="i4")
+    queue.put_write_buffer(buffer, source=np.zeros(8 * CHUNK, "i4"))
+    prods, prod = [], relay.Transfer.prod
+    record = queue._handle.native._relay._ring.record
+    record.is_occupied = 1
+    queue.put_write_buffer(buffer, False, source=np.ones(8 * CHUNK, "i4"))
+    monkeypatch.setattr(ring.Passage, "attend", lambda _: False)
+
+    def free_the_ring(transfer):
+        record.is_occupied = 0
+        prods.append(prod(transfer))
+
+    monkeypatch.setattr(relay.Transfer, "prod", free_the_ring)
+    queue.finish()
+    assert prods
+
+
 def test_ctrl_c_while_a_transfer_changes_hands_leaves_the_ring_free(discrete, monkeypatch):
     queue, buffer = discrete.create_command_queue(), discrete.create_buffer(CHUNK, dtype="i4")
     values, out = np.arange(CHUNK, dtype="i4"), np.zeros(CHUNK, "i4")
