@@ -12,6 +12,7 @@ from ._engine.arrays import Array, aligned_zeros, as_array, as_host_side, as_sha
 from ._engine.crossing import Shareable, interop
 from ._engine.messages import describe
 from ._engine.weak_list import WeakList
+from .backend import constants as cl
 from .backend import errors, interface
 from .memory import (
     ArrayOrShape,
@@ -52,6 +53,9 @@ class CLBuffer(CLMemory, Shareable["pyopencl.Buffer"]):
         Any thread may use it. Leave its `array` alone while a transfer is in flight.
     """
 
+    _sub_buffers: WeakList[CLSubBuffer] | None = None
+    _staging: Array | None = None
+
     def __init__(
         self,
         context: CLContext,
@@ -67,8 +71,6 @@ class CLBuffer(CLMemory, Shareable["pyopencl.Buffer"]):
         element = dtype, shape[-1:] == (3,)
         self._element_token: object = self._session.token(element)
         """The same for living buffers of one context that suit the same parameters; else None."""
-        self._sub_buffers: WeakList[CLSubBuffer] = WeakList()
-        self._staging: Array | None = None
 
     @property
     def is_sub_buffer(self) -> bool:
@@ -116,7 +118,8 @@ class CLBuffer(CLMemory, Shareable["pyopencl.Buffer"]):
         part = handle.sub_buffer(start, nbytes, int(access))
         access |= self._flags & placement
         sub_buffer = self._alias(CLSubBuffer, self, part, access, start, nbytes)
-        self._sub_buffers.add(sub_buffer)
+        # Of two threads that get here, both use the first one's list.
+        vars(self).setdefault("_sub_buffers", WeakList()).add(sub_buffer)
         return sub_buffer
 
     @reported
@@ -186,7 +189,7 @@ class CLBuffer(CLMemory, Shareable["pyopencl.Buffer"]):
         return self._session.adopt(kind(*arguments))
 
     def _living_parts(self) -> list[CLSubBuffer]:
-        return [part for part in self._sub_buffers if not part.is_released]
+        return [part for part in self._sub_buffers or () if not part.is_released]
 
     def _check_host_side(self, array: object) -> Array:
         host = as_array(array, "the host side")
@@ -294,14 +297,15 @@ def create_buffer(
     backend = use(context)
     limit = session_of(context).max_allocation
     flags = check_flags(given_flags)
-    array, shape, dtype = _array_or_shape(array_or_shape, given_dtype, _Mem.USE_BUFFER in flags)
+    is_in_place = int(flags) & cl.CL_MEM_USE_HOST_PTR != 0
+    array, shape, dtype = _array_or_shape(array_or_shape, given_dtype, is_in_place)
     nbytes = math.prod(shape) * dtype.itemsize
-    if min(shape, default=1) < 1 or not 0 < nbytes <= limit:
+    if not 0 < nbytes <= limit or (len(shape) > 1 and min(shape) < 1):
         raise errors.CLInvalidBufferSizeException(
             f"a buffer of {dtype} with shape {shape} would have {nbytes} bytes; "
             f"this context allows 1 to {limit}"
         )
-    if _Mem.USE_BUFFER in flags:
+    if is_in_place:
         if array is None:
             array = aligned_zeros(nbytes).view(dtype).reshape(shape)
         check_shareable(array, array.flags.c_contiguous, flags)

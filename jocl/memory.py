@@ -248,6 +248,10 @@ class CLMemory(CLResource[Any]):
         return f"{self._dtype.name}[{', '.join(map(str, self._shape))}]"
 
 
+_FLAGS = [CLMemory.Mem(bits) for bits in range(0x40)]
+"""By their bits. Calling an enum, or testing one for a flag, takes as long as a driver's call."""
+
+
 def allocate_host(context: CLContext, nbytes: int) -> Array:
     backend = handle_or_none(context)
     fast: Array | None = None if backend is None else backend.allocate_host(nbytes)
@@ -267,7 +271,7 @@ def check_flags(flags: Iterable[CLMemory.Mem]) -> CLMemory.Mem:
     placement = bits & ~ACCESS
     if access & (access - 1) or (placement & cl.CL_MEM_USE_HOST_PTR and placement.bit_count() > 1):
         raise errors.CLInvalidValueException(f"the flags {CLMemory.Mem(bits)!r} exclude each other")
-    return CLMemory.Mem(bits if access else bits | cl.CL_MEM_READ_WRITE)
+    return _FLAGS[bits if access else bits | cl.CL_MEM_READ_WRITE]
 
 
 def is_shared(flags: CLMemory.Mem, array: Array | None) -> bool:
@@ -277,8 +281,10 @@ def is_shared(flags: CLMemory.Mem, array: Array | None) -> bool:
 
 def backend_flags(flags: CLMemory.Mem, array: Array | None) -> int:
     """A backend is told to copy by being given an array without CL_MEM_USE_HOST_PTR."""
-    unwanted = 0 if is_shared(flags, array) else cl.CL_MEM_USE_HOST_PTR
-    return int(flags) & ~cl.CL_MEM_COPY_HOST_PTR & ~unwanted
+    bits = int(flags) & ~cl.CL_MEM_COPY_HOST_PTR
+    if bits & cl.CL_MEM_USE_HOST_PTR and not is_shared(flags, array):
+        return bits & ~cl.CL_MEM_USE_HOST_PTR
+    return bits
 
 
 def check_shareable(array: Array, is_usable_in_place: bool, flags: CLMemory.Mem) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyopencl
 
 from .. import constants as cl
@@ -26,8 +25,6 @@ if TYPE_CHECKING:
 Listener = Callable[[str, bytes], object]
 
 _PAGE = 4096
-_ZEROS = np.zeros(256 << 10, np.uint8)
-"""A buffer of up to this size is made as a copy, which is quicker than waiting for a fill."""
 _MOST_COPIED_BYTES = 1 << 20
 """NVIDIA's driver copies at a fifth of a write's rate, and uploads only at the first launch."""
 _PLACEMENT = cl.CL_MEM_USE_HOST_PTR | cl.CL_MEM_ALLOC_HOST_PTR
@@ -143,8 +140,8 @@ class Context(interface.Context):
             return self._create_shared(size, flags, host)
         if flags & cl.CL_MEM_ALLOC_HOST_PTR and (placed := self._create_on_host(size, flags, host)):
             return placed
-        if host is None and size <= _ZEROS.size:
-            return memory.create_buffer(self.handle, size, flags, _ZEROS)
+        if host is None and size <= memory.MOST_COPIED_ZEROS:
+            return memory.create_zeroed_buffer(self.handle, size, flags)
         if host is not None and size <= _MOST_COPIED_BYTES:
             return memory.create_buffer(self.handle, size, flags, host)
         buffer = memory.create_buffer(self.handle, size, flags, None)

@@ -31,7 +31,7 @@ class Handle:
     def __init__(self, pointer: int, release: Callable[[int], object], wrapper: Any = None) -> None:
         self.pointer = pointer
         self._release = release
-        self.native: Any = wrapper and wrapper.from_int_ptr(pointer, retain=True)
+        self.native: Any = wrapper and wrapper.from_int_ptr(pointer)  # which retains it
 
     def __del__(self) -> None:
         self.native = None

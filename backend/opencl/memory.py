@@ -12,7 +12,7 @@ import pyopencl
 
 from .. import constants as cl
 from .. import interface
-from ..errors import CLException
+from ..errors import CLException, check_for_error
 from ..interface import HostArray, ImageLayout, Place, Triple
 from . import native
 from .handles import Handle, SlowHandle
@@ -30,6 +30,11 @@ _WITHOUT_SLICES = (
     cl.CL_MEM_OBJECT_IMAGE1D_BUFFER,
     cl.CL_MEM_OBJECT_IMAGE2D,
 )
+
+MOST_COPIED_ZEROS = 256 << 10
+"""A buffer of up to this size is made as a copy, which is quicker than waiting for a fill."""
+_ZEROS = np.zeros(MOST_COPIED_ZEROS, np.uint8)
+_ZEROS_ADDRESS = native.argument(_ZEROS.ctypes.data)
 
 _lent: dict[int, tuple[ctypes.c_void_p, object]] = {}
 """Host memory under objects that others hold too, each with what the driver marks at their end."""
@@ -51,7 +56,7 @@ class _Memory(Handle):
 
 
 def free_lent_memory() -> None:
-    for key, (mark, _) in _lent.copy().items():
+    for key, (mark, _) in _lent.copy().items() if _lent else ():
         if mark.value:
             _lent.pop(key, None)
 
@@ -101,16 +106,25 @@ def aligned_zeros(size: int, alignment: int) -> HostArray:
 
 def create_buffer(context: Handle, size: int, flags: int, host: HostArray | None) -> Buffer:
     """Without `host`, its contents are undefined."""
-    is_shared = flags & cl.CL_MEM_USE_HOST_PTR
-    pointer = native.create(
-        native.create_buffer,
-        f"allocate a buffer of {size} bytes",
-        context.pointer,
-        flags if host is None else _with_host(flags),
-        size,
-        None if host is None else address_of(host),
-    )
-    return Buffer(pointer, as_bytes(host) if is_shared and host is not None else None, None)
+    if host is None:
+        return Buffer(_allocate(context, size, flags, None), None, None)
+    pointer = _allocate(context, size, _with_host(flags), address_of(host))
+    return Buffer(pointer, as_bytes(host) if flags & cl.CL_MEM_USE_HOST_PTR else None, None)
+
+
+def create_zeroed_buffer(context: Handle, size: int, flags: int) -> Buffer:
+    assert size <= MOST_COPIED_ZEROS
+    pointer = _allocate(context, size, flags | cl.CL_MEM_COPY_HOST_PTR, _ZEROS_ADDRESS)
+    return Buffer(pointer, None, None)
+
+
+def _allocate(context: Handle, size: int, flags: int, address: object) -> int:
+    """As `native.create`, which would add half as much again to the time of the call."""
+    status = ctypes.c_int32()
+    pointer: int = native.create_buffer(context.pointer, flags, size, address, ctypes.byref(status))
+    if status.value:
+        check_for_error(status.value, f"the driver could not allocate a buffer of {size} bytes")
+    return pointer
 
 
 def _with_host(flags: int) -> int:

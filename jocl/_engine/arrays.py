@@ -102,7 +102,8 @@ def check_dtype(dtype: np.dtype[Any], role: str) -> None:
         raise errors.CLInvalidValueException(
             f"{role} holds Python objects, which no device can use"
         )
-    if dtype != dtype.newbyteorder("="):  # `isnative` overlooks the arrays in a record
+    # `isnative` overlooks the arrays in a record.
+    if dtype.isbuiltin != 1 and dtype != dtype.newbyteorder("="):
         raise errors.CLInvalidValueException(
             f"{role} has the foreign byte order of {dtype}; "
             "convert it with astype(dtype.newbyteorder('='))"
@@ -111,6 +112,10 @@ def check_dtype(dtype: np.dtype[Any], role: str) -> None:
 
 def as_shape(value: Any) -> tuple[int, ...] | None:
     """An int, or a tuple or list of ints, as a tuple."""
+    if type(value) is int:
+        return (value,)
+    if type(value) is np.ndarray:
+        return None
     try:
         if isinstance(value, tuple | list):
             return tuple(map(operator.index, value))
