@@ -283,6 +283,10 @@ class Builder:
         is_compile = request.step == "compile"
         try:
             with staging.stage(request, survey) as staged:
+                recipe = _recipe(request, survey)
+                units = self._units(device, recipe)
+                for unit in () if is_compile else units:
+                    unit.guess_ahead()
                 run = partial(_run, self._context, device, staged.source, is_compile=is_compile)
                 program, status = run(b"-cl-kernel-arg-info " + staged.options)
                 # NVIDIA's assembler rejects the argument info of a kernel without parameters.
@@ -291,14 +295,13 @@ class Builder:
         except (ValueError, OSError) as error:
             return _failure(0, f"error: cannot pass on the headers: {error}\n", request)
         log = logs.restore_places(_log(program.pointer, device), staged, list(survey.paths))
-        recipe = _recipe(request, survey)
         if status != cl.CL_SUCCESS:
             failure = _failure(status, log, request)
             if not failure.bad_options and self._has_bad_options(device, request, failure):
                 failure = _failure(cl.CL_INVALID_BUILD_OPTIONS, log, request)
             return _with_second_opinion(failure, recipe, stop)
         kind = cl.CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT if is_compile else _EXECUTABLE
-        return self._success(device, program, kind, recipe, log)
+        return self._success(device, program, kind, recipe, units, log)
 
     def _has_bad_options(
         self, device: pyopencl.Device, request: BuildRequest, failure: BuildResult
@@ -319,9 +322,15 @@ class Builder:
         return [probe.Unit(unit, ask, lambda each: _parse(each).types) for unit in recipe.units]
 
     def _success(
-        self, device: pyopencl.Device, program: Handle, binary_type: int, recipe: Recipe, log: str
+        self,
+        device: pyopencl.Device,
+        program: Handle,
+        binary_type: int,
+        recipe: Recipe,
+        units: Sequence[probe.Unit],
+        log: str,
     ) -> BuildResult:
-        units, description = self._units(device, recipe), _NOTHING
+        description = _NOTHING
         if binary_type == _EXECUTABLE:
             signatures = describe.signatures_of(_kernels(program, device, units), units, _parse)
             if signatures is None:
@@ -385,7 +394,7 @@ class Builder:
 
         is_library = "-create-library" in request.options
         kind = cl.CL_PROGRAM_BINARY_TYPE_LIBRARY if is_library else _EXECUTABLE
-        return self._success(device, program, kind, recipe, log)
+        return self._success(device, program, kind, recipe, self._units(device, recipe), log)
 
     def _revive(
         self, device: pyopencl.Device, code: interface.Code, stop: Cancellation

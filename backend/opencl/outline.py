@@ -1,9 +1,10 @@
-"""What can be told from a source that is not preprocessed, erring on the safe side."""
+"""What can be told from a source that is not preprocessed."""
 
 from __future__ import annotations
 
 import re
 
+from ..builtin_types import built_in_type
 from .binary import Recipe
 
 _SKIPPED = r"""//(?:\\\r?\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
@@ -16,6 +17,9 @@ _TAGS = "struct", "union", "enum"
 _COMMENT_OR_STRING = re.compile(_SKIPPED, re.DOTALL)
 _LOOP = re.compile(r"\b(?:for|while|goto|_*asm_*)\b|##")
 _INCLUDE = re.compile(r'\binclude\w*[ \t]*(?:["<]([^">\n]+)[">])?')
+_PARAMETERS = re.compile(r"\b(?:__)?kernel\b[^;{]*?\bvoid\s+\w+\s*\(([^)]*)")
+_QUALIFIER = re.compile(r"_*(?:global|local|constant|private|const|volatile|\w+_only|read_write)")
+_OTHER_BUILT_IN = re.compile(r"void|unsigned|signed|sampler_t|image\w+_t")
 
 
 def may_loop(unit: Recipe) -> bool:
@@ -25,6 +29,18 @@ def may_loop(unit: Recipe) -> bool:
         or any(name not in unit.headers for name in _INCLUDE.findall(text))
         for text in unit.texts
     )
+
+
+def seems_to_take_own_types(unit: Recipe) -> bool:
+    """Whether some kernel looks as if it did. Macros can make this err on either side."""
+    for text in unit.texts:
+        for parameters in _PARAMETERS.findall(_COMMENT_OR_STRING.sub(" ", text)):
+            for parameter in parameters.split(","):
+                words = re.findall(r"\w+", parameter)
+                name = next((word for word in words if not _QUALIFIER.fullmatch(word)), "void")
+                if not (built_in_type(name) or _OTHER_BUILT_IN.fullmatch(name)):
+                    return True
+    return False
 
 
 def without_functions(text: str) -> str:

@@ -18,7 +18,8 @@ from ..builtin_types import SCALAR_CODES, built_in_type
 from ..interface import BuildRequest
 from ..signature import DataType, Field
 from .binary import Recipe
-from .outline import without_functions
+from .helper import Helper
+from .outline import seems_to_take_own_types, without_functions
 
 KERNEL = "jocl_probe"
 AS_EXPECTED = 2
@@ -30,6 +31,7 @@ Ask: TypeAlias = Callable[[BuildRequest, list[int]], "list[int] | None"]
 Guess: TypeAlias = Callable[[BuildRequest], Mapping[str, DataType]]
 
 _MOST_QUESTIONS = 4000
+_DECLARES_TYPE = "typedef|struct|union|enum"
 _LANES = "", "2", "3", "4", "8", "16"
 _LEAVES: dict[str, DataType | None] = {
     **{name + lanes: built_in_type(name + lanes) for name in SCALAR_CODES for lanes in _LANES},
@@ -170,9 +172,21 @@ class Unit:
 
     @cached_property
     def guesses(self) -> Mapping[str, DataType]:
-        if not self.mentions("typedef|struct|union|enum"):
+        if not self.mentions(_DECLARES_TYPE):
             return {}
         return self._guess(self._outline) or self._guess(self.whole)
+
+    def guess_ahead(self) -> None:
+        """Has the front end read the source while the driver builds it, if a probe is likely.
+
+        The probe itself gains nothing from that, as NVIDIA's driver builds one program at a time.
+        """
+        if self.mentions(_DECLARES_TYPE) and seems_to_take_own_types(self.recipe):
+            Helper("jocl-build").submit(self._guess_now)
+
+    def _guess_now(self) -> object:
+        with self._lock:
+            return self.guesses
 
     def mentions(self, pattern: str) -> bool:
         return any(re.search(rf"\b(?:{pattern})\b", text) for text in self.recipe.texts)

@@ -1,14 +1,16 @@
 """Values are packed by the types that the driver saw, not those that jocl's front end would."""
 
+import threading
+
 import numpy as np
 import pytest
-from driver_support import falsify, first_int, record_calls
+from driver_support import TIMEOUT, falsify, first_int, record_calls
 from pyopencl import kernel_arg_info
 
 from jocl import CLException
 from jocl.backend import constants as cl
 from jocl.backend.opencl import binary, builder
-from jocl.backend.opencl.outline import without_functions
+from jocl.backend.opencl.outline import seems_to_take_own_types, without_functions
 
 on_drivers = pytest.mark.driver_only
 DISPUTED = """
@@ -155,3 +157,36 @@ def test_without_argument_info_the_driver_confirms_the_signature(
 )
 def test_an_outline_keeps_what_types_depend_on(text, left):
     assert without_functions(text).split() == (text if left is None else left).split()
+
+
+@on_drivers
+def test_types_are_guessed_once_while_the_driver_builds(context, queue, monkeypatch):
+    parse, run, parsed, started = builder._parse, builder._run, [], threading.Event()
+
+    def noting_parse(request):
+        parsed.append(request)
+        started.set()
+        return parse(request)
+
+    def run_after_that(*arguments, **keywords):
+        assert started.wait(TIMEOUT)
+        return run(*arguments, **keywords)
+
+    monkeypatch.setattr(builder, "_parse", noting_parse)
+    monkeypatch.setattr(builder, "_run", run_after_that)
+    assert first_int(queue, context.create_program(TAKES_A_NUMBER).build(), 7) == 7
+    assert len(parsed) == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("kernel void k(global const struct s *a) {}", True),
+        ("__kernel __attribute__((vec_type_hint(int))) void k(int a, __local Cell *b) {}", True),
+        ("kernel void k(__global unsigned *a, /* Cell b, */ read_only image2d_t c) {}", False),
+        ("void helper(Cell a) {} kernel void k() {} kernel void j(const float4 a) {}", False),
+    ],
+)
+def test_a_guess_at_whether_kernels_take_their_own_types(source, expected):
+    unit = binary.Recipe("build", (("k.cl", source),), (), {}, ())
+    assert seems_to_take_own_types(unit) == expected
