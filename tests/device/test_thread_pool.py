@@ -1,5 +1,6 @@
 """The loader, pool and queue on their own, with kernels written in LLVM IR."""
 
+import ctypes
 import functools
 import gc
 import threading
@@ -14,6 +15,7 @@ from jocl.backend.compiler import abi
 from jocl.backend.compiler.codegen.efforts import Effort
 from jocl.backend.compiler.codegen.llvm import Target, compile_module
 from jocl.backend.compiler.products import KernelFacts
+from jocl.backend.cpu import host
 from jocl.backend.cpu.runtime import geometry, memory, pool
 from jocl.backend.cpu.runtime.kernel import Kernel
 from jocl.backend.cpu.runtime.loader import LoadedObject
@@ -72,11 +74,27 @@ ENDLESS = f"""
       ret void
     }}"""
 
+STACKS = f"""
+    define void @stacks{ENTRY} {{
+    start:
+      %data = load ptr, ptr %arguments
+      %cell = alloca i64
+      %address = ptrtoint ptr %cell to i64
+      %megabyte = lshr i64 %address, 20
+      %short = trunc i64 %megabyte to i32
+      call void @slow(ptr %geometry, ptr %arguments, ptr %status, ptr %scratch,
+                      i64 %first, i64 %last)
+      %slot = getelementptr i32, ptr %data, i64 %first
+      store i32 %short, ptr %slot
+      ret void
+    }}"""
+"""As `slow`, but the first group of each run notes where its thread's stack is."""
+
 
 @functools.cache
 def loaded():
     text = counting("fast", 1) + counting("slow", 400) + counting("slower", 900) + ENDLESS
-    text += counting("slowest", 1_000_000)
+    text += counting("slowest", 1_000_000) + STACKS
     return LoadedObject(compile_module(text, Target.host(), Effort.QUICK))
 
 
@@ -113,9 +131,10 @@ def _no_tuning(monkeypatch):
 
 @pytest.mark.parametrize("groups", [1, 2, 3, 7, 64, 1001, 100_003])
 @pytest.mark.parametrize("symbol", ["fast", "slow"])
-def test_every_group_runs_once_in_every_launch(symbol, groups):
+@pytest.mark.parametrize("steps", [None, 2000])
+def test_every_group_runs_once_in_every_launch(symbol, groups, steps):
     queue, (buffer, values) = Queue(False), ints(groups + 1)
-    bound = bind(symbol, groups, buffer)
+    bound = bind(symbol, groups, buffer, steps=steps)
     launches = 5 if groups > 2000 else 300
     for _ in range(launches):
         queue.launch(bound, False)
@@ -135,13 +154,71 @@ def test_only_a_kernel_that_is_sure_to_end_runs_on_the_calling_thread(steps, on_
     assert (values == 1).all()
 
 
-def test_threads_share_queues():
+def stacks_in_a_launch(steps, *, waits):
+    """Those of the threads that ran a second launch, whose time the pool could foresee."""
+    queue, (buffer, values) = Queue(False), ints(20_000)
+    bound = bind("stacks", values.size, buffer, steps=steps)
+    queue.launch(bound, True).wait()
+    values[:] = 0
+    event, pause = queue.launch(bound, True), threading.Event()
+    while not waits and event.status() != cl.CL_COMPLETE:
+        pause.wait(0.001)
+    event.wait()
+    assert values.all()
+    return set(values.tolist()) - {1}
+
+
+def near_own_stack():
+    queue, (buffer, values) = Queue(False), ints(1)
+    bound = bind("stacks", 1, buffer, steps=1)
+    bound.tuning.lineup.routine.cost = 1
+    queue.launch(bound, True).wait()
+    return {int(values[0]) + step for step in (-1, 0, 1)}
+
+
+needs_two_threads = pytest.mark.skipif(
+    not 1 < host.thread_count() <= host.core_count(), reason="needs a core for each of two threads"
+)
+
+
+@needs_two_threads
+def test_a_waiting_thread_works_on_a_kernel_without_loops():
+    own = near_own_stack()
+    assert any(own & stacks_in_a_launch(10, waits=True) for _ in range(1000))
+
+
+@pytest.mark.parametrize("steps", [None, 1 << 30])
+def test_a_waiting_thread_keeps_out_of_a_kernel_that_may_loop_or_need_a_deep_stack(steps):
+    own = near_own_stack()
+    assert not any(own & stacks_in_a_launch(steps, waits=True) for _ in range(10))
+
+
+@needs_two_threads
+def test_the_place_of_a_thread_that_does_not_wait_goes_to_a_worker():
+    assert any(len(stacks_in_a_launch(10, waits=False)) > 1 for _ in range(1000))
+
+
+def test_a_working_thread_returns_to_python_and_the_launch_goes_on_without_it():
+    queue, (buffer, values) = Queue(False), ints(1 << 24)
+    queue.launch(bind("fast", 1, buffer), True).wait()
+    bound, threads = bind("slowest", values.size, buffer, steps=10), pool.find_pool()
+    bound.tuning.lineup.routine.cost = 1 << 10
+    event = queue.launch(bound, True)
+    assert threads.wait(threads.reference, ctypes.byref(event._command)) == records.PENDING
+    await_start(values[np.argmin(values) + 100 :])
+    queue.cancel()
+    queue.finish()
+    assert values[1:].max() == 1
+
+
+@pytest.mark.parametrize("steps", [None, 2000])
+def test_threads_share_queues(steps):
     queues = [Queue(False), Queue(False)]
     arrays = [ints(5000) for _ in range(6)]
 
     def work(index):
         queue, (buffer, values) = queues[index % 2], arrays[index]
-        bound = bind("fast", 5000, buffer)
+        bound = bind("fast", 5000, buffer, steps=steps)
         for count in range(1, 401):
             queue.launch(bound, False)
             if count % 7 == 0:

@@ -28,6 +28,7 @@ _MAX_EXTENT = 64
 # What a host thread may run: the steps of a launch, and of an item, as its stack may be small.
 _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
+_MAX_HOST_GROUP_SCRATCH = 1 << 20  # it stays with a sleeping worker
 _GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
@@ -155,15 +156,16 @@ class Plan(interface.Plan):
             )
             x, y, z = -(-size[0] // group[0]), -(-size[1] // group[1]), -(-size[2] // group[2])
             scratch, items = lineup.scratch_size(group), self._items
-            most_steps = min(_MAX_HOST_STEPS // items, _MAX_HOST_ITEM_STEPS)
-            is_brief = steps is not None and steps <= most_steps
             # A search along diagonals comes here for every launch, and keywords would take longer.
             command = records.Command()
             command.routine = records.pointer(lineup.routine)
             command.groups = x * y * z
             command.items = min(items, _MAX_COUNTED_ITEMS)
             command.scratch_size = scratch
-            command.is_bounded = is_brief and scratch <= records.HOST_SCRATCH
+            if steps is not None and steps <= _MAX_HOST_ITEM_STEPS:
+                is_brief = steps * items <= _MAX_HOST_STEPS
+                command.is_bounded = is_brief and scratch <= records.HOST_SCRATCH
+                command.suits_host = scratch <= _MAX_HOST_GROUP_SCRATCH
             words = self._dimensions, *size, *self._offset, *group, x, y, z, 0
             abi.GEOMETRY.pack_into(command, _GEOMETRY_OFFSET, *words)
             layout = self._layout = lineup, bytes(command), scratch
@@ -225,6 +227,7 @@ class Launch:
                 scratch = self.shadows.scratch_size
             command.scratch_size = scratch
             command.is_bounded &= scratch <= records.HOST_SCRATCH
+            command.suits_host &= scratch <= _MAX_HOST_GROUP_SCRATCH
             template = bytes(command)
         self.template = template
 

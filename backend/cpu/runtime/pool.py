@@ -23,7 +23,7 @@ IS_WEAKLY_ORDERED = system.current.machine() != "x86_64"
 
 
 class ThreadPool:
-    """The functions are those of `native.scheduler`. Threads start with the first command."""
+    """The functions are those of `native`. Threads start with the first command."""
 
     def __init__(self, machine_code: bytes) -> None:
         self._code = LoadedObject(machine_code, common_imports())
@@ -62,8 +62,8 @@ class ThreadPool:
             for number in range(len(self._workers), self.threads):
                 worker = records.Worker(crew=pointer(self.record), number=number, random=number)
                 worker.bed = new_sleeper()
-                if cores:
-                    records.Waiter.from_address(worker.bed).core = cores[number]
+                bed = records.Waiter.from_address(worker.bed)
+                bed.owner, bed.core = pointer(worker), cores[number] if cores else 0
                 self._workers.append(worker)
                 if not any(self._start_thread(worker, stack) for stack in (_STACK_BYTES, 0)):
                     self._workers.pop()

@@ -173,7 +173,7 @@ class Queue(interface.Queue):
     def _submit_transfer(self, transfer: transfers.Transfer, track: bool) -> Event | None:
         command = Command()
         command.work = transfer
-        command.is_bounded = 1
+        command.is_bounded = command.suits_host = 1
         command.routine = pointer(self._transfer)
         command.groups = transfer.pieces
         command.items = transfer.size

@@ -79,6 +79,8 @@ class Waiter(ctypes.Structure):
     semaphore: int
     core: int
     """Where a worker wakes up, if `Pool.set_affinity` is there."""
+    owner: Worker
+    """Of a worker's `bed`."""
 
 
 @record
@@ -93,7 +95,8 @@ class Pool(ctypes.Structure):
     idle: int
     """Workers that are awake and have no command."""
     spinning: int
-    hosts_asleep: int
+    hosts_waiting: int
+    """Host threads that have left their cores to the pool."""
     wakeups: Waiter
     """Threads to wake once the lock is given up."""
     current_core: int
@@ -119,6 +122,8 @@ class Worker(ctypes.Structure):
     scratch_block: int
     scratch_capacity: int
     spin_until: int
+    leaves_at: int
+    """While a host thread stands in for it, when that must return to Python; otherwise 0."""
     random: int
     allowed_cores: Annotated[Words, CORE_WORDS]
     own_core: Annotated[Words, CORE_WORDS]
@@ -221,6 +226,8 @@ class Command(ctypes.Structure):
     items: int
     is_bounded: int
     """It is sure to end soon, so a host thread can run it without going deaf to Ctrl-C."""
+    suits_host: int
+    """The same holds for each of its groups, and those need little memory."""
     scratch_size: int
     tallies: int
     """The address of `tally_count` Tally records, the smallest buffer's first."""

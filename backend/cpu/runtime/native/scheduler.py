@@ -18,10 +18,10 @@ from .records import CANCELLED, DONE, NOTEWORTHY, NULL, Command, Pool, Queue, Wa
 LONG = 100_000  # work beside which waking and sleeping cost little
 WORTH_SHARING = 2_000  # the least work for a thread that is already awake
 WORTH_WAKING = 10_000
+GRACE = 40_000  # how long a place in a command is kept for the host thread, in case it waits
 MAX_COST = 1 << 30  # keeps estimates from overflowing
-SLEEP_MICROSECONDS = 20_000  # a waiting host thread returns this often, to notice Ctrl-C
 SPINS_PER_YIELD = 8
-WAITER_WORDS = 3
+WAITER_WORDS = 4
 
 
 def acquire() -> None:
@@ -51,10 +51,10 @@ def unlock(pool: Pool) -> None:
         waiter = following
 
 
-def spin(word: Words, deadline: int) -> int:
-    """Wait for the word to be set. Yielding lets in a thread that has landed on the same core."""
+def spin(word: Words, other: Words, deadline: int) -> int:
+    """Wait for either to be set. Yielding lets in a thread that has landed on the same core."""
     spins = 0
-    while not word[0]:
+    while not (word[0] or other[0]):
         c.relax()
         spins += 1
         if spins % SPINS_PER_YIELD == 0:
@@ -76,15 +76,15 @@ def _wake(pool: Pool, waiter: Waiter) -> None:
     pool.wakeups = waiter
 
 
+def is_on_this_core(pool: Pool, sleeper: Waiter) -> int:
+    return pool.current_core and sleeper.core == c.call(pool.current_core) & 0xFFFF
+
+
 def recruit_locked(pool: Pool, wanted: int) -> None:
     """See to it that this many workers are looking for a command."""
     while pool.idle < wanted and pool.sleepers:
         sleeper = pool.sleepers
-        if (
-            sleeper.link
-            and pool.current_core
-            and sleeper.core == c.call(pool.current_core) & 0xFFFF
-        ):
+        if sleeper.link and is_on_this_core(pool, sleeper):
             sleeper = sleeper.link  # the first would have to wait for this thread's core
             pool.sleepers.link = sleeper.link
         else:
@@ -124,14 +124,18 @@ def withdraw_locked(pool: Pool, command: Command) -> None:
 
 
 def _start(pool: Pool, command: Command) -> None:
-    """Short commands leave a core to the host thread, which is probably enqueuing or spinning."""
+    """Short commands leave a core to the host thread, which is probably enqueuing or spinning.
+
+    So does one in which it could take part, until a worker finds that `GRACE` has passed.
+    """
     estimate = command.estimate
     command.width = max(1, min(min(pool.threads, command.groups), estimate // WORTH_SHARING))
     wanted = command.width
-    if wanted > 1 and estimate < LONG:
+    if estimate < LONG:
         wanted = min(wanted, 1 + command.queue.backlog // WORTH_WAKING)
-        if not pool.hosts_asleep:
-            wanted = max(1, min(wanted, pool.spare_cores))
+    has_brief_groups = command.routine.cost and estimate // command.groups < GRACE
+    if (estimate < LONG or (command.suits_host and has_brief_groups)) and not pool.hosts_waiting:
+        wanted = max(1, min(wanted, pool.spare_cores))
     offer_locked(pool, command)
     recruit_locked(pool, wanted)
 
@@ -169,19 +173,11 @@ def complete_locked(pool: Pool, command: Command) -> None:
             return
 
 
-def _remove_waiter(command: Command, waiter: Waiter) -> None:
-    place: Words = c.address_of(command.waiters)
-    while place[0] != waiter:
-        earlier: Waiter = place[0]
-        place = c.address_of(earlier.link)
-    place[0] = waiter.link
-
-
 def measured_cost(command: Command) -> int:
     return max(1, min(MAX_COST, (command.busy << 10) // command.items))
 
 
-def _run_here(pool: Pool, command: Command) -> None:
+def run_here_locked(pool: Pool, command: Command) -> None:
     command.present = 1
     command.started_at = now()
     unlock(pool)
@@ -218,7 +214,7 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
     elif not command.groups:
         complete_locked(pool, command)
     elif command.is_bounded and command.estimate < command.routine.handover:
-        _run_here(pool, command)
+        run_here_locked(pool, command)
     else:
         _start(pool, command)
     unlock(pool)
@@ -237,48 +233,3 @@ def cancel(pool: Pool, command: Command) -> None:
             withdraw_locked(pool, command)
             complete_locked(pool, command)
     unlock(pool)
-
-
-def _sleep_on(pool: Pool, command: Command) -> None:
-    waiter = pool.unused_waiters
-    if waiter:
-        pool.unused_waiters = waiter.link
-    else:
-        waiter = new_sleeper()
-    waiter.link = command.waiters
-    command.waiters = waiter
-    pool.hosts_asleep += 1
-    ready = pool.first_ready
-    if ready:  # this thread's core is free now
-        recruit_locked(pool, ready.width - ready.present)
-    unlock(pool)
-    was_woken = c.acquire_semaphore(waiter.semaphore, SLEEP_MICROSECONDS, 0) & 255 == 1
-    lock(pool)
-    pool.hosts_asleep -= 1
-    if not was_woken:
-        if command.outcome:  # the wake-up is on its way, and must not be left for the next sleep
-            unlock(pool)
-            c.acquire_semaphore(waiter.semaphore, -1, 0)
-            lock(pool)
-        else:
-            _remove_waiter(command, waiter)
-    waiter.link = pool.unused_waiters
-    pool.unused_waiters = waiter
-
-
-def wait(pool: Pool, command: Command) -> int:
-    """Gives the command's outcome, which is PENDING if it is time to look for a signal."""
-    if command.outcome:
-        return command.outcome
-    queue = command.queue  # none yet, if another thread is about to submit the command
-    may_spin = queue and queue.backlog < LONG and pool.awake <= pool.spare_cores
-    if may_spin and spin(c.address_of(command.outcome), now() + 2 * LONG):
-        return command.outcome
-    lock(pool)
-    if command.is_bounded and command.is_ready and not command.started_at and not pool.idle:
-        withdraw_locked(pool, command)  # every worker is busy with another queue
-        _run_here(pool, command)
-    elif not command.outcome:
-        _sleep_on(pool, command)
-    unlock(pool)
-    return command.outcome

@@ -24,6 +24,7 @@ from .records import (
     Worker,
 )
 from .scheduler import (
+    GRACE,
     LONG,
     WORTH_SHARING,
     complete_locked,
@@ -136,7 +137,7 @@ def _judge(routine: Routine) -> int:
 
 
 def _widen(pool: Pool, command: Command) -> None:
-    """A command that was expected to be short is not, so every thread may help."""
+    """It is not as short as expected, or the host thread has not come: every thread may help."""
     lock(pool)
     command.width = min(pool.threads, command.groups)
     if command.present < command.width and not command.is_drained:
@@ -159,6 +160,7 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
     routine = command.routine
     lap: Lap = c.view(routine.laps + worker.number * LAP_WORDS * 8)
     is_short = command.estimate < LONG
+    awaits_host = command.suits_host and not is_short
     most = max(1, command.share_length // (2 if is_short else 16))
     size = 1
     # Other arguments can make a launch far slower than the last, so one group goes first.
@@ -216,10 +218,16 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
             most = max(1, most // 8)
             size = min(size, most)
             _widen(pool, command)
+        if awaits_host and clock - command.started_at > GRACE:
+            awaits_host = False
+            if command.present < command.width:
+                _widen(pool, command)
         rival = pool.ready_priority
         if rival > priority or (rival == priority and clock > turn_end and _has_rival(command)):
             return clock
         if command.tally_count and clock > turn_end + TALLY_TURN:
+            return clock
+        if worker.leaves_at and clock > worker.leaves_at:
             return clock
     command.is_drained = 1
     return clock
@@ -282,6 +290,22 @@ def _leave(pool: Pool, command: Command, busy: int) -> None:
         complete_locked(pool, command)
 
 
+def attend_locked(worker: Worker, command: Command) -> None:
+    """Takes one turn at a ready command, without the lock meanwhile."""
+    pool = worker.crew
+    start = now()
+    _join(pool, command, start)
+    unlock(pool)
+    end = _visit(worker, command, start)
+    if not end:
+        end = start
+        command.error = OUT_OF_SCRATCH
+        command.status[STOP_WORD] = 1
+    worker.spin_until = end + SPIN
+    lock(pool)
+    _leave(pool, command, end - start)
+
+
 def _pin(pool: Pool, worker: Worker) -> int:
     """Gives 1 if the thread is now held to its own core.
 
@@ -299,18 +323,22 @@ def _rest(pool: Pool, worker: Worker) -> None:
     if pool.spinning < pool.spare_cores:
         pool.spinning += 1
         unlock(pool)
-        has_seen_work = spin(c.address_of(pool.first_ready), worker.spin_until)
+        ready: Words = c.address_of(pool.first_ready)
+        has_seen_work = spin(ready, ready, worker.spin_until)
         lock(pool)
         pool.spinning -= 1
         if pool.first_ready or (has_seen_work and now() < worker.spin_until):
             return
+    if worker.scratch_capacity > SCRATCH_KEPT:  # once it sleeps, a host thread may use that
+        unlock(pool)
+        _resize_scratch(worker, 0)
+        lock(pool)
+        return
     pool.idle -= 1
     pool.awake -= 1
     worker.bed.link = pool.sleepers
     pool.sleepers = worker.bed
     unlock(pool)
-    if worker.scratch_capacity > SCRATCH_KEPT:
-        _resize_scratch(worker, 0)
     is_pinned = pool.set_affinity and _pin(pool, worker)
     c.acquire_semaphore(worker.bed.semaphore, -1, 0)
     if is_pinned:
@@ -328,18 +356,7 @@ def serve(worker: Worker) -> None:
     pool.awake += 1
     pool.idle += 1
     while True:
-        command = pool.first_ready
-        if not command:
+        if pool.first_ready:
+            attend_locked(worker, pool.first_ready)
+        else:
             _rest(pool, worker)
-            continue
-        start = now()
-        _join(pool, command, start)
-        unlock(pool)
-        end = _visit(worker, command, start)
-        if not end:
-            end = start
-            command.error = OUT_OF_SCRATCH
-            command.status[STOP_WORD] = 1
-        worker.spin_until = end + SPIN
-        lock(pool)
-        _leave(pool, command, end - start)
