@@ -461,6 +461,26 @@ def matmul_float4(rng: Generator) -> Case:
     return Case([launch], [Expect(c, a.astype(float) @ b, n * n * EPS / 4)])
 
 
+def deposit(rng: Generator) -> Case:
+    n, side = 2**17, 512
+    places = rng.integers(0, 4 * (side - 1), (n, 2)).astype(float32) / 4  # so that sums are exact
+    cells, want = places.astype(int), np.zeros((side, side))
+    for corner in np.ndindex(2, 2):
+        x, y = (cells + corner).T
+        np.add.at(want, (y, x), (1 - abs(places - cells - corner)).prod(1))
+    grid = Buffer(np.zeros((side, side), float32), "inout")
+    launch = Launch("deposit", [Buffer(places), grid, int32(side)], (n,))
+    return Case([launch], [Expect(grid, want)])
+
+
+def segment_sums(rng: Generator) -> Case:
+    n, count = 2**20, 2**15
+    values, labels = rng.integers(1, 9, n), np.sort(rng.integers(0, count, n, int32))
+    sums = Buffer(np.zeros(count, float32), "inout")
+    launch = Launch("pool", [Buffer(values.astype(float32)), Buffer(labels), sums], (n,))
+    return Case([launch], [Expect(sums, np.bincount(labels, values, count))])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -502,4 +522,6 @@ WORKLOADS = [
     lens_warp,
     depthwise,
     matmul_float4,
+    deposit,
+    segment_sums,
 ]

@@ -73,6 +73,23 @@ def test_floats_round_one_at_a_time(device, start, value):
     assert sums.tobytes() == start.tobytes()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("longest", [1, 3, 9, 40])
+def test_sums_over_segments_of_any_length(device, dtype, longest):
+    lengths = np.random.default_rng(longest).integers(1, longest + 1, 300)
+    segments = np.repeat(np.arange(300) * 7 % 50, lengths)
+    body = "if (i % 11) update(sums + (int)v[i], i % 5);"
+    sums, _ = run(device, LOOPS["reads again"], body, np.ones(50, dtype), segments)
+    ids = np.arange(segments.size)
+    assert np.array_equal(sums, 1 + np.bincount(segments, ids % 5 * (ids % 11 != 0), 50))
+
+
+def test_sums_over_segments_round_one_at_a_time(device):
+    start, body = np.full(20, 2.0**24, np.float32), "update(sums + (int)v[i], 1);"
+    sums, _ = run(device, LOOPS["reads again"], body, start, np.arange(ITEMS) // 50)
+    assert np.array_equal(sums, start)
+
+
 def test_sums_in_local_memory(device):
     body = """local T own[4];
         own[i % 4] = 0;

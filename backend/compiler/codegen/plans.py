@@ -266,7 +266,8 @@ def tuned_gangs(
         plans.insert(_LAST_IN_RACE, Plan(shaped(1), False))
     if found.scatters_extremes and allows(Optimisation.LOOK_FIRST) and not has_barriers(function):
         # Where about half of them win, a lock costs less than a branch that nothing foresees.
-        plans.insert(_LAST_IN_RACE, Plan(scalar, replays, looks_first=False))
+        locking = plan(scalar if prefers_scalar else gangs[0])
+        plans.insert(_LAST_IN_RACE, locking._replace(looks_first=False))
     yield from dict.fromkeys(plans)
 
 

@@ -218,6 +218,9 @@ class Code:
     def at(self, pointer: str, offset: int | str) -> str:
         return self.value(f"getelementptr i8, ptr {pointer}, i64 {offset}") if offset else pointer
 
+    def prefetch(self, pointer: str, *, writes: bool) -> None:
+        self.do(f"call void @llvm.prefetch(ptr {pointer}, i32 {writes:d}, i32 3, i32 1)")
+
     def splat(self, type: str, scalar: str, lanes: int) -> str:
         if lanes == 1:
             return scalar
@@ -273,7 +276,8 @@ class Code:
             packed = self.value(f"insertvalue {array} {packed}, {type} {value}, {index}")
         self.do(f"ret {array} {packed}" if values else "ret void")
 
-    def for_each_lane(self, bits: str, body: Callable[[str], None]) -> None:
+    def for_each_lane(self, bits: str, body: Callable[[str], str | None]) -> None:
+        """`body` may give the bits of later lanes that it has dealt with too."""
         remaining, head, done = self.slot(I64), self.new_label(), self.new_label()
         self.do(f"store i64 {bits}, ptr {remaining}")
         self.enter(head)
@@ -281,6 +285,8 @@ class Code:
         self.require(self.value(f"icmp ne i64 {bits}, 0"), done, likely=False)
         rest = self.value(f"and i64 {bits}, {self.value(f'add i64 {bits}, -1')}")
         self.do(f"store i64 {rest}, ptr {remaining}")
-        body(self.value(f"call i64 @llvm.cttz(i64 {bits}, i1 true)"))
+        if served := body(self.value(f"call i64 @llvm.cttz(i64 {bits}, i1 true)")):
+            others = self.value(f"and i64 {rest}, {self.value(f'xor i64 {served}, -1')}")
+            self.do(f"store i64 {others}, ptr {remaining}")
         self.jump(head)
         self.start(done)

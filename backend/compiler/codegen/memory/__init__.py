@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ....optimisations import Optimisation
 from ...analysis.gang import DIVERGENT
 from ...ir import Op
 from ...ir import opcodes as oc
@@ -30,7 +29,7 @@ _STRATEGIES: dict[Kind, type[Strategy]] = {
 
 def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     """For a load: the scalars of each row, or the vectors of each part."""
-    if frame.looks_ahead and op.opcode is oc.LOAD and values.code.allows(Optimisation.LOOK_AHEAD):
+    if op.opcode is oc.LOAD:
         look_ahead(values, frame, op)
     # First code has a mask everywhere, but mostly for the edge of the range alone.
     may_move_all = values.mask is None or (op.opcode is oc.LOAD and not frame.unit.tuned)

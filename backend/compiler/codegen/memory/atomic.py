@@ -12,11 +12,12 @@ from ...analysis.tallies import may_tally
 from ...ir import BITS, FLOATS, Op
 from ...ir import opcodes as oc
 from ..frame import Frame
-from ..operands import literal
+from ..operands import literal, vector_type
 from ..operations import combine
-from ..text import Code, Spread
+from ..text import Code, Indexed, Spread
 from ..values import Values
 from .choice import has_common_base
+from .look_ahead import look_ahead
 from .scattered import Scattered
 from .separate import Separate
 from .strategy import Strategy
@@ -157,9 +158,40 @@ class _Atomic(Strategy):
         vectors = self.stored(part) or ()
         return [Spread(self.code, self.access.type, self.lanes, vector) for vector in vectors]
 
+    def sum_in_order(self, pointer: str, masks: dict[int, str | None]) -> list[str]:
+        """Floats are added to the old value one by one, and so round as they would in turn.
+
+        `masks` has the parts that take part, each with its lanes that do.
+        """
+        code, values, type, lanes = self.code, self.values, self.access.type, self.lanes
+        operation, bits = self.access.operation, f"i{BITS[type]}"
+        neutral = literal(type, _FLOAT_SUMS[operation], lanes)
+        operands = [
+            code.select(type, lanes, mask, values.vector(self.op.args[2], part), neutral)
+            for part, mask in masks.items()
+        ]
+        code.enter(again := code.new_label())
+        expected = code.value(f"load volatile {bits}, ptr {pointer}, align 1")
+        total, olds = code.value(f"bitcast {bits} {expected} to {type}"), []
+        for vector in operands:
+            old = "zeroinitializer"
+            for lane in range(lanes):
+                if self.used:
+                    old = code.value(
+                        f"insertelement {self.vector} {old}, {type} {total}, i32 {lane}"
+                    )
+                operand = code.value(f"extractelement {self.vector} {vector}, i32 {lane}")
+                total = combine(code, operation, type, total, operand)
+            olds.append(old)
+        new = code.value(f"bitcast {type} {total} to {bits}")
+        found = _update(code, "cmpxchg", bits, pointer, [expected, new], self.lock)
+        code.require(code.value(f"icmp eq {bits} {found}, {expected}"), again)
+        return olds
+
 
 class _Combined(_Atomic, Uniform):
     def emit(self) -> list[list[str]]:
+        look_ahead(self.values, self.frame, self.op, writes=self.lock is _Lock.ALWAYS)
         return [self._at_one_address()]
 
     def _at_one_address(self) -> list[str]:
@@ -180,7 +212,8 @@ class _Combined(_Atomic, Uniform):
             if self.lanes == 1:
                 return [self.update(pointer, self.stored(0) or [])]
             if operation in _FLOAT_SUMS:
-                return self._sum_in_order(pointer)
+                masks = {part: values.part_mask(part) for part in range(self.gang.parts)}
+                return self.sum_in_order(pointer, masks)
             total = code.slot(type)
             code.do(f"store {type} {literal(type, _identity(operation, type))}, ptr {total}")
             before = [self._accumulate(part, total) for part in range(self.gang.parts)]
@@ -195,35 +228,6 @@ class _Combined(_Atomic, Uniform):
         return (
             code.either(test, self.vector, self.scoped(fast), self.scoped(slow)) if test else fast()
         )
-
-    def _sum_in_order(self, pointer: str) -> list[str]:
-        """Floats are added to the old value one by one, and so round as they would in turn."""
-        code, values, type, lanes = self.code, self.values, self.access.type, self.lanes
-        operation, bits = self.access.operation, f"i{BITS[type]}"
-        neutral = literal(type, _FLOAT_SUMS[operation], lanes)
-        operands = [
-            code.select(
-                type, lanes, values.part_mask(n), values.vector(self.op.args[2], n), neutral
-            )
-            for n in range(self.gang.parts)
-        ]
-        code.enter(again := code.new_label())
-        expected = code.value(f"load volatile {bits}, ptr {pointer}, align 1")
-        total, olds = code.value(f"bitcast {bits} {expected} to {type}"), []
-        for vector in operands:
-            old = "zeroinitializer"
-            for lane in range(lanes):
-                if self.used:
-                    old = code.value(
-                        f"insertelement {self.vector} {old}, {type} {total}, i32 {lane}"
-                    )
-                operand = code.value(f"extractelement {self.vector} {vector}, i32 {lane}")
-                total = combine(code, operation, type, total, operand)
-            olds.append(old)
-        new = code.value(f"bitcast {type} {total} to {bits}")
-        found = _update(code, "cmpxchg", bits, pointer, [expected, new], self.lock)
-        code.require(code.value(f"icmp eq {bits} {found}, {expected}"), again)
-        return olds
 
     def _accumulate(self, part: int, total: str) -> str:
         """Adds a part's operands to `total`, and gives each lane the total before its own."""
@@ -253,7 +257,31 @@ class _Combined(_Atomic, Uniform):
 
 class _InTurn(_Atomic, Scattered, Separate):
     def emit(self) -> list[list[str]]:
+        if self._prefetches():
+            if self.is_tally:
+                self.code.either(self.is_tally, "", list, self.scoped(self._prefetch), likely=False)
+            else:
+                self._prefetch()
         return [[self._in_turn(part) for part in range(self.gang.parts)]]
+
+    def _prefetches(self) -> bool:
+        return (
+            self.frame.unit.tuned
+            and self.lock is not _Lock.NONE
+            and self.shape.stride is None
+            and has_common_base(self.op, self.shapes)
+            and self.code.allows(Optimisation.PREFETCH_ATOMICS)
+        )
+
+    def _prefetch(self) -> list[str]:
+        """The processor reads nothing ahead of a lock. A prefetch needs no mask and no bounds."""
+        code, base, writes = self.code, self.bounds().base, self.lock is _Lock.ALWAYS
+        for part in range(self.gang.parts):
+            start, scale, type, indices = self.offsets(part)
+            indexed = Indexed(code.at(base, start), scale, type, indices)
+            for pointer in indexed.each(code, self.lanes):
+                code.prefetch(pointer, writes=writes)
+        return []
 
     def _in_turn(self, part: int) -> str:
         code, lanes, type = self.code, self.lanes, self.access.type
@@ -271,7 +299,13 @@ class _InTurn(_Atomic, Scattered, Separate):
 
         def checked() -> list[str]:
             pointers, mask = self.lane_addresses(part)
-            return each_lane(Spread(code, "ptr", lanes, pointers).__getitem__, mask)
+            one_by_one = partial(each_lane, Spread(code, "ptr", lanes, pointers).__getitem__, mask)
+            if not self._joins_sums():
+                return one_by_one()
+            # An idle lane's address may be poison, on which no branch may depend.
+            pointers = code.value(f"freeze {vector_type('ptr', lanes)} {pointers}")
+            joined = self.scoped(partial(self._sum_by_address, part, pointers, mask))
+            return code.either(self._mostly_repeats(pointers), "", joined, one_by_one, likely=False)
 
         if not self._unrolls():
             checked()
@@ -298,6 +332,40 @@ class _InTurn(_Atomic, Scattered, Separate):
         else:
             in_bounds()
         return olds.whole()
+
+    def _joins_sums(self) -> bool:
+        return (
+            self.frame.unit.tuned
+            and self.access.operation in _FLOAT_SUMS
+            and self.lock is not _Lock.NONE
+            and not self.used
+            and self.lanes > 1
+            and self.code.allows(Optimisation.JOIN_SUMS)
+        )
+
+    def _mostly_repeats(self, pointers: str) -> str:
+        """Whether half of the lanes have their neighbour's address, as in sums over segments."""
+        code, lanes = self.code, self.lanes
+        neighbours = code.shuffle("ptr", lanes, pointers, pointers, [*range(1, lanes), 0])
+        same = code.value(f"icmp eq {vector_type('ptr', lanes)} {pointers}, {neighbours}")
+        count = code.value(f"call i64 @llvm.ctpop(i64 {code.masks.bits(same, lanes)})")
+        return code.value(f"icmp uge i64 {count}, {lanes // 2}")
+
+    def _sum_by_address(self, part: int, pointers: str, mask: str | None) -> list[str]:
+        code, lanes = self.code, self.lanes
+        addresses = Spread(code, "ptr", lanes, pointers)
+
+        def sum_all_there(lane: str) -> str:
+            pointer = addresses[lane]
+            operands = (
+                f"{vector_type('ptr', lanes)} {pointers}, {code.splat('ptr', pointer, lanes)}"
+            )
+            there = code.masks.within(mask, code.value(f"icmp eq {operands}"), lanes)
+            self.sum_in_order(pointer, {part: there})
+            return code.masks.bits(there, lanes)
+
+        code.for_each_lane(code.masks.bits(mask, lanes), sum_all_there)
+        return []
 
     def _unrolls(self) -> bool:
         return (

@@ -149,7 +149,4 @@ class Contiguous(Strategy):
     def _prefetch(self, first: str, length: int) -> None:
         """A group's runs are too short for the CPU to foresee that a later group goes on."""
         for at in range(2 * length, 3 * length, _CACHE_LINE)[:_MAX_PREFETCHES]:
-            address = self.code.at(first, at)
-            self.code.do(
-                f"call void @llvm.prefetch(ptr {address}, i32 {self.writes:d}, i32 3, i32 1)"
-            )
+            self.code.prefetch(self.code.at(first, at), writes=self.writes)

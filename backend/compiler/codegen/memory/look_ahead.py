@@ -6,6 +6,7 @@ row's scattered reads by itself. The indices of the next rows mostly follow thos
 
 from __future__ import annotations
 
+from ....optimisations import Optimisation
 from ...analysis.addresses import linear_form
 from ...ir import I32, Loop, Op
 from ...ir import opcodes as oc
@@ -16,9 +17,11 @@ _DISTANCE = 24
 """Indices: far enough for a read from memory to arrive, at a few cycles a pass."""
 
 
-def look_ahead(values: Values, frame: Frame, load: Op) -> None:
-    terms, _ = linear_form(load.args[1])
-    table = load.known_region
+def look_ahead(values: Values, frame: Frame, access: Op, *, writes: bool = False) -> None:
+    if not (frame.looks_ahead and values.code.allows(Optimisation.LOOK_AHEAD)):
+        return
+    terms, _ = linear_form(access.args[1])
+    table = access.known_region
     if len(terms) != 1 or table is None or table.space != "global":
         return
     ((index, scale),) = terms.items()
@@ -44,4 +47,4 @@ def look_ahead(values: Values, frame: Frame, load: Op) -> None:
     address = code.value(
         f"getelementptr [{abs(scale)} x i8], ptr {frame.bounds(table).base}, i32 {later}"
     )
-    code.do(f"call void @llvm.prefetch(ptr {address}, i32 0, i32 3, i32 1)")
+    code.prefetch(address, writes=writes)

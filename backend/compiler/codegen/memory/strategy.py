@@ -212,7 +212,7 @@ class Strategy(ABC):
         narrow, wide = vector_type(source.type, self.lanes), vector_type(I32, self.lanes)
         return self.code.value(f"{index.opcode} {narrow} {indices} to {wide}")
 
-    def _offsets(self, part: int) -> Offsets:
+    def offsets(self, part: int) -> Offsets:
         code, values, lanes, stride = self.code, self.values, self.lanes, self.shape.stride
         row, column = divmod(part, self.gang.columns)
         if stride is not None and not self.shape.guarded and abs(stride) < _MAX_SCALE:
@@ -228,7 +228,7 @@ class Strategy(ABC):
         return Offsets(start, scale, I32, indices)
 
     def careful(self, bounds: Bounds, part: int) -> list[str]:
-        offsets, mask = self._offsets(part), self.values.part_mask(part)
+        offsets, mask = self.offsets(part), self.values.part_mask(part)
         code, lanes, stored = self.code, self.lanes, self.stored_as_moved(part)
         if stored and self.quads:
             unpack = partial(unpack_by_call, code, self.access.type, lanes)
