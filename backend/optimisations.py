@@ -45,7 +45,7 @@ class Optimisation(str, Enum):
     SCALAR_LISTS = "scalar-lists"
     """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
     PAIRS = "pairs"
-    """Short first code is two vectors wide, so that one works while the other waits."""
+    """Short first code is two or four vectors wide, so that one works while another waits."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
     IN_ORDER = "in-order"

@@ -30,7 +30,7 @@ from .analysis.waiting import waiting_loops
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
-from .codegen.plans import Plan, quick_gang, required_gang, tuned_gangs
+from .codegen.plans import Plan, choose_quick, required_gang, tuned_gangs
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, operations
 from .ir import opcodes as oc
@@ -96,7 +96,7 @@ class _Budget(NamedTuple):
 _QUICK = _Budget(0, 0, copies=100, impure_copies=1500, function_size=2500)
 _NARROW = _Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = _Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
-_DRAFT = _TUNED._replace(unrolls_barriers=False)
+_DRAFT = _TUNED._replace(unrolled_for_arrays=1000, unrolls_barriers=False)
 _SANITIZED = _QUICK._replace(unrolled_for_arrays=600)
 _SHORTEST_CHECKED_ROW = 8
 _MAX_ROUNDS = 7
@@ -109,11 +109,13 @@ _MAX_FUNCTIONS = 8
 
 def quick_version(job: Job, target: Target) -> Version:
     function = _optimised(job, _QUICK)
+    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+        move_invariants(function)
     gang = required_gang(function, job.inventory, target, job.settings.lanes, job.local_size)
     if gang is None and job.settings.sanitize:
         gang = Gang(VISIT_LANES)  # much of its time goes into calls, which take that many lanes
-    module = Module(target, job.settings)
-    gang = gang or quick_gang(function, module, job.inventory, job.local_size)
+    if gang is None:
+        return choose_quick(function, Module(target, job.settings), job.inventory, job.local_size)
     return Version(function, gang, job.local_size)
 
 
@@ -412,8 +414,9 @@ def specialise(
             return
         helpers: list[bytes] = []
         is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM
-        if is_draft and not is_scalar:
-            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK)
+        if is_draft:
+            most = Effort.VECTORISING if is_scalar else None
+            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK, most)
         else:
             effort = Effort.IN_ORDER if module.is_in_order else Effort.FULL
             effort = Effort.VECTORISING if is_scalar else effort

@@ -43,16 +43,22 @@ class Code(interface.Code):
         for jobs, code in zip(self._jobs.values(), codes, strict=False):
             jobs.generic().finish(code)
 
+    def _plain_jobs(self) -> list[Job]:
+        return [jobs.soonest() for jobs in self._jobs.values() if not jobs.has_images]
+
+    def awaited_jobs(self) -> list[Job]:
+        """Those that the build has to wait for."""
+        is_small = len(self._jobs) <= FEW_KERNELS
+        return [job for job in self._plain_jobs() if not job.recall()] if is_small else []
+
     def generate(self, stop: Cancellation) -> BuildResult:
         """Waits for the code of a few kernels, and leaves that of many to the background."""
         assert self.product
-        plain = [jobs.soonest() for jobs in self._jobs.values() if not jobs.has_images]
-        if len(self._jobs) <= FEW_KERNELS:
-            try:
-                compilers.complete(plain, stop)
-            except CompilerFailure as failure:
-                return _failed(Outcome.failure(str(failure)))
-        compilers.start(plain, Rank.SPARE_TIME)
+        try:
+            compilers.complete(self.awaited_jobs(), stop)
+        except CompilerFailure as failure:
+            return _failed(Outcome.failure(str(failure)))
+        compilers.start(self._plain_jobs(), Rank.SPARE_TIME)
         with_images = [jobs.generic() for jobs in self._jobs.values() if jobs.has_images]
         compilers.start(with_images, Rank.SPARE_TIME, _ALL_FORMATS_DELAY)
         return BuildResult(self, self.product.log, self.product.diagnostics)
@@ -143,14 +149,19 @@ def _sanitized(recipe: Recipe, asked: bool = False) -> Recipe:
 def _make(recipe: Recipe, folder: str, stop: Cancellation) -> BuildResult:
     recipe = _sanitized(recipe)
     key = cache.key("program", recipe.digest)
-    product = _recall(key, recipe, folder)
-    if product is None:
-        outcome = _compile("build", recipe, folder, stop=stop)
-        if outcome.result is None:
-            return _failed(outcome)
-        cache.write(key, outcome.result)
-        product = Product.decode(outcome.result)
-    return Code(binary.Contents(recipe.with_files(product.files), product)).generate(stop)
+    if product := _recall(key, recipe, folder):
+        return _code_of(recipe, product).generate(stop)
+    outcome = _compile("build", recipe, folder, stop=stop)
+    if outcome.result is None:
+        return _failed(outcome)
+    code = _code_of(recipe, Product.decode(outcome.result))
+    compilers.start(code.awaited_jobs(), Rank.AWAITED)  # they run while the file is written
+    cache.write(key, outcome.result)
+    return code.generate(stop)
+
+
+def _code_of(recipe: Recipe, product: Product) -> Code:
+    return Code(binary.Contents(recipe.with_files(product.files), product))
 
 
 def _recall(key: str, recipe: Recipe, folder: str) -> Product | None:

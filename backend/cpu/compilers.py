@@ -325,6 +325,8 @@ class _Dispatcher:
             if compiler.is_reprieved:
                 if waited > _REPRIEVE_SECONDS and self._has_processes:
                     self._dismiss(compiler)
+                    if len(self.compilers) < self._kept:  # it warms up before it is needed
+                        self._hire()
             elif compiler.job:
                 job = compiler.job()
                 if job is None or job.is_done:

@@ -19,6 +19,7 @@ from test_targets import TARGETS
 
 from jocl.backend.compiler import ir, listing, pipeline
 from jocl.backend.compiler.analysis.addresses import Span
+from jocl.backend.compiler.codegen import text as llvm_text
 from jocl.backend.compiler.ir import opcodes as oc
 from jocl.backend.compiler.ir.verifier import InvalidIR, verify
 from jocl.backend.optimisations import Optimisation
@@ -69,6 +70,14 @@ def test_the_output_is_as_the_file_says(name):
 @pytest.mark.parametrize("name", [each.value for each in Optimisation])
 def test_a_file_fails_without_its_optimisation(name):
     assert unmet(FILES[name], parse_options([f"-jocl-disable={name}"]).settings)[0]
+
+
+def test_a_kernels_text_does_not_depend_on_those_before_it(monkeypatch):
+    sources = [FILES[name].read_text() for name in ("unpaired", "nearby", "transpose", "pairs")]
+    after_others = [output(source, "llvm", Settings()) for source in sources * 2][len(sources) :]
+    for source, want in zip(sources, after_others, strict=True):
+        monkeypatch.setattr(llvm_text, "_written", {})
+        assert output(source, "llvm", Settings()) == want
 
 
 def test_an_unknown_name_lists_the_known_ones():

@@ -119,6 +119,17 @@ def test_builds_run_side_by_side_and_cancelling_one_ends_its_process():
 
 
 @linux_only
+def test_a_process_that_is_ended_is_replaced_before_the_next_build():
+    output = run_script(f"""{STOPPED_BUILD}
+        before = set(dispatcher.compilers)
+        future.cancel()
+        wait_until(lambda: any(each.is_warm for each in set(dispatcher.compilers) - before))
+        print(len(dispatcher.compilers) - len(before))
+    """)
+    assert output == "0\n"
+
+
+@linux_only
 def test_a_cancelled_build_that_ends_soon_leaves_its_process_warm():
     output = run_script(f"""{STOPPED_BUILD}
         compilers._REPRIEVE_SECONDS = 60

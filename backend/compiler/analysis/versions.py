@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ...optimisations import Optimisation
@@ -67,6 +68,17 @@ class Version:
     """The items that would fail one are left to the fallback."""
 
     def shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape] = ()) -> Shapes:
+        """They are worked out once, so the function must not change while this is in use."""
+        key = settings, tuned, tuple(parameters)
+        if key not in self._shapes:
+            self._shapes[key] = self._find_shapes(settings, tuned, parameters)
+        return self._shapes[key]
+
+    @cached_property
+    def _shapes(self) -> dict[object, Shapes]:
+        return {}
+
+    def _find_shapes(self, settings: Settings, tuned: bool, parameters: Sequence[Shape]) -> Shapes:
         return Shapes(
             self.function,
             self.gang,

@@ -31,7 +31,7 @@ def fault_facts(word: int, site: int, size: int, gang: Gang, part: int) -> int:
 
 def report(code: Code, facts: int | str, region: str, offset: str, size: str, lanes: str) -> None:
     """Blames the first of `lanes`, a bit for each item from the part's first on; 0 is no fault."""
-    name = code.module.once(
+    name = code.module.recurring(
         "report", "report", lambda name: _define_report(Code(code.module), name)
     )
     code.do(

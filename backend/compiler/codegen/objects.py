@@ -8,7 +8,6 @@ takes most of a build's time. Each is named by a digest of its text, which has i
 from __future__ import annotations
 
 import hashlib
-import re
 from collections.abc import Callable
 from functools import partial
 from graphlib import TopologicalSorter
@@ -17,9 +16,8 @@ from typing import NamedTuple
 from ..parallel import on_threads
 from .efforts import Effort
 from .llvm import Target, compile_module
-from .text import Module, trailer
+from .text import INTERNAL_NAME, Module, trailer
 
-_GLOBAL = re.compile(r"@\w+\.\d+\b")
 _INTERNAL = "define internal "
 _MOST_OPTIMISED_LINES = 20_000
 """In all of a kernel's functions. Optimising more would delay its first launch by seconds."""
@@ -56,22 +54,26 @@ def _compile_all(pieces: list[_Piece]) -> list[bytes]:
     """The last is the entry point, which is not kept."""
     codes = {piece: code for piece in pieces[:-1] if (code := _kept.find(piece))}
     missing = sorted({*pieces} - codes.keys(), key=lambda piece: -len(piece.text))
-    made = on_threads([partial(compile_module, *piece) for piece in missing])
-    codes.update(zip(missing, made, strict=True))
+    for is_quick in True, False:  # threads side by side must need the same of LLVM's switches
+        alike = [piece for piece in missing if (piece.effort <= Effort.QUICK) == is_quick]
+        made = on_threads([partial(compile_module, *piece) for piece in alike])
+        codes.update(zip(alike, made, strict=True))
     for piece in missing:
         if piece is not pieces[-1]:
             _kept.add(piece, codes[piece])
     return [codes[piece] for piece in pieces]
 
 
-def compile_functions(module: Module, effort_for: Callable[[str], Effort]) -> list[bytes]:
+def compile_functions(
+    module: Module, effort_for: Callable[[str], Effort], entry_effort: Effort | None = None
+) -> list[bytes]:
     """Object files, each of which refers only to those before it. The entry points are last."""
     symbols: dict[str, str] = {}
     needs: dict[str, str] = {}
     """What a user of each symbol must hold: a function's declaration, or a copy of a constant."""
 
     def rename(text: str) -> str:
-        return _GLOBAL.sub(lambda name: symbols.get(name[0], "@itself"), text)
+        return INTERNAL_NAME.sub(lambda name: symbols.get(name[0], "@itself"), text)
 
     def whole(text: str, names: list[str]) -> str:
         used = dict.fromkeys(symbols[name] for name in names)
@@ -86,7 +88,7 @@ def compile_functions(module: Module, effort_for: Callable[[str], Effort]) -> li
             symbol = symbols[name] = _symbol(value)
             needs[symbol] = f"{symbol} {value}"
         elif definition.startswith(_INTERNAL):
-            name, *names = _GLOBAL.findall(definition)
+            name, *names = INTERNAL_NAME.findall(definition)
             text = rename(definition).removeprefix(_INTERNAL)
             symbol = symbols[name] = _symbol(text)
             text = text.replace("@itself", symbol)
@@ -98,15 +100,16 @@ def compile_functions(module: Module, effort_for: Callable[[str], Effort]) -> li
         else:
             entries.append(definition)
     text = "\n".join(entries)
-    text = whole(rename(text), _GLOBAL.findall(text))
-    return _compile_all([*pieces.values(), _Piece(text, module.target, effort_for(text))])
+    text = whole(rename(text), INTERNAL_NAME.findall(text))
+    entry = _Piece(text, module.target, entry_effort or effort_for(text))
+    return _compile_all([*pieces.values(), entry])
 
 
 def _callees_first(definitions: list[str]) -> list[str]:
     functions = {
         names[0]: (text, names[1:])
         for text in definitions
-        if text.startswith(_INTERNAL) and (names := _GLOBAL.findall(text))
+        if text.startswith(_INTERNAL) and (names := INTERNAL_NAME.findall(text))
     }
     order = TopologicalSorter({name: uses for name, (_, uses) in functions.items()}).static_order()
     others = [text for text in definitions if not text.startswith(_INTERNAL)]

@@ -37,6 +37,8 @@ _MAX_TUNED_OPERATIONS = 2600
 _FEWEST_PAIRED, _MOST_PAIRED = 60, 250
 """Operations in first code of two parts, which takes an eighth longer to make and a third less to
 run. With fewer and no loop, a kernel waits only for memory."""
+_MOST_QUADRUPLED = 110
+"""The same for four parts. A short loop spends most of its time on addresses and their checks."""
 _MOST_EXAMINED = 1500
 """Operations. A longer kernel seldom just walks lists, and profiling it would delay its build."""
 _MAX_ROW = 64
@@ -134,26 +136,37 @@ def _suits_scalar_code(function: Function, found: Profile) -> bool:
     return (has_own_lanes or _walks_lists(found)) and not has_barriers(function)
 
 
-def quick_gang(
+def choose_quick(
     function: Function, module: Module, inventory: Inventory, local_size: Triple | None
-) -> Gang:
-    """One register wide, or two, or else one item. Many kernels are not worth a closer look."""
-    gang, allows, ops = Gang(module.target.lanes), module.settings.allows, operations(function.body)
+) -> Version:
+    """One to four registers wide, or else one item. Many kernels are not worth a closer look."""
+    allows, lanes, ops = module.settings.allows, module.target.lanes, operations(function.body)
     loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
     may_be_scalar = allows(Optimisation.SCALAR_LISTS) and _may_suit_scalar_code(
         function, ops, loops
     )
     may_pair = allows(Optimisation.PAIRS) and not module.target.has_mask_registers
-    may_pair = may_pair and _likely_row(ops, inventory, local_size) % (2 * gang.lanes) == 0
+    may_pair = may_pair and _likely_row(ops, inventory, local_size) % (2 * lanes) == 0
     repeats = bool(loops) or any(op.opcode.synchronises for op in ops)
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=repeats)
+    is_tight_loop = bool(loops) and inventory.tileable and len(ops) <= _MOST_QUADRUPLED
+    gang = Gang(lanes, (4 if is_tight_loop else 2) if may_pair else 1)
+    version = Version(function, gang, local_size)
     if not (may_be_scalar or may_pair):
-        return gang
-    pair = replace(gang, columns=2)
-    found = profile(Version(function, pair if may_pair else gang), module, False)
+        return version
+    found = profile(version, module, False)
     if may_be_scalar and _suits_scalar_code(function, found):
-        return Gang(1)
-    return pair if may_pair and not (found.scattered or found.doubts) else gang
+        return replace(version, gang=Gang(1))
+    narrow, pair = (replace(version, gang=Gang(lanes, columns)) for columns in (1, 2))
+    gathers_badly = not repeats or any(op.opcode is oc.ATOMIC for op in ops)
+    if not may_pair or found.doubts or (found.scattered and gathers_badly):
+        return narrow
+    if is_tight_loop and (found.scattered or found.divergent_loops):
+        version = pair
+        found = profile(pair, module, False) if found.scattered else found
+    # An index such as `i % 8` steps evenly only within one vector.
+    gathers_more = found.scattered and found.scattered > profile(narrow, module, False).scattered
+    return narrow if gathers_more else version
 
 
 def _likely_row(ops: list[Op], inventory: Inventory, local_size: Triple | None) -> int:

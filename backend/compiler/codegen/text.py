@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .operands import literal, series, vector_type
 _LIKELY = ", !prof !0"
 _ADDRESS_SCALE = 8
 """An instruction can multiply an index by this, or by a factor of it, as it makes the address."""
+INTERNAL_NAME = re.compile(r"@\w+\.\d+\b")
 INVARIANT = ", !invariant.load !1"
 
 
@@ -25,6 +27,18 @@ attributes #0 = {{ nounwind "prefer-vector-width"="512" "no-builtins" {target.fr
 !0 = !{{!"branch_weights", i32 100000, i32 1}}
 !1 = !{{}}
 """
+
+
+class _Written(NamedTuple):
+    """A function as some earlier module had it."""
+
+    stem: str
+    text: str
+    keys: dict[str, Hashable]
+    """By the names that stand in the text."""
+
+
+_written: dict[tuple[Hashable, Target, Settings], _Written] = {}
 
 
 class Module:
@@ -42,6 +56,28 @@ class Module:
             name = self._names[key] = f"@{stem}.{len(self._names)}"
             self.definitions.append(define(name))
         return self._names[key]
+
+    def recurring(self, key: Hashable, stem: str, define: Callable[[str], str]) -> str:
+        """As `once`, for a function that follows from its key alone and calls only such functions.
+
+        Nearly every kernel needs several, so the process keeps their text.
+        """
+        if key in self._names:
+            return self._names[key]
+        if written := _written.get((key, self.target, self.settings)):
+            return self._copy(key, written)
+        name = self.once(key, stem, define)
+        text, keys = self.definitions[-1], {name: key for key, name in self._names.items()}
+        used = {each: keys[each] for each in INTERNAL_NAME.findall(text)}
+        _written[key, self.target, self.settings] = _Written(stem, text, used)
+        return name
+
+    def _copy(self, key: Hashable, written: _Written) -> str:
+        def renamed(old: re.Match[str]) -> str:
+            used = written.keys[old[0]]
+            return self._copy(used, _written[used, self.target, self.settings])
+
+        return self.once(key, written.stem, lambda _: INTERNAL_NAME.sub(renamed, written.text))
 
     def later(self, key: Hashable, stem: str, define: Callable[[str], str]) -> str:
         """As `once`, but it is written by `catch_up`, so a long chain of calls does not recurse."""

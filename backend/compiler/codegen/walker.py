@@ -52,7 +52,7 @@ def for_each_group(
 
 
 def define_entry(module: Module, name: str, part: str, *, by_rows: bool) -> None:
-    walker = module.once("walker", "walk", lambda name: _define_walker(Code(module), name))
+    walker = module.recurring("walker", "walk", lambda name: _define_walker(Code(module), name))
     code = Code(module)
     code.do(f"tail call void {walker}({ENTRY_PARAMETERS}, ptr {part}, i64 {by_rows:d})")
     code.do("ret void")

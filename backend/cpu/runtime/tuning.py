@@ -28,7 +28,7 @@ from .loader import LoadedObject
 from .native import records
 
 HOT_NANOSECONDS = 300_000
-_URGENT_NANOSECONDS_PER_BYTE = 50_000
+_URGENT_NANOSECONDS_PER_BYTE = 32_000
 """Run time after which tuning gets normal priority, since the cores may never be idle. For each
 byte of first code, it is about the time of which the draft would have saved as much as it costs.
 This is about the median for the benchmarks, whose drafts save half of the time."""

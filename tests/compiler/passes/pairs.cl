@@ -1,6 +1,7 @@
-// Each pass of the loop waits for the one before, so first code takes on two vectors.
+// Each pass of the loop waits for the one before, and mostly works out an address. So first code
+// takes on four vectors.
 // emit: llvm
-// count 2: fadd <8 x float>
+// count 4: fadd <8 x float>
 kernel void k(global float *sums, global const float *table, int rows, int width) {
     int i = get_global_id(0);
     float sum = 0;

@@ -68,7 +68,7 @@ def careful_transfer(
     routine = _Routine(access, lanes, offsets.type, bool(stored), facts is not None, nearby)
     key = "careful", access.type, access.width, nearby and access.space, *routine[1:]
     stem = "store" if stored else "load"
-    name = code.module.once(key, stem, lambda name: _define(Code(code.module), routine, name))
+    name = code.module.recurring(key, stem, lambda name: _define(Code(code.module), routine, name))
     operands = [
         f"ptr %frame, i64 {facts or 0}, ptr {bounds.by_reference(code)}",
         f"i64 {bounds.number_with(code, offsets.scale)}, i64 {offsets.start}",

@@ -72,7 +72,7 @@ def read_stray_within(
         parameters = f"ptr %frame, i64 %facts, {BOUNDS_PARAMETERS}, i64 %offset, i64 %lanes"
         return inner.finish(f"internal fastcc void {name}({parameters}) {COLD}")
 
-    name = code.module.once("stray within", "stray", define)
+    name = code.module.recurring("stray within", "stray", define)
     facts = int(blame.facts) | access.size << BYTES_SHIFT
     numbers = bounds.number_with(code, int(blame.stored) & 0xFFFF_FFFF)
     code.do(
@@ -85,7 +85,9 @@ def read_stray_within(
 def _call_stray(
     code: Code, facts: str, stored: int | str, at: Places, lanes: str, size: int, gap: int
 ) -> None:
-    name = code.module.once("stray", "stray", lambda name: _define_stray(Code(code.module), name))
+    name = code.module.recurring(
+        "stray", "stray", lambda name: _define_stray(Code(code.module), name)
+    )
     code.do(
         f"call fastcc void {name}(ptr %frame, i64 {facts}, i128 {stored}, {_typed(at, 1)}, "
         f"i64 {lanes}, i64 {size}, i64 {gap})"
@@ -166,7 +168,7 @@ def mend(
         return inner.finish(f"internal fastcc {result} {name}({parameters}) {COLD}")
 
     def call() -> list[str]:
-        name = code.module.once(("mend", vector, access.width, step), "mend", define)
+        name = code.module.recurring(("mend", vector, access.width, step), "mend", define)
         packed = code.value(f"call fastcc {result} {name}({signature(at, blame, wrong, loaded)})")
         return [
             code.value(f"extractvalue {result} {packed}, {each}") for each in range(access.width)
