@@ -98,7 +98,7 @@ class Optimisation(str, Enum):
     COMBINE_ATOMICS = "combine-atomics"
     """A gang's atomics on one address become one."""
     JOIN_SUMS = "join-sums"
-    """So do additions of floats whose addresses turn out to be the same."""
+    """Atomic additions of floats whose addresses turn out to be the same become one."""
     TALLY = "tally"
     """Each thread counts in its own copy of a buffer that only gets atomics of one kind."""
     LOOK_FIRST = "look-first"

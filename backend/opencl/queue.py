@@ -157,7 +157,9 @@ class Queue(interface.Queue):
         if self._transfer:
             self.finish()
         with self._lock:
-            self._close_shortcuts()
+            if self._shortcuts:
+                self._shortcuts.close()
+                self._shortcuts.pass_on_failure(self._report_failure)
             self._is_shared, self._relay, self._shortcuts = True, None, None
 
     @property
@@ -275,10 +277,10 @@ class Queue(interface.Queue):
             self._shortcuts.close()
 
     def _open_shortcuts(self) -> None:
-        """The last step under the lock, and only for a method that no other calls with that."""
+        """Call it last, and only in the outermost holder of the lock."""
         needs_python = self._is_unfenced or self._is_backed_up or (self._latest and self._launched)
         if self._shortcuts and not needs_python:
-            self._latest = None  # it would not end after their launches
+            self._latest = None  # that event does not cover the launches that the shortcuts make
             self._shortcuts.open(not self._pending)
 
     def _seal(self) -> None:
@@ -350,7 +352,7 @@ class Queue(interface.Queue):
             self._relayer.submit(transfer.run, route)
             earlier, self._transfer, self._is_unfenced = self._transfer, transfer, True
             if earlier:
-                earlier.prod()
+                earlier.make_way()
         return RelayedEvent(self, transfer)
 
     def ended_user_event(self) -> Handle:

@@ -99,6 +99,7 @@ class Transfer:
         self._passage: Passage | None = passage
         self._used = used
         self._report = report
+        self._has_successor = False
         self._gate: Handle | None = None
         self._prods: SimpleQueue[None] = SimpleQueue()
         self._lock = threading.Lock()
@@ -132,6 +133,11 @@ class Transfer:
         """Cuts short a nap of `run`, whose thread is wanted for this transfer or the next."""
         self._prods.put(None)
 
+    def make_way(self) -> None:
+        """Another transfer now waits for the thread that is in `run`."""
+        self._has_successor = True
+        self.prod()
+
     def _end(self, failure: CLException | None) -> None:
         """`run` comes here in any case, and so makes up for a waiter that was interrupted."""
         with self._lock:
@@ -164,7 +170,7 @@ class Transfer:
             if (passage := self._passage) and passage.attend():
                 self._end(None)
         finally:
-            if not self.is_over:
+            if not self.is_over or self._has_successor:
                 self.prod()
         while not self.is_over:
             if self._under_way.acquire(timeout=SIGNAL_INTERVAL):

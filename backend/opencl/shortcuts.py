@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from . import library, native
 from .handles import Handle
 from .kernel import Bound
 
+_POLL_SECONDS = 50e-6
 _TAKES_NOTHING = 4  # METH_NOARGS
 _TAKES_ONE_OBJECT = 8  # METH_O
 
@@ -81,7 +83,10 @@ class Shortcuts:
         self._record.access = code.FOR_WAITS_TOO if has_only_launches else code.FOR_LAUNCHES
 
     def close(self) -> None:
+        """A wait for brief launches is deaf to Ctrl-C, so no command may get in before it ends."""
         self._record.access = code.CLOSED
+        while self._record.is_in_finish:
+            time.sleep(_POLL_SECONDS)
 
     def pass_on_failure(self, report: Callable[[int], object]) -> None:
         """With the status that `finish` has met, if any."""

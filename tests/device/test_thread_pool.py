@@ -171,13 +171,15 @@ def stacks_in_a_launch(steps, *, waits):
 def near_own_stack():
     queue, (buffer, values) = Queue(False), ints(1)
     bound = bind("stacks", 1, buffer, steps=1)
-    bound.tuning.lineup.routine.cost = 1
-    queue.launch(bound, True).wait()
+    for _ in range(2):  # the first may be held until the pool has its code
+        bound.tuning.lineup.routine.cost = 1
+        queue.launch(bound, True).wait()
     return {int(values[0]) + step for step in (-1, 0, 1)}
 
 
 needs_two_threads = pytest.mark.skipif(
-    not 1 < host.thread_count() <= host.core_count(), reason="needs a core for each of two threads"
+    not 1 < host.thread_count() == host.core_count(),
+    reason="needs several cores, with a thread each",
 )
 
 
@@ -193,6 +195,18 @@ def test_a_waiting_thread_keeps_out_of_a_kernel_that_may_loop_or_need_a_deep_sta
     assert not any(own & stacks_in_a_launch(steps, waits=True) for _ in range(10))
 
 
+def test_only_the_main_thread_is_trusted_to_have_a_large_stack():
+    found = []
+
+    def work():
+        own = near_own_stack()
+        found.extend(own & stacks_in_a_launch(10, waits=True) for _ in range(10))
+
+    (thread := threading.Thread(target=work)).start()
+    thread.join()
+    assert found == [set()] * 10
+
+
 @needs_two_threads
 def test_the_place_of_a_thread_that_does_not_wait_goes_to_a_worker():
     assert any(len(stacks_in_a_launch(10, waits=False)) > 1 for _ in range(1000))
@@ -204,7 +218,7 @@ def test_a_working_thread_returns_to_python_and_the_launch_goes_on_without_it():
     bound, threads = bind("slowest", values.size, buffer, steps=10), pool.find_pool()
     bound.tuning.lineup.routine.cost = 1 << 10
     event = queue.launch(bound, True)
-    assert threads.wait(threads.reference, ctypes.byref(event._command)) == records.PENDING
+    assert threads.wait(threads.reference, ctypes.byref(event._command), True) == records.PENDING
     await_start(values[np.argmin(values) + 100 :])
     queue.cancel()
     queue.finish()

@@ -158,6 +158,19 @@ def test_a_waiter_that_gives_up_wakes_the_transfers_thread(discrete, monkeypatch
     assert prods
 
 
+def test_a_waiter_that_ends_a_transfer_frees_the_thread_for_the_next(discrete, monkeypatch):
+    monkeypatch.setattr(relay, "_LONG_NAP_SECONDS", 4 * TIMEOUT)
+    queue, buffer = discrete.create_command_queue(), discrete.create_buffer(64 * CHUNK, dtype="i4")
+    values, ended = np.arange(64 * CHUNK, dtype="i4"), threading.Event()
+    queue.put_write_buffer(buffer, source=values)
+    events = []
+    for _ in range(3):
+        queue.put_write_buffer(buffer, False, source=values, events=events)
+    events[0].wait()
+    threading.Thread(target=lambda: queue.finish() and ended.set(), daemon=True).start()
+    assert ended.wait(TIMEOUT)
+
+
 def test_ctrl_c_while_a_transfer_changes_hands_leaves_the_ring_free(discrete, monkeypatch):
     queue, buffer = discrete.create_command_queue(), discrete.create_buffer(CHUNK, dtype="i4")
     values, out = np.arange(CHUNK, dtype="i4"), np.zeros(CHUNK, "i4")
@@ -434,6 +447,29 @@ def test_a_launch_during_a_native_wait_is_not_taken_for_ended(repeating, monkeyp
     assert (len(backend._launched), len(driver_queue._open_ended)) == (2, 1)
     queue.put_read_buffer(total)
     assert total.array[0] == 4
+
+
+def test_no_launch_gets_into_a_wait_that_is_deaf_to_ctrl_c(repeating, monkeypatch):
+    queue, kernel, total = repeating
+    backend, thread = queue._handle.native, threading.Thread(target=queue.put_task, args=(kernel,))
+    launches = []
+
+    @ctypes.CFUNCTYPE(native.finish.restype, *native.finish.argtypes)
+    def finish(pointer):
+        thread.start()
+        thread.join(0.1)
+        launches.append(len(backend._launched))
+        return native.finish(pointer)
+
+    address = ctypes.cast(finish, ctypes.c_void_p).value
+    with monkeypatch.context() as patch:
+        patch.setattr(backend._shortcuts._record, "finish_function", address)
+        queue.put_task(kernel)
+        driver_queue._open_ended.clear()  # as if the launch were brief
+        backend._shortcuts.finish()
+    thread.join(TIMEOUT)
+    queue.put_read_buffer(total)
+    assert (launches, total.array[0]) == ([1], 4)
 
 
 def test_a_failure_is_raised_once_even_if_ctrl_c_ends_its_wait(repeating, monkeypatch):

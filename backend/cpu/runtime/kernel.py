@@ -28,7 +28,7 @@ _MAX_EXTENT = 64
 # What a host thread may run: the steps of a launch, and of an item, as its stack may be small.
 _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
-_MAX_HOST_GROUP_SCRATCH = 1 << 20  # it stays with a sleeping worker
+_MAX_HOST_GROUP_SCRATCH = 1 << 20  # a sleeping worker keeps what a host thread has allocated for it
 _GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")

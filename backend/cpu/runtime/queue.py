@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from ctypes import byref, memmove
 from functools import partial
+from threading import get_ident, main_thread
 from typing import Any
 
 from ... import constants as cl
@@ -293,7 +294,7 @@ class Queue(interface.Queue):
                 self._pass_on()  # in case Ctrl-C came while that was being arranged
             if (pool := self._pool) is None:
                 time.sleep(_POLL_SECONDS)
-            elif not pool.wait(pool.reference, byref(command)):
+            elif not pool.wait(pool.reference, byref(command), get_ident() == main_thread().ident):
                 self.retire()
         self.retire()
 

@@ -1,8 +1,8 @@
 """Launches kernels on a driver's GPU and waits for short ones. `opencl.shortcuts` is the other end.
 
 The driver pushes the interpreter out of the processor's caches, so even a lock and a few lines of
-Python around a launch take microseconds. The functions that take objects are methods for Python,
-of a queue's address. The GIL is their lock.
+Python around a launch take microseconds. The functions that take objects are Python methods bound
+to a queue's address. The GIL is their lock.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ class DriverQueue(ctypes.Structure):
     """A queue, and six of the driver's functions."""
 
     access: int
-    """A wait puts a negative number of its own here, and so can tell whether Python came by."""
+    """A wait puts its own negative number here, to notice if Python uses the queue meanwhile."""
     handle: int
     launch_function: int
     launch_list: int
@@ -48,6 +48,8 @@ class DriverQueue(ctypes.Structure):
     release_function: int
     spent_event: int
     """The last wait's. Releasing it is left until the next one, when the GPU is busy anyway."""
+    is_in_finish: int
+    """Whether a thread is in the driver's own wait, which would cover later commands too."""
     unreported: int
     """The error that a wait has ended with. Ctrl-C could make Python miss a returned one."""
 
@@ -131,6 +133,7 @@ def finish(queue_object: int, _: int) -> int:
     may_take_long = c.set_size(queue.open_ended_set)
     spent = c.exchange(queue.spent_event, 0)
     event = 0
+    queue.is_in_finish = not may_take_long
 
     thread = c.leave_python()
     stage = 0
@@ -140,6 +143,7 @@ def finish(queue_object: int, _: int) -> int:
         c.call(queue.release_function, spent)
     if not may_take_long:
         stage = as_int32(c.call(queue.finish_function, queue.handle))
+        queue.is_in_finish = 0
     elif not stage:
         stage = _poll(queue, event)
     c.enter_python(thread)

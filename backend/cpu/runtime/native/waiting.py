@@ -24,7 +24,7 @@ from .scheduler import (
 )
 from .worker import attend_locked
 
-ABSENCE = 20_000_000  # a waiting host thread returns this often, to notice Ctrl-C
+SIGNAL_INTERVAL = 20_000_000  # a waiting host thread returns this often, to notice Ctrl-C
 
 
 def _unlink(place: Words, waiter: Waiter) -> None:
@@ -34,7 +34,7 @@ def _unlink(place: Words, waiter: Waiter) -> None:
     place[0] = waiter.link
 
 
-def _fill_first_ready(pool: Pool) -> None:
+def _recruit_for_first_ready(pool: Pool) -> None:
     ready = pool.first_ready
     if ready:
         recruit_locked(pool, ready.width - ready.present)
@@ -49,9 +49,9 @@ def _sleep_on(pool: Pool, command: Command) -> None:
     waiter.link = command.waiters
     command.waiters = waiter
     pool.hosts_waiting += 1
-    _fill_first_ready(pool)  # this thread's core is free now
+    _recruit_for_first_ready(pool)  # this thread's core is free now
     unlock(pool)
-    was_woken = c.acquire_semaphore(waiter.semaphore, ABSENCE // 1000, 0) & 255 == 1
+    was_woken = c.acquire_semaphore(waiter.semaphore, SIGNAL_INTERVAL // 1000, 0) & 255 == 1
     lock(pool)
     pool.hosts_waiting -= 1
     if not was_woken:
@@ -87,7 +87,7 @@ def _stand_in(pool: Pool, awaited: Command, sleeper: Waiter) -> None:
     pool.idle += 1
     mode = c.standardise_floats()
     clock = now()
-    worker.leaves_at = clock + ABSENCE
+    worker.leaves_at = clock + SIGNAL_INTERVAL
     worker.spin_until = clock + LONG
     while not awaited.outcome and clock < worker.leaves_at:
         if _may_help(pool, awaited):
@@ -106,7 +106,7 @@ def _stand_in(pool: Pool, awaited: Command, sleeper: Waiter) -> None:
     pool.idle -= 1
     sleeper.link = pool.sleepers
     pool.sleepers = sleeper
-    _fill_first_ready(pool)
+    _recruit_for_first_ready(pool)
 
 
 def _try_to_stand_in(pool: Pool, awaited: Command) -> int:
@@ -119,12 +119,16 @@ def _try_to_stand_in(pool: Pool, awaited: Command) -> int:
     return stands_in
 
 
-def wait(pool: Pool, command: Command) -> int:
-    """Gives the command's outcome, which is PENDING if it is time to look for a signal."""
+def wait(pool: Pool, command: Command, has_large_stack: int) -> int:
+    """Gives the command's outcome, which is PENDING if it is time to look for a signal.
+
+    A wide gang's frame can take hundreds of kilobytes, so a thread with a small stack does no work.
+    """
     if command.outcome:
         return command.outcome
     queue = command.queue  # none yet, if another thread is about to submit the command
-    if queue and queue.backlog >= WORTH_WAKING and _try_to_stand_in(pool, command):
+    may_work = has_large_stack & 1 and queue and queue.backlog >= WORTH_WAKING
+    if may_work and _try_to_stand_in(pool, command):
         return command.outcome
     outcome: Words = c.address_of(command.outcome)
     may_spin = queue and queue.backlog < LONG and pool.awake <= pool.spare_cores

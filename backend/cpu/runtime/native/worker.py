@@ -329,7 +329,7 @@ def _rest(pool: Pool, worker: Worker) -> None:
         pool.spinning -= 1
         if pool.first_ready or (has_seen_work and now() < worker.spin_until):
             return
-    if worker.scratch_capacity > SCRATCH_KEPT:  # once it sleeps, a host thread may use that
+    if worker.scratch_capacity > SCRATCH_KEPT:  # now, as a host thread may use a sleeper's scratch
         unlock(pool)
         _resize_scratch(worker, 0)
         lock(pool)
