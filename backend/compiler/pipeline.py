@@ -16,7 +16,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..optimisations import Optimisation
@@ -35,6 +35,7 @@ from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, operations
 from .ir import opcodes as oc
 from .job import Job
+from .passes.aligning import align_loops
 from .passes.atomic_sums import fuse_atomic_sums
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -45,6 +46,7 @@ from .passes.hoisting import hoist_checks
 from .passes.loops import choose_unrolled, has_idle_phi, move_invariants
 from .passes.merging import merge_accesses
 from .passes.outlining import Calls, Outliner
+from .passes.pointers import unpack_pointers
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
 from .passes.row_checks import take_row_checks
@@ -59,6 +61,7 @@ PASSES = (
     "inline",
     "dead-code",
     "promote",
+    "unpack-pointers",
     "resolve-generic",
     "atomic-sums",
     "judge-reads",
@@ -69,6 +72,7 @@ PASSES = (
     "keep-cells",
     "strip-rows",
     "screen",
+    "align-loops",
     "sink-stores",
     "merge-accesses",
     "hoist-checks",
@@ -163,8 +167,16 @@ class _Forms:
         if self._required:
             return [Plan(self._required, False)]
         job, module = self._job, Module(self._target, self._job.settings)
-        merged = _merged(job, _sunk(job, self._stripped, self._replays)[0], self._replays)
-        return tuned_gangs(merged, launch, module, is_draft=job.unit.is_draft, has_bytes=has_bytes)
+
+        def plans_for(form: Function) -> Iterator[Plan]:
+            merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays)
+            is_draft = job.unit.is_draft
+            yield from tuned_gangs(merged, launch, module, is_draft=is_draft, has_bytes=has_bytes)
+
+        aligned = _aligned(job, self._stripped, self._target)
+        best = islice(plans_for(aligned), 1) if aligned else ()
+        wide = (plan._replace(aligns=True) for plan in best if plan.gang.lanes > 1)
+        return chain(wide, plans_for(self._stripped))
 
     def version(self, plan: Plan) -> Version:
         job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
@@ -177,7 +189,9 @@ class _Forms:
             body = _tidied(job, body)
         elif plan.replays:
             body, relies_on = self._stripped if gang.size > 1 else self._with_cells, self._relies_on
-        body, stores_rely_on = _sunk(job, job.done("screen", body), plan.replays)
+        job.done("screen", body)
+        body = (plan.aligns and _aligned(job, body, self._target)) or body
+        body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
         body = _for_one_item(job, body) if gang.size == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
@@ -257,6 +271,10 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
     function = job.done("inline", expand(function, job.settings, known, calls))
     job.done("dead-code", _pruned(job, function))
     function = job.done("promote", _settled(job, function, known, _QUICK))
+    unpacks = job.settings.allows(Optimisation.UNPACK_POINTERS) and not job.settings.sanitize
+    if unpacks and unpack_pointers(function):
+        function = _settled(job, _tidied(job, function), {}, _QUICK)
+    job.done("unpack-pointers", function)
     if job.inventory.has_generic and resolve_generic(function, job.inventory.regions):
         function = _tidied(job, function)
     job.done("resolve-generic", function)
@@ -300,6 +318,15 @@ def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
             if job.settings.allows(Optimisation.MOVE_INVARIANTS):
                 move_invariants(function)
     return function, relies_on
+
+
+def _aligned(job: Job, function: Function, target: Target) -> Function | None:
+    """A copy, if it has a loop to align."""
+    if job.inventory.lockstep or not job.settings.allows(Optimisation.ALIGN_LOOPS):
+        return None
+    copy = Version(_tidied(job, function), Gang(target.lanes, rows=2), job.local_size)
+    aligns = align_loops(copy.function, partial(copy.shapes, job.settings, tuned=True))
+    return _tidied(job, copy.function) if aligns else None
 
 
 def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Apart]]:

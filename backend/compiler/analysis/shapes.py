@@ -169,6 +169,8 @@ class Shapes:
             return Shape(int(steps), dimension == gang.axes[1] and gang.rows > 1, True)
         if name.collective:
             return Shape(0, gang.rows > 1, True) if self._agrees(op) else self._varying
+        if name is oc.LEAST:
+            return Shape(0, False, True)
         if name is oc.COUNT:
             return UNIFORM
         if name in (oc.ATOMIC, oc.RUN, oc.TRACK, oc.NOTE) or (

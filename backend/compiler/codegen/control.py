@@ -130,6 +130,8 @@ class Body:
             ]
         elif name is oc.COUNT:
             values.scalars[op] = [values.count(op.args[0])]
+        elif name is oc.LEAST:
+            values.scalars[op] = [values.least(op.args[0], op.name)]
         elif name is oc.ROOM:
             region, size, writes = op.args[0].region, op.args[1].number, bool(op.args[2].number)
             limit = f"i64 {self.frame.bounds(region, writes).size}, i64 {size - 1}"
@@ -139,7 +141,7 @@ class Body:
             values.scalars[op] = [self.frame.lie_apart([pair])]
         elif name.pure:
             values.define(op)
-            if channels := self._narrowings.get(op):
+            for channels in self._narrowings.get(op, ()):
                 join(values, channels)
             if self.shapes.replays(op) and (confirmed := values.confirm(op)):
                 self.code.require(confirmed, self.frame.replay_label)

@@ -80,6 +80,8 @@ class Plan(NamedTuple):
     """Whether it leaves its loops to scalar code, as `passes.screening` arranges."""
     looks_ahead: bool = False
     looks_first: bool = True
+    aligns: bool = False
+    """Whether its items share the counters of loops, as `passes.aligning` arranges."""
 
 
 def _of_width(width: int, target: Target) -> Gang:

@@ -312,5 +312,18 @@ class Values:
             total = code.value(f"add i64 {total}, {number}")
         return code.value(f"trunc i64 {total} to i32")
 
+    def least(self, value: Op, operation: str) -> str:
+        """Among the active items, by "smin" or "umin"."""
+        code, type, vector = self.code, value.type, vector_type(value.type, self.lanes)
+        most = result = literal(type, (1 << BITS[type] - (operation == "smin")) - 1, self.lanes)
+        for part in range(self.gang.parts):
+            own = code.select(
+                type, self.lanes, self.part_mask(part), self.vector(value, part), most
+            )
+            result = code.value(
+                f"call {vector} @llvm.{operation}({vector} {result}, {vector} {own})"
+            )
+        return code.value(f"call {type} @llvm.vector.reduce.{operation}({vector} {result})")
+
     def diverges(self, op: Op) -> bool:
         return self.shapes[op].level == DIVERGENT

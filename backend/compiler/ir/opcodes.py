@@ -212,6 +212,9 @@ INCLUSIVE = _collective("inclusive", "T T i32 -> T")
 EXCLUSIVE = _collective("exclusive", "T T i32 -> T")
 SUB_GROUP_BARRIER = _effect("sub_group_barrier", "-> void", _PLACE, collective=True)
 
+# Among a gang's active items, by the operation that the attribute names. Aligning loops makes it.
+LEAST = Opcode("least", "N -> N", str, pure=False)
+
 # Splitting at barriers makes these two.
 COUNT = Opcode("count", "i1 -> i32")  # for how many of a gang's active items it holds
 BARRIER_FAULT = _effect("barrier_fault", "i32 i32 -> void", _PLACE)  # (arrived, expected)

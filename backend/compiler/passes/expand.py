@@ -214,7 +214,7 @@ class _Expander:
         elif name.effect:
             self.memory_version += 1
             self.values[op] = build.append(name, op.type, args, self.placed(op))
-        elif name.collective:
+        elif name.collective or name is oc.LEAST:
             self.values[op] = build.append(name, op.type, args, op.attribute)
         elif name is oc.UNDEFINED:  # each is its own, or `a[0] - a[1]` would fold to zero
             self.values[op] = build.leaves.setdefault((op,), Op(name, op.type, (), op.name))

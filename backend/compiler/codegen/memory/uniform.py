@@ -13,6 +13,7 @@ from .strategy import Attempt, Strategy
 from .strays import read_stray_within
 
 _REGISTER_BYTES = 16
+_PAGE_BYTES = 4096
 
 
 class Uniform(Strategy):
@@ -103,6 +104,13 @@ class Uniform(Strategy):
         is_shared_quad = self.op in self.values.packing.shared_loads and not access.volatile
         return is_shared_quad or (is_vector and self.gang.size == 1 and self.frame.unit.tuned)
 
+    @property
+    def _prefetches(self) -> bool:
+        """A group's items read its run in an order in which the CPU cannot foresee the next."""
+        takes_turns = self.gang.size == 1 and self.frame.layout.is_split
+        is_global = self.access.space == "global"
+        return takes_turns and is_global and self.code.allows(Optimisation.PREFETCH)
+
     def _store_whole(self, bounds: Bounds, offset: str) -> list[str]:
         code, type, whole = self.code, vector_type(self.access.type, self.access.width), "poison"
         for index, value in enumerate(self.op.args[2:]):
@@ -115,6 +123,8 @@ class Uniform(Strategy):
         if self._is_whole:
             code, type = self.code, vector_type(self.access.type, self.access.width)
             whole = code.value(f"load {type}, ptr {self._element(bounds, offset, 0)}")
+            if self._prefetches:
+                code.prefetch(code.at(code.at(bounds.base, offset), _PAGE_BYTES), writes=False)
             lanes = range(self.access.width)
             return [code.value(f"extractelement {type} {whole}, i32 {lane}") for lane in lanes]
         load = f"load {self._volatile}{self.access.type}, ptr "
