@@ -481,6 +481,38 @@ def segment_sums(rng: Generator) -> Case:
     return Case([launch], [Expect(sums, np.bincount(labels, values, count))])
 
 
+def overlaps(rng: Generator) -> Case:
+    n = 2048
+    corners = rng.integers(0, 400, (n, 2))  # whole numbers keep the comparison exact
+    ends = corners + rng.integers(40, 140, (n, 2))
+    sides = np.minimum(ends, ends[:, None]) - np.maximum(corners, corners[:, None])
+    areas = (ends - corners).prod(1)
+    found = np.triu(3 * sides.clip(0).prod(2) > areas + areas[:, None], 1)
+    want, masks = np.packbits(found, 1, "little").view(np.uint64), output((n, n // 64), np.uint64)
+    boxes = Buffer(np.hstack([corners, ends]).astype(float32))
+    launch = Launch("find_overlaps", [boxes, masks], (n, n // 64), (64, 1))
+    return Case([launch], [Expect(masks, want)])
+
+
+def parse_fields(rng: Generator) -> Case:
+    n = 2**17
+    numbers = (10 ** rng.uniform(0, 9, (n, 3))).astype(int32)
+    lines = [f"{a},{b},{c}\n" for a, b, c in numbers.tolist()]
+    text, starts = np.frombuffer("".join(lines).encode(), uint8), np.cumsum([0, *map(len, lines)])
+    out = output((n, 3), int32)
+    launch = Launch("parse", [Buffer(text), Buffer(starts.astype(int32)), out], (n,), (128,))
+    return Case([launch], [Expect(out, numbers)])
+
+
+def quantised_matvec(rng: Generator) -> Case:
+    n, blocks = 4096, 128
+    weights, x = rng.integers(0, 256, (n, blocks, 16), uint8), rng.integers(-9, 10, 32 * blocks)
+    want = (np.concatenate([weights & 15, weights >> 4], 2).reshape(n, -1) - np.int32(8)) @ x
+    y = output(n)
+    args = [Buffer(weights), Buffer(x.astype(float32)), y, int32(blocks)]
+    return Case([Launch("multiply", args, (32 * n,), (32,))], [Expect(y, want)])
+
+
 WORKLOADS = [
     matmul_transposed,
     interpreter,
@@ -524,4 +556,7 @@ WORKLOADS = [
     matmul_float4,
     deposit,
     segment_sums,
+    overlaps,
+    parse_fields,
+    quantised_matvec,
 ]

@@ -66,6 +66,11 @@ class Window:
         return self.access.width % self.step != 0
 
     @property
+    def value_type(self) -> str:
+        """Of each value that it loads or stores."""
+        return vector_type(self.access.type, self.lanes)
+
+    @property
     def _size(self) -> int:
         return self.access.scalar_size
 
@@ -229,6 +234,10 @@ class _PackedRun(Window):
         addresses = (self._address(code, first, column, start) for start in self._starts)
         return [code.value(f"load {vector}, ptr {address}, align 1") for address in addresses]
 
+    @property
+    def value_type(self) -> str:
+        return vector_type(self.access.type, self._length)
+
     def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
         return values[0]
 
@@ -307,8 +316,7 @@ class CalledWindow(Window):
         mask: str | None,
         owned: bool,
     ) -> None:
-        is_packed = isinstance(self.moves, _PackedRun)
-        vector = vector_type(self.access.type, self._length if is_packed else self.lanes)
+        vector = self.moves.value_type
 
         def signature(first: str, bits: str, values: Sequence[str]) -> str:
             return ", ".join([f"ptr {first}, i64 {bits}", *(f"{vector} {each}" for each in values)])
