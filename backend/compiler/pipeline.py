@@ -442,8 +442,8 @@ def specialise(
         helpers: list[bytes] = []
         is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM
         if is_draft:
-            most = Effort.VECTORISING if is_scalar else None
-            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK, most)
+            entry_effort = Effort.VECTORISING if is_scalar else None
+            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK, entry_effort)
         else:
             effort = Effort.IN_ORDER if module.is_in_order else Effort.FULL
             effort = Effort.VECTORISING if is_scalar else effort

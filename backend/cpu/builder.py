@@ -48,8 +48,7 @@ class Code(interface.Code):
 
     def awaited_jobs(self) -> list[Job]:
         """Those that the build has to wait for."""
-        is_small = len(self._jobs) <= FEW_KERNELS
-        return [job for job in self._plain_jobs() if not job.recall()] if is_small else []
+        return self._plain_jobs() if len(self._jobs) <= FEW_KERNELS else []
 
     def generate(self, stop: Cancellation) -> BuildResult:
         """Waits for the code of a few kernels, and leaves that of many to the background."""
@@ -155,8 +154,8 @@ def _make(recipe: Recipe, folder: str, stop: Cancellation) -> BuildResult:
     if outcome.result is None:
         return _failed(outcome)
     code = _code_of(recipe, Product.decode(outcome.result))
-    compilers.start(code.awaited_jobs(), Rank.AWAITED)  # they run while the file is written
-    cache.write(key, outcome.result)
+    compilers.start([job for job in code.awaited_jobs() if not job.recall()], Rank.AWAITED)
+    cache.write(key, outcome.result)  # while those run
     return code.generate(stop)
 
 

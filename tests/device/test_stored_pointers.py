@@ -52,6 +52,21 @@ def test_a_pointer_that_may_stay_null(device):
     assert run(device, "0", step) == want
 
 
+@pytest.mark.parametrize(("start", "is_private"), [("own", 1), ("a + i", 0)])
+def test_a_union_of_pointers_to_two_spaces(device, start, is_private):
+    source = f"""kernel void k(global const int *a, global int *out, int is_private, int n) {{
+        int i = get_global_id(0), sum = 0, own[4] = {{i, i + 1, i + 2, i + 3}};
+        union {{ global const int *shared; const int *own; }} at;
+        at.{"own" if is_private else "shared"} = {start};
+        for (int pass = 0; pass < n; pass++) sum += is_private ? *at.own++ : *at.shared++;
+        out[i] = sum;
+    }}"""
+    values = device.context.create_buffer(A.copy(), CLMemory.Mem.COPY_BUFFER)
+    out = device.ints(ITEMS)
+    device.run(device.build(source), "k", ITEMS, values, out, is_private, 4)
+    assert device.read(out).tolist() == [4 * i + 6 for i in range(ITEMS)]
+
+
 def test_a_pointer_that_runs_off_its_buffer_names_it(device):
     with pytest.raises(CLKernelFault, match="'b'"):
         run(device, "b + i + 128", "sum += next(&reader);")

@@ -15,7 +15,7 @@ from .operands import vector_type
 from .values import Values
 
 Channels = tuple[Op, ...]
-_LONG_WIDTH = 8
+_MANY_CHANNELS = 8
 
 
 def find_narrowings(function: Function) -> dict[Op, list[Channels]]:
@@ -33,7 +33,7 @@ def find_narrowings(function: Function) -> dict[Op, list[Channels]]:
 def _loads_many_channels(op: Op) -> bool:
     if op.opcode is not oc.LOAD or op.access.merged:
         return False
-    return is_long_vector(op) or op.access.width >= _LONG_WIDTH
+    return is_long_vector(op) or op.access.width >= _MANY_CHANNELS
 
 
 class _Search:
@@ -62,7 +62,7 @@ class _Search:
             vectors = [
                 half
                 for vector in ended
-                if len(vector) >= _LONG_WIDTH
+                if len(vector) >= _MANY_CHANNELS
                 for half in (vector[: len(vector) // 2], vector[len(vector) // 2 :])
             ]
         return found

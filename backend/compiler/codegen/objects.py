@@ -67,7 +67,10 @@ def _compile_all(pieces: list[_Piece]) -> list[bytes]:
 def compile_functions(
     module: Module, effort_for: Callable[[str], Effort], entry_effort: Effort | None = None
 ) -> list[bytes]:
-    """Object files, each of which refers only to those before it. The entry points are last."""
+    """Object files, each of which refers only to those before it. The entry points are last.
+
+    `entry_effort` is for those, in place of what `effort_for` gives.
+    """
     symbols: dict[str, str] = {}
     needs: dict[str, str] = {}
     """What a user of each symbol must hold: a function's declaration, or a copy of a constant."""

@@ -38,7 +38,7 @@ _FEWEST_PAIRED, _MOST_PAIRED = 60, 250
 """Operations in first code of two parts, which takes an eighth longer to make and a third less to
 run. With fewer and no loop, a kernel waits only for memory."""
 _MOST_QUADRUPLED = 110
-"""The same for four parts. A short loop spends most of its time on addresses and their checks."""
+"""Operations in first code of four parts. A short loop mostly works out and checks addresses."""
 _MOST_EXAMINED = 1500
 """Operations. A longer kernel seldom just walks lists, and profiling it would delay its build."""
 _MAX_ROW = 64
@@ -151,6 +151,7 @@ def choose_quick(
     may_pair = may_pair and _likely_row(ops, inventory, local_size) % (2 * lanes) == 0
     repeats = bool(loops) or any(op.opcode.synchronises for op in ops)
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=repeats)
+    may_pair = may_pair and 4 * lanes * private_memory(function) <= _MAX_GANG_PRIVATE_MEMORY
     is_tight_loop = bool(loops) and inventory.tileable and len(ops) <= _MOST_QUADRUPLED
     gang = Gang(lanes, (4 if is_tight_loop else 2) if may_pair else 1)
     version = Version(function, gang, local_size)

@@ -70,6 +70,7 @@ class Module:
         text, keys = self.definitions[-1], {name: key for key, name in self._names.items()}
         used = {each: keys[each] for each in INTERNAL_NAME.findall(text)}
         _written[key, self.target, self.settings] = _Written(stem, text, used)
+        assert all((each, self.target, self.settings) in _written for each in used.values())
         return name
 
     def _copy(self, key: Hashable, written: _Written) -> str:

@@ -313,7 +313,7 @@ class Values:
         return code.value(f"trunc i64 {total} to i32")
 
     def least(self, value: Op, operation: str) -> str:
-        """Among the active items, by "smin" or "umin"."""
+        """The least that an active item has. `operation` is "smin" or "umin"."""
         code, type, vector = self.code, value.type, vector_type(value.type, self.lanes)
         most = result = literal(type, (1 << BITS[type] - (operation == "smin")) - 1, self.lanes)
         for part in range(self.gang.parts):

@@ -212,7 +212,7 @@ INCLUSIVE = _collective("inclusive", "T T i32 -> T")
 EXCLUSIVE = _collective("exclusive", "T T i32 -> T")
 SUB_GROUP_BARRIER = _effect("sub_group_barrier", "-> void", _PLACE, collective=True)
 
-# Among a gang's active items, by the operation that the attribute names. Aligning loops makes it.
+# The least value that an active item of the gang has. The attribute is "smin" or "umin".
 LEAST = Opcode("least", "N -> N", str, pure=False)
 
 # Splitting at barriers makes these two.

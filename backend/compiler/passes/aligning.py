@@ -16,7 +16,7 @@ from ..ir import opcodes as oc
 
 
 def align_loops(function: Function, shapes: Callable[[], Shapes]) -> bool:
-    """Returns whether any was; `expand` then restores SSA form. `shapes` is for any wide gang."""
+    """Returns whether it changed a loop; `expand` then restores SSA. `shapes` is a wide gang's."""
     chosen = []
     for body in all_bodies(function.body):
         if body and isinstance(loop := body[-1], Loop) and (found := counting(loop, body)):
@@ -34,7 +34,7 @@ def align_loops(function: Function, shapes: Callable[[], Shapes]) -> bool:
 
 
 def _runs_to_its_bound(loop: Loop, found: Counting) -> bool:
-    """Whether every item does, in no set order, and then has no use for the counter."""
+    """Whether it has no other exit, barrier or collective, and its counter is unused after it."""
     place = loop.body.index(found.test)
     rest = list(walk(loop.body[place + 1 :]))
     inside = set(rest)
@@ -47,19 +47,19 @@ def _runs_to_its_bound(loop: Loop, found: Counting) -> bool:
     for op in loop.body[:place]:
         if isinstance(op, Op) and not counted.isdisjoint(op.args):
             counted.add(op)
-    is_plain = all(isinstance(each, Op | Jump) for each in found.test.then)
+    exit_is_flat = all(isinstance(each, Op | Jump) for each in found.test.then)
     last_steps = (op for op in found.test.then if isinstance(op, Op))
     uses_counter = any(not counted.isdisjoint(op.args) for op in last_steps)
-    return is_plain and not (uses_counter or found.test.otherwise)
+    return exit_is_flat and not (uses_counter or found.test.otherwise)
 
 
 def _align(around: list[Statement], loop: Loop, found: Counting) -> None:
     counter, variable = found.counter, found.counter.variable
-    start, at_most = found.starts[variable], found.test.condition.opcode
-    least = Op(oc.LEAST, start.type, (start,), "smin" if at_most.signed else "umin")
+    start, comparison = found.starts[variable], found.test.condition.opcode
+    least = Op(oc.LEAST, start.type, (start,), "smin" if comparison.signed else "umin")
     around[-1:-1] = least, Op(oc.SET, VOID, (least,), variable)
     place = loop.body.index(found.test) + 1
-    has_begun = Op(at_most, I1, (start, counter))
+    has_begun = Op(comparison, I1, (start, counter))
     following = Op(oc.ADD, counter.type, (counter, constant(counter.type, 1)))
     work = If(has_begun, loop.body[place:], [], loop.site)
     loop.body[place:] = has_begun, work, following, Op(oc.SET, VOID, (following,), variable)

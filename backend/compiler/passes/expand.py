@@ -227,9 +227,10 @@ class _Expander:
     def placed(self, op: Op) -> Any:
         """Its attribute. What library code does gets the place of the user's call."""
         attribute = op.attribute
-        if op.opcode.accesses and op.access.space == "generic":
-            region = self.values[op.args[0]]
-            if region.opcode is oc.REGION:
+        if op.opcode.accesses and (region := self.values[op.args[0]]).opcode is oc.REGION:
+            # A union can give a pointer another space, and private memory has a layout of its own.
+            spaces = op.access.space, region.region.space
+            if spaces[0] == "generic" or spaces.count("private") == 1:
                 attribute = op.access._replace(space=region.region.space)
         if isinstance(attribute, (Access, Print, Note)):
             return attribute if attribute.site else attribute._replace(site=self.call_site)

@@ -58,9 +58,9 @@ def _trace(ops: list[Op]) -> dict[_Choice, Op]:
                 takers[_source(option)].append(choice)
     pending = [
         (taker, source)
-        for source, own in takers.items()
+        for source, its_takers in takers.items()
         if isinstance(source, Op) and source.opcode is not oc.SELECT
-        for taker in own
+        for taker in its_takers
     ]
     regions: dict[_Choice, Op] = {}
     for choice, region in pending:  # the list grows

@@ -106,7 +106,7 @@ class Uniform(Strategy):
 
     @property
     def _prefetches(self) -> bool:
-        """A group's items read its run in an order in which the CPU cannot foresee the next."""
+        """Items that take turns hide the stream from the CPU, so the next page is asked for."""
         takes_turns = self.gang.size == 1 and self.frame.layout.is_split
         is_global = self.access.space == "global"
         return takes_turns and is_global and self.code.allows(Optimisation.PREFETCH)
