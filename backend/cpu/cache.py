@@ -10,6 +10,7 @@ import hashlib
 import os
 import re
 import threading
+import time
 from typing import NamedTuple
 
 from ..errors import CLInvalidValueException
@@ -22,6 +23,8 @@ _CHECKSUM_BYTES = 32
 _ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.jocl(\.\d+-\d+)?")
 # This file gains a byte for each block written, which tells all processes when to tidy up.
 _GROWTH = "growth.jocl"
+_BURST_SECONDS = 0.002
+_PAUSE_SECONDS = 0.0001
 _SLACK = 8  # an eighth of the limit is kept free for what is written in between
 
 
@@ -66,10 +69,34 @@ def _checksum(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
 
 
+class _Burst:
+    """Lets other threads run during a long series of reads, as for a program of many kernels.
+
+    Each of those gives up the GIL too briefly for a waiting thread to take it. Yet it restarts that
+    thread's timer, so the interpreter never forces a switch, and a window would freeze meanwhile.
+    """
+
+    def __init__(self) -> None:
+        self._start = self._latest = 0.0
+
+    def give_way(self) -> None:
+        now = time.perf_counter()
+        if now - self._latest > _BURST_SECONDS:
+            self._start = now
+        elif now - self._start > _BURST_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            self._start = now = time.perf_counter()
+        self._latest = now
+
+
+_burst = _Burst()
+
+
 def read(key: str) -> bytes | None:
     if not limit():
         return None
     path = _path(key)
+    _burst.give_way()
     try:
         with system.current.hold_cache(_growth(), to_replace=False):
             with open(path, "rb", buffering=0) as file:

@@ -32,6 +32,12 @@ def _supersede(draft: weakref.ref[Job], ordinary: weakref.ref[Job]) -> None:
         waiting.finish(made.result)
 
 
+def _arguments(
+    product: Product, name: str, settings: Settings, *details: object
+) -> tuple[object, ...]:
+    return product.stored_kernel(name), settings, host.vector_level(), *details
+
+
 class KernelJobs:
     """Each job gives what `products.decode_versions` reads. Dropping this stops them."""
 
@@ -90,9 +96,6 @@ class KernelJobs:
         return cache.key(self.facts.digest, repr(self.settings), repr(details))
 
     def _job(self, function: str, *details: object) -> Job:
-        product, name, settings = self._product, self.signature.name, self.settings
-        return Job(
-            f"compiler.entry_points:{function}",
-            lambda: (product.stored_kernel(name), settings, host.vector_level(), *details),
-            self.key(function, *details),
-        )
+        # Not a closure, whose many cells would bring on a full garbage collection sooner.
+        arguments = partial(_arguments, self._product, self.signature.name, self.settings, *details)
+        return Job(f"compiler.entry_points:{function}", arguments, self.key(function, *details))

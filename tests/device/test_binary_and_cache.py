@@ -1,9 +1,11 @@
 """The binary format, the disk cache, and tuning."""
 
 import hashlib
+import itertools
 import os
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -120,6 +122,24 @@ def test_a_damaged_cache_costs_only_time(device, folder, jobs, damage):
 def test_an_unwritable_cache_costs_only_time(device, folder):
     folder.write_text("a file is in the way")
     assert factor(device, device.build(SCALE, "-DBY=7")) == 7
+
+
+def test_only_a_long_series_of_reads_pauses_for_other_threads(folder, monkeypatch):
+    pauses, ticks = [], itertools.count(1)
+
+    def pauses_at(seconds_apart):
+        clock = SimpleNamespace(
+            perf_counter=lambda: next(ticks) * seconds_apart, sleep=pauses.append
+        )
+        monkeypatch.setattr(cache, "time", clock)
+        monkeypatch.setattr(cache, "_burst", cache._Burst())
+        pauses.clear()
+        for number in range(100):
+            cache.read(cache.key(number))
+        return len(pauses)
+
+    assert pauses_at(0.01) == 0
+    assert 3 <= pauses_at(0.0001) <= 6
 
 
 def test_the_cache_is_bounded_and_keeps_what_is_in_use(folder, monkeypatch):
