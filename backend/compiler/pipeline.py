@@ -32,7 +32,7 @@ from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
 from .codegen.plans import Plan, choose_quick, required_gang, tuned_gangs
 from .codegen.text import Module
-from .ir import Function, Kernel, Loop, Op, operations
+from .ir import Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
 from .job import Job
 from .passes.aligning import align_loops
@@ -323,6 +323,8 @@ def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
 def _aligned(job: Job, function: Function, target: Target) -> Function | None:
     """A copy, if it has a loop to align."""
     if job.inventory.lockstep or not job.settings.allows(Optimisation.ALIGN_LOOPS):
+        return None
+    if not any(isinstance(each, Loop) for each in constructs(function.body)):
         return None
     copy = Version(_tidied(job, function), Gang(target.lanes, rows=2), job.local_size)
     aligns = align_loops(copy.function, partial(copy.shapes, job.settings, tuned=True))
