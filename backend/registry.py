@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import importlib
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import CLInvalidValueException
 from .interface import Backend, Platform
@@ -17,6 +18,8 @@ _BUILT_IN = {
     "pyopencl": f"{__package__}.opencl.backend:OpenCLBackend",
     "llvmlite": f"{__package__}.cpu.backend:CpuBackend",
 }
+_HEAD_STARTS = {"llvmlite": f"{__package__}.cpu.process:start_ahead"}
+"""What a first run waits for longest, and so begins even before its backend is loaded."""
 
 
 class Loaded(NamedTuple):
@@ -56,10 +59,25 @@ def load(name: str) -> Loaded:
         return _loaded[name]
 
 
-def _start(name: str, target: str) -> Loaded:
+def anticipate_context(name: str) -> None:
+    """Tells a backend that it will probably be asked for a context."""
+    with _lock:
+        if name in _HEAD_STARTS and name not in _loaded:
+            with contextlib.suppress(ImportError):  # loading the backend reports it
+                _find(_HEAD_STARTS[name])()
+        backend = load(name).backend
+    if backend:
+        backend.anticipate_context()
+
+
+def _find(target: str) -> Any:
     module, _, attribute = target.partition(":")
+    return getattr(importlib.import_module(module), attribute)
+
+
+def _start(name: str, target: str) -> Loaded:
     try:
-        backend: Backend = getattr(importlib.import_module(module), attribute)()
+        backend: Backend = _find(target)()
         platforms = tuple(backend.list_platforms())
     except Exception as error:  # a broken backend must cost only its own platforms
         return Loaded(None, (), (f"backend {name!r} failed: {type(error).__name__}: {error}",))

@@ -54,7 +54,7 @@ class CLPlatform(Shareable["pyopencl.Platform"]):
             CLException: There is no backend of that name.
         """
         if backend is not None:
-            _anticipate_context(backend)
+            registry.anticipate_context(backend)
         names = registry.backend_names() if backend is None else [backend]
         found = [platform for name in names for platform in _platforms_of(name)]
         return [platform for platform in found if all(accepts(platform) for accepts in filters)]
@@ -207,11 +207,6 @@ def _platforms_of(name: str) -> list[CLPlatform]:
     return _platforms[name]
 
 
-def _anticipate_context(name: str) -> None:
-    if backend := registry.load(name).backend:
-        backend.anticipate_context()
-
-
 def _platform_named(backend: str, name: str, index: int) -> CLPlatform:
     namesakes = [platform for platform in _platforms_of(backend) if platform.name == name]
     if index >= len(namesakes):
@@ -294,7 +289,8 @@ def choose_devices(
     if platform is not None and not isinstance(platform, CLPlatform):
         raise CLInvalidPlatformException(f"expected a CLPlatform, got {describe(platform)}")
     if platform is None and device_type != CLDevice.Type.GPU and not _steering_variables():
-        _anticipate_context(BUILT_IN_BACKEND)  # looking for drivers takes long, even with none
+        # Looking for drivers takes long, even if there is none.
+        registry.anticipate_context(BUILT_IN_BACKEND)
     candidates = _steered_devices() if platform is None else platform.list_devices()
     wants_one = device_type == CLDevice.Type.DEFAULT or (device_type is None and platform is None)
     if device_type is not None and not wants_one:

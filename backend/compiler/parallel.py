@@ -87,6 +87,15 @@ def on_forks(tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:
         return results
 
 
+def beside(task: Callable[[], _Result], own_work: Callable[[], object]) -> _Result:
+    """The task's result. It is made on a fork if one can be had, while this process works."""
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), _forked(task) as pipe:
+        own_work()
+        result: _Result = pickle.load(pipe)
+        return result
+    return task()
+
+
 @contextlib.contextmanager
 def _forked(task: Callable[[], object]) -> Iterator[BinaryIO]:
     """Gives the pipe that brings its pickled result. The child ends when this process does."""

@@ -37,9 +37,7 @@ class Usage(NamedTuple):
 
 
 def folder() -> str:
-    if chosen := os.environ.get("JOCL_CACHE_DIR"):
-        return os.path.expanduser(chosen)
-    return os.path.join(os.path.expanduser(system.current.cache_root()), "jocl")
+    return system.current.cache_folder()
 
 
 def limit() -> int:

@@ -23,9 +23,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import registry
 from ..errors import CLException
-from . import cache, host
+from . import cache, host, system
 from .process import Process, can_start
-from .process_main import Reply, Request
+from .process_main import WARM_UP, Reply, Request
 
 if TYPE_CHECKING:
     from ..interface import Cancellation
@@ -78,10 +78,13 @@ class Job:
         key: str | None = None,
         *,
         needs_compiler: bool = True,
+        heralds_builds: bool = False,
     ) -> None:
         self.function, self.arguments, self.key = function, arguments, key
         self.needs_compiler = needs_compiler
         """If not, it need not wait until a new process has loaded the whole compiler."""
+        self.heralds_builds = heralds_builds
+        """If so, a new process loads the compiler while it works on this."""
         self.created = time.monotonic()
         self.is_done = False
         self.result: Any = None
@@ -125,6 +128,7 @@ class _Compiler:
         self.process = Process()
         self.is_warm = False
         """Whether it has loaded the compiler."""
+        self.is_warming = False
         self.next_rehearsal: int | None = 0
         self.is_busy = False
         self.job: Callable[[], Job | None] | None = None
@@ -160,14 +164,19 @@ class _Compiler:
         rank = self.wanted_as or self.rank
         return bool(self.job) and not self.is_reprieved and Rank.BUILD < rank <= Rank.EXPECTED
 
+    @property
+    def is_soon_free(self) -> bool:
+        """Whether it is only warming up or rehearsing."""
+        return self.is_warming or (self.is_busy and not self.job)
+
     def begin(self, job: weakref.ref[Job], rank: Rank, request: Request, key: str | None) -> None:
         self.is_busy, self.job, self.rank = True, job, rank
-        self.in_spare_time = request.in_spare_time
+        self.in_spare_time, self.is_warming = request.in_spare_time, request.warms_up
         self._requests.put((request, key))
 
     def warm_up(self) -> None:
-        self._requests.put((Request("compiler.entry_points:load", ()), None))
-        self.is_busy, self.rank = True, Rank.BUILD
+        self._requests.put((WARM_UP, None))
+        self.is_busy, self.is_warming, self.rank = True, True, Rank.BUILD
 
     def rehearse(self) -> None:
         """Not at idle priority, since a build may come and have to wait for it."""
@@ -176,7 +185,7 @@ class _Compiler:
         self.is_busy, self.rank = True, Rank.SPARE_TIME
 
     def rest(self) -> None:
-        self.is_busy = self.is_reprieved = self.in_spare_time = False
+        self.is_busy = self.is_warming = self.is_reprieved = self.in_spare_time = False
         self.job = self.wanted_as = None
         self.since = time.monotonic()
 
@@ -222,6 +231,7 @@ class _Dispatcher:
         self._load = _Load()
         self._has_processes = can_start()
         self._most = min(host.core_count(), _MOST_PROCESSES)
+        self._forks = self._has_processes and self._most > 1 and system.current.forks_safely
 
     def post(self, action: Callable[[], object]) -> bool:
         """False if no thread can carry it out, as when the interpreter is exiting."""
@@ -249,7 +259,9 @@ class _Dispatcher:
         until = math.inf if is_certain else time.monotonic() + _SURPLUS_SECONDS
         self._expects_builds_until = max(self._expects_builds_until, until)
         if self._has_processes and len(self.compilers) < min(self._most, _KEPT_PROCESSES):
-            self._hire().warm_up()
+            compiler = self._hire()
+            if not any(each.is_warm or each.is_warming for each in self.compilers):
+                compiler.warm_up()
 
     @property
     def _kept(self) -> int:
@@ -288,7 +300,7 @@ class _Dispatcher:
     def _hear(self, compiler: _Compiler, reply: Reply) -> None:
         if compiler not in self.compilers:
             return
-        was_warming, job = not (compiler.job or compiler.is_warm), compiler.job and compiler.job()
+        was_warming, job = compiler.is_warming, compiler.job and compiler.job()
         if compiler.is_warm and not compiler.job and compiler.next_rehearsal is not None:
             compiler.next_rehearsal = compiler.next_rehearsal + 1 if reply.result else None
         compiler.is_warm |= was_warming
@@ -365,7 +377,7 @@ class _Dispatcher:
         if self._waiting[Rank.SPARE_TIME]:
             is_spare_due |= any(each.is_awaited for each in self.compilers)
         for compiler in self.compilers:
-            is_needed = unserved > sum(each.is_busy and not each.job for each in self.compilers)
+            is_needed = unserved > sum(each.is_soon_free for each in self.compilers)
             is_due = is_spare_due or not any(c.is_busy or c.is_warm for c in self.compilers)
             if not (compiler.is_busy or compiler.is_warm) and (is_due or is_needed):
                 compiler.warm_up()
@@ -430,7 +442,8 @@ class _Dispatcher:
         # An application that waits for one kernel will probably want the next, and has cores free.
         looks_ahead = rank is Rank.SPARE_TIME and any(each.is_awaited for each in self.compilers)
         in_spare_time = rank > Rank.OVERDUE and not looks_ahead
-        request = Request(job.function, job.arguments(), in_spare_time)
+        warms_up = job.heralds_builds and self._forks and not compiler.is_warm
+        request = Request(job.function, job.arguments(), in_spare_time, warms_up)
         compiler.begin(weakref.ref(job), rank, request, job.key)
         if rank >= Rank.OVERDUE and self._has_processes and len(self.compilers) == 1:
             self._hire().warm_up()

@@ -30,6 +30,8 @@ __import__(name + ".cpu.process_main", fromlist=["serve"]).serve()
 _ROLE = "_JOCL_COMPILER_PROCESS"
 _INTERPRETER = re.compile(r"pythonw?[\d.]*(t|d|_d)?(\.exe)?", re.IGNORECASE)
 _own_executable: list[str] = []
+_started_ahead: dict[int, Any] = {}
+"""By the id of its parent, so that a fork does not take it."""
 
 
 def use_own_executable() -> None:
@@ -70,6 +72,29 @@ def _environment() -> dict[str, str]:
     return settings
 
 
+def _start() -> Any:
+    import subprocess
+
+    return subprocess.Popen(
+        _command(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=None if process_main.is_debugging() else subprocess.DEVNULL,
+        env=_environment(),
+        creationflags=system.current.process_flags,
+    )
+
+
+def start_ahead() -> None:
+    """Without a cache a process is sure to be needed, and it can start while the device loads.
+
+    The first `Process` takes it over.
+    """
+    if can_start() and not os.path.exists(system.current.cache_folder()):
+        with contextlib.suppress(OSError):  # that one tries again, and reports it
+            _started_ahead[os.getpid()] = _start()
+
+
 class Process:
     """It starts with its first request. One thread asks and closes; any thread may kill."""
 
@@ -92,7 +117,7 @@ class Process:
         import pickle  # a program that the cache knows needs neither this nor subprocess
 
         try:
-            self._child = self._child or self._start()
+            self._child = self._child or _started_ahead.pop(os.getpid(), None) or _start()
         except OSError as error:
             return Reply(None, f"the compiler process could not be started: {error}", True)
         with contextlib.suppress(OSError, EOFError, ValueError, MemoryError, pickle.PickleError):
@@ -103,18 +128,6 @@ class Process:
                 return reply
         self.kill()
         return Reply(None, _explain_death(self._child.wait()), True)
-
-    def _start(self) -> Any:
-        import subprocess
-
-        return subprocess.Popen(
-            _command(),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if process_main.is_debugging() else subprocess.DEVNULL,
-            env=_environment(),
-            creationflags=system.current.process_flags,
-        )
 
     def kill(self) -> None:
         self._is_killed = True

@@ -9,6 +9,7 @@ import os
 import queue
 import sys
 import threading
+from functools import partial
 from typing import Any, NamedTuple
 
 from ..compiler import parallel
@@ -28,6 +29,11 @@ class Request(NamedTuple):
     arguments: tuple[object, ...]
     in_spare_time: bool = False
     """Whether it is to run only on a core that has nothing else to do."""
+    warms_up: bool = False
+    """Whether the process is to load the compiler meanwhile. Only for a system that forks."""
+
+
+WARM_UP = Request("compiler.entry_points:load", ())
 
 
 class Reply(NamedTuple):
@@ -74,6 +80,13 @@ def _answer_in_spare_time(request: Request) -> Reply:
     return replies[0]
 
 
+def _answer_while_warming_up(request: Request) -> Reply:
+    """Both need LLVM. Loading it once saves a quarter of what a second process would cost."""
+    if (loaded := answer(Request("compiler.codegen.llvm:initialise", ()))).failure:
+        return loaded
+    return parallel.beside(partial(answer, request), partial(answer, WARM_UP))
+
+
 class _Collector:
     """Collects garbage between jobs, and mostly only what the last ones made."""
 
@@ -111,7 +124,10 @@ def serve() -> None:
         try:
             while True:
                 request = collector.next_request(requests)
-                reply = (_answer_in_spare_time if request.in_spare_time else answer)(request)
+                if request.warms_up:
+                    reply = _answer_while_warming_up(request)
+                else:
+                    reply = (_answer_in_spare_time if request.in_spare_time else answer)(request)
                 replies.write(pickle.dumps(reply))
                 replies.flush()
         finally:

@@ -112,6 +112,11 @@ class System:
         """The most bytes that this process has had in use."""
         raise NotImplementedError
 
+    def cache_folder(self) -> str:
+        if chosen := os.environ.get("JOCL_CACHE_DIR"):
+            return os.path.expanduser(chosen)
+        return os.path.join(os.path.expanduser(self.cache_root()), "jocl")
+
     def cache_root(self) -> str:
         raise NotImplementedError
 

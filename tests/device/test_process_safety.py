@@ -318,3 +318,24 @@ def test_compilers_start_when_the_device_is_named_and_end_if_no_context_follows(
         print(Device().build(ENDLESS).is_executable)
     """)
     assert output == "True True\nTrue\n"
+
+
+@linux_only
+@pytest.mark.parametrize("has_forks", [True, False])
+def test_a_first_run_needs_one_process_for_the_pool_and_the_build(folder, has_forks):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("with one core, the process does one thing after the other")
+    output = run_script(f"""
+        from jocl.backend.cpu import compilers, process
+        compilers._HEAD_START_SECONDS = 1000
+        if not {has_forks}:
+            process._BOOTSTRAP = "import os; os.fork = lambda: os.close(-1)\\n" + process._BOOTSTRAP
+        asked, ask = [], process.Process.ask
+        process.Process.ask = lambda self, job: asked.append((self, job)) or ask(self, job)
+        device = Device()
+        device.build(ENDLESS)
+        device.read(device.ints(1))
+        print([job.function.partition(":")[2] for by, job in asked if by is asked[0][0]][:3])
+        print(process._started_ahead)
+    """)
+    assert output == "['compile_library', 'build', 'generate']\n{}\n"

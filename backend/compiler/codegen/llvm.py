@@ -145,7 +145,7 @@ def optimised_text(text: str, target: Target, effort: int) -> str:
 
 
 @functools.cache
-def _initialise() -> None:
+def initialise() -> None:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     # llvmlite makes all calls one at a time. This long one need not wait, as LLVM is safe on
@@ -159,7 +159,7 @@ _idle_machines: defaultdict[tuple[Target, int], list[Any]] = defaultdict(list)
 
 
 def _new_machine(target: Target, effort: int) -> Any:
-    _initialise()
+    initialise()
     if target.cpu in _SKYLAKE_CORES:
         binding.set_option("", "-x86-branches-within-32B-boundaries")
     return binding.Target.from_triple(target.triple).create_target_machine(

@@ -130,7 +130,13 @@ class NativeCode(Generic[_Loaded]):
     def _current_job(self) -> Job:
         if self._job is None or self._job.failure:
             arguments, key = (self._name, host.vector_level()), cache.key(self._name)
-            self._job = Job(COMPILE_LIBRARY, lambda: arguments, key, needs_compiler=False)
+            self._job = Job(
+                COMPILE_LIBRARY,
+                lambda: arguments,
+                key,
+                needs_compiler=False,
+                heralds_builds=self._name == "pool",  # a cache that lacks it has no program either
+            )
         return self._job
 
     def supply(self, machine_code: bytes) -> None:
