@@ -290,15 +290,15 @@ class MachineCode:
 
 _INTEGERS = "char", "short", "int", "long"
 Steady = tuple[tuple[int, int], ...]
-"""(Index, value read as unsigned) for some of `steady_parameters`. A `local` one has its bytes."""
+"""(Index, value read as unsigned) for some of `steady_parameters`. A pointer has its bytes."""
 
 
 def steady_parameters(parameters: Sequence[Parameter]) -> list[int]:
-    """Those that tuned code may take for constants: integers, and sizes of local memory."""
+    """Those that tuned code may take for constants: integers, and the sizes of arrays."""
     return [
         index
         for index, each in enumerate(parameters)
-        if each.kind == "local"
+        if each.kind in ("local", "global", "constant")
         or (each.kind == "value" and each.type and each.type.name.removeprefix("u") in _INTEGERS)
     ]
 

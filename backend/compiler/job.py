@@ -50,13 +50,13 @@ class Job:
         offsets = abi.argument_offsets(kernel.signature.parameters)
         takes_steady = launch and settings.allows(Optimisation.STEADY_ARGUMENTS)
         steady = dict(launch.steady if launch and takes_steady else ())
-        local_bytes = {
+        sizes = {
             index: steady.pop(index)
             for index, parameter in enumerate(kernel.signature.parameters)
-            if parameter.kind == "local" and index in steady
+            if parameter.kind != "value" and index in steady
         }
         self.steady: dict[Attribute, int] = {Argument(n, 0): value for n, value in steady.items()}
-        self.unit = Unit(self.inventory, offsets, settings.checked, tuned, is_draft, local_bytes)
+        self.unit = Unit(self.inventory, offsets, settings.checked, tuned, is_draft, sizes)
         self.local_size: Triple | None = None
         if not self.inventory.tileable:
             required = None if settings.uneven_groups else kernel.signature.required_group_size

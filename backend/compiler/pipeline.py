@@ -36,6 +36,7 @@ from .ir import Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
 from .job import Job
 from .passes.aligning import align_loops
+from .passes.array_choices import resolve_array_choices
 from .passes.atomic_sums import fuse_atomic_sums
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -63,6 +64,7 @@ PASSES = (
     "promote",
     "unpack-pointers",
     "resolve-generic",
+    "array-choices",
     "atomic-sums",
     "judge-reads",
     "give-way",
@@ -278,6 +280,10 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
     if job.inventory.has_generic and resolve_generic(function, job.inventory.regions):
         function = _tidied(job, function)
     job.done("resolve-generic", function)
+    resolves = job.settings.allows(Optimisation.ARRAY_CHOICES) and not job.settings.sanitize
+    if resolves and resolve_array_choices(function):
+        function = _settled(job, _tidied(job, function), {}, _QUICK)
+    job.done("array-choices", function)
     fuses = job.settings.allows(Optimisation.ATOMIC_SUMS) and not job.settings.sanitize
     if fuses and job.inventory.watches and fuse_atomic_sums(function):
         function = _tidied(job, function)

@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from jocl.backend.cpu import compilers
+from jocl.backend.cpu import compilers, host, system
 from jocl.backend.cpu.runtime import tuning
 
 
@@ -57,3 +57,11 @@ def tuning_at_once(monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", "on")
     monkeypatch.setattr(tuning, "_URGENT_NANOSECONDS_PER_BYTE", 0)
     monkeypatch.setattr(tuning, "_LESS_URGENT_NANOSECONDS", tuning.HOT_NANOSECONDS)
+
+
+@pytest.fixture(params=["", "avx2", "sse2"] if system.current.machine() == "x86_64" else [""])
+def vector_level(request, monkeypatch):
+    """Each vector unit that this processor can stand in for, with cache entries of its own."""
+    stamp = f"{host.stamp()} {request.param}"
+    monkeypatch.setenv("JOCL_ISA", request.param)
+    monkeypatch.setattr(host, "stamp", lambda: stamp)

@@ -45,12 +45,12 @@ class Unit:
     tuned: bool
     is_draft: bool
     """It will soon be replaced, so it leaves out what takes long to compile."""
-    local_bytes: dict[int, int]
-    """By parameter, the sizes of `local` arguments that are taken for granted."""
+    sizes: dict[int, int]
+    """By parameter, the bytes of the arrays whose size is taken for granted."""
 
     def known_size(self, region: Region) -> int:
         """0 if only a launch knows it."""
-        given = 0 if region.parameter is None else self.local_bytes.get(region.parameter, 0)
+        given = 0 if region.parameter is None else self.sizes.get(region.parameter, 0)
         return region.size or given
 
     def site_number(self, site: Site | None) -> int:

@@ -195,12 +195,42 @@ def _to_integer(code: Code, op: Op, lanes: int, value: str) -> str:
 
 def _multiply_high(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
     bits = BITS[op.type]
+    if (
+        bits == 64
+        and lanes >= 4
+        and code.target.has_avx2
+        and code.allows(Optimisation.HIGH_PRODUCTS)
+    ):
+        return _multiply_longs_high(code, op.opcode.signed, lanes, *args)
     narrow, wide = vector_type(op.type, lanes), vector_type(f"i{2 * bits}", lanes)
     widen = "sext" if op.opcode is oc.SMULHI else "zext"
     a, b = (code.value(f"{widen} {narrow} {arg} to {wide}") for arg in args)
     product = code.value(f"mul {wide} {a}, {b}")
     high = code.value(f"lshr {wide} {product}, {code.splat(f'i{2 * bits}', str(bits), lanes)}")
     return code.value(f"trunc {wide} {high} to {narrow}")
+
+
+def _multiply_longs_high(code: Code, signed: bool, lanes: int, a: str, b: str) -> str:
+    """LLVM would take each lane out of its vector."""
+    vector = vector_type(I64, lanes)
+
+    def apply(operation: str, x: str, y: str | int) -> str:
+        y = literal(I64, y, lanes) if isinstance(y, int) else y
+        return code.value(f"{operation} {vector} {x}, {y}")
+
+    def halves(x: str) -> tuple[str, str]:
+        return apply("and", x, 0xFFFF_FFFF), apply("lshr", x, 32)
+
+    def product(x: str, y: str) -> str:  # or LLVM would see what the four add up to
+        return code.opaque(apply("mul", x, y), lanes, I64)
+
+    (a_low, a_high), (b_low, b_high) = halves(a), halves(b)
+    middle = apply("add", product(a_high, b_low), halves(product(a_low, b_low))[1])
+    other = apply("add", product(a_low, b_high), halves(middle)[0])
+    high = apply("add", apply("add", product(a_high, b_high), halves(middle)[1]), halves(other)[1])
+    for x, y in ((a, b), (b, a)) if signed else ():
+        high = apply("sub", high, apply("and", apply("ashr", x, 63), y))
+    return high
 
 
 def _reciprocal_root(code: Code, type: str, lanes: int, x: str) -> str:

@@ -14,7 +14,8 @@ from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, op
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
-from .memory.tables import find_table
+from .memory.tables import find_byte_table
+from .memory.word_tables import find_word_table
 from .quads.choosing import choose_packing
 from .text import Module
 
@@ -122,11 +123,11 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                     uniform &= statement.access.operation in ("", *COMBINED)
                     if is_long_vector(statement) and not (uniform or is_private(statement)):
                         result.long_vectors += weight * cost
-                    if (
-                        tuned
-                        and not (uniform or contiguous)
-                        and find_table(statement, shapes, module)
-                    ):
+                    looks_up = tuned and not (uniform or contiguous)
+                    size = statement.known_region.size if statement.known_region else 0
+                    if looks_up and find_word_table(statement, shapes, module, size):
+                        pass
+                    elif looks_up and find_byte_table(statement, shapes, module):
                         result.shuffles_tables = True
                     elif not uniform and (statement.opcode is oc.ATOMIC or not contiguous):
                         result.scattered += weight * (1 + cost // 4)

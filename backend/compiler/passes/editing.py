@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..ir import Op, Statement
+from ..ir import VOID, If, Op, Statement, Var, constant
 from ..ir import opcodes as oc
 
 Changes = dict[Statement, list[Statement]]
@@ -18,3 +18,25 @@ def redirect_parts(body: list[Statement], values: dict[Op, list[Op]]) -> None:
     for op in body:
         if isinstance(op, Op) and op.opcode is oc.PART and op.args[0] in values:
             op.opcode, op.args, op.attribute = oc.BITCAST, (values[op.args[0]][op.index],), None
+
+
+def repeat_access(copies: list[Op], tests: list[Op]) -> tuple[list[Statement], list[Var]]:
+    """Makes the first copy whose test holds, or else the last. The variables get what it reads."""
+    access = copies[0].access
+    results = [Var(access.type) for _ in range(access.width) if copies[0].opcode is not oc.STORE]
+
+    def arm(copy: Op) -> list[Statement]:
+        body: list[Statement] = [copy]
+        for index, result in enumerate(results):
+            if copy.opcode is oc.LOAD:
+                body.append(value := Op(oc.PART, access.type, (copy,), index))
+            else:
+                value = copy
+            body.append(Op(oc.SET, VOID, (value,), result))
+        return body
+
+    chain = arm(copies[-1])
+    for copy, test in reversed(list(zip(copies[:-1], tests, strict=True))):
+        chain = [test, If(test, arm(copy), chain, access.site)]
+    chain[:0] = [Op(oc.SET, VOID, (constant(each.type, 0),), each) for each in results]
+    return chain, results

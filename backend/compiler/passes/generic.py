@@ -9,21 +9,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ..ir import (
-    I1,
-    I32,
-    VOID,
-    Function,
-    If,
-    Op,
-    Region,
-    Statement,
-    Var,
-    all_bodies,
-    constant,
-    operations,
-)
+from ..ir import I1, I32, Function, Op, Region, Statement, Var, all_bodies, constant, operations
 from ..ir import opcodes as oc
+from .editing import repeat_access
 
 
 def resolve_generic(function: Function, numbers: Mapping[Region, int]) -> bool:
@@ -91,25 +79,10 @@ class _Resolver:
         return [op]
 
     def _dispatched(self, op: Op, spaces: list[str]) -> list[Statement]:
-        access, count = op.access, 0 if op.opcode is oc.STORE else op.access.width
-        results = self._results[op] = [Var(access.type) for _ in range(count)]
-
-        def within(space: str) -> list[Statement]:
-            copy = Op(op.opcode, op.type, op.args, access._replace(space=space))
-            body: list[Statement] = [copy]
-            for index, result in enumerate(results):
-                if op.opcode is oc.LOAD:
-                    body.append(value := Op(oc.PART, access.type, (copy,), index))
-                else:
-                    value = copy
-                body.append(Op(oc.SET, VOID, (value,), result))
-            return body
-
-        chain = within(spaces[-1])
-        for space in reversed(spaces[:-1]):
-            test = Op(oc.IN_SPACE, I1, self._test(op.args[0], space))
-            chain = [test, If(test, within(space), chain, access.site)]
-        chain[:0] = [Op(oc.SET, VOID, (constant(each.type, 0),), each) for each in results]
+        copies = [Op(op.opcode, op.type, op.args, op.access._replace(space=it)) for it in spaces]
+        tests = [Op(oc.IN_SPACE, I1, self._test(op.args[0], space)) for space in spaces[:-1]]
+        chain, results = repeat_access(copies, tests)
+        self._results[op] = results
         if op.opcode is oc.ATOMIC:
             op.opcode, op.args, op.attribute = oc.GET, (), results[0]
             chain.append(op)

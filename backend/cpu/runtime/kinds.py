@@ -1,8 +1,9 @@
 """Sorts a kernel's launches into kinds, and notes which integer arguments each kind never changes.
 
 Those are mostly sizes and counts, and tuned code that knows them has shorter address arithmetic,
-no divisions and unrolled loops. The sizes of `local` arguments count too, and spare bounds checks.
-An argument that has changed once is never taken for granted again.
+no divisions and unrolled loops. The sizes of `local` arguments and of small buffers count too: they
+spare bounds checks, and a table can be kept in registers. An argument that has changed once is
+never taken for granted again.
 """
 
 from __future__ import annotations
@@ -19,13 +20,16 @@ from ..kernel_code import KernelJobs
 from .tuning import Subject, Tuning, tuning_mode
 
 _MAX_KINDS = 64
+_MOST_STEADY_BYTES = 4096
+"""A larger buffer holds data and not a table, so its size is more likely to change."""
+_Picker = Callable[[tuple[Any, ...]], object]
 
 
 class _Current(NamedTuple):
     """A tuning and its test of a launch's arguments. Threads must see them change together."""
 
     tuning: Tuning
-    pick_steady: Callable[[tuple[Any, ...]], object] | None
+    pick_steady: _Picker | None
     expected: object
 
 
@@ -53,7 +57,7 @@ class Kind:
         steady = now if before is None else tuple(each for each in now if each in before)
         launch = self._launch and replace(self._launch, steady=steady)
         tuning = Tuning(self._subject, launch, self._mode)
-        pick = operator.itemgetter(*(index for index, _ in steady)) if steady else None
+        pick = self._picker([index for index, _ in steady])
         self._current = _Current(tuning, pick, pick and pick(arguments))
         if current:
             current.tuning.retire()
@@ -63,11 +67,26 @@ class Kind:
         jobs = self._subject.jobs
         if self._mode.name == "off" or not jobs.settings.allows(Optimisation.STEADY_ARGUMENTS):
             return ()
-        values = {n: arguments[n] for n in abi.steady_parameters(jobs.signature.parameters)}
-        return tuple(
-            (index, value if isinstance(value, int) else int.from_bytes(value, sys.byteorder))
-            for index, value in values.items()
-        )
+        found = []
+        for index in abi.steady_parameters(jobs.signature.parameters):
+            value = arguments[index]
+            if not self._is_buffer(index):
+                number = value if isinstance(value, int) else int.from_bytes(value, sys.byteorder)
+                found.append((index, number))
+            elif value is not None and 0 < value.size <= _MOST_STEADY_BYTES:
+                found.append((index, value.size))
+        return tuple(found)
+
+    def _is_buffer(self, index: int) -> bool:
+        return self._subject.jobs.signature.parameters[index].kind in ("global", "constant")
+
+    def _picker(self, steady: list[int]) -> _Picker | None:
+        buffers = [index for index in steady if self._is_buffer(index)]
+        others = [index for index in steady if index not in buffers]
+        pick: _Picker | None = operator.itemgetter(*others) if others else None
+        if not buffers:
+            return pick
+        return lambda given: (pick and pick(given), [given[n] and given[n].size for n in buffers])
 
 
 class Kinds:

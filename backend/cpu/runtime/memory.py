@@ -78,6 +78,7 @@ class Buffer(interface.Buffer):
         self._data = data
         self._parent = parent
         self.address: int = data.ctypes.data
+        self.size = data.size
         self.packed = abi.MEMORY_ARGUMENT.pack(self.address, data.size)
 
     def sub_buffer(self, offset: int, size: int, flags: int) -> Buffer:

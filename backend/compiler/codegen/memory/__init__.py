@@ -11,11 +11,13 @@ from .atomic import emit_atomic
 from .choice import Kind, choose
 from .contiguous import Contiguous, may_overhang
 from .look_ahead import look_ahead
+from .own_arrays import OwnArray, suits_own_array
 from .scattered import Scattered
 from .separate import Interleaved, Separate
 from .strategy import Strategy
-from .tables import Shuffled, find_table
+from .tables import Shuffled, find_byte_table
 from .uniform import MostlyUniform, Uniform
+from .word_tables import Permuted, find_word_table
 
 __all__ = ["emit_access", "emit_atomic"]
 
@@ -34,12 +36,20 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     # First code has a mask everywhere, but mostly for the edge of the range alone.
     may_move_all = values.mask is None or (op.opcode is oc.LOAD and not frame.unit.tuned)
     may_move_all |= may_overhang(values, frame, op)
-    kind, window = choose(op, values.shapes, values.code.module, may_move_all=may_move_all)
+    kind, window = choose(
+        op, values.shapes, values.code.module, may_move_all=may_move_all, tuned=frame.unit.tuned
+    )
     if window is not None:
         return Contiguous(values, frame, op, window).emit()
     if op.known_region in frame.layout.interleaved and values.shapes[op.args[1]].level != DIVERGENT:
         return Interleaved(values, frame, op).emit()
-    may_shuffle = kind is Kind.SCATTERED and frame.unit.tuned
-    if may_shuffle and (table := find_table(op, values.shapes, values.code.module)):
-        return Shuffled(values, frame, op, table).emit()
+    if suits_own_array(values, frame, op):
+        return OwnArray(values, frame, op).emit()
+    if kind is Kind.SCATTERED and frame.unit.tuned and op not in values.packing.of_access:
+        shapes, module = values.shapes, values.code.module
+        size = frame.unit.known_size(op.known_region) if op.known_region else 0
+        if table := find_word_table(op, shapes, module, size):
+            return Permuted(values, frame, op, table).emit()
+        if table := find_byte_table(op, shapes, module):
+            return Shuffled(values, frame, op, table).emit()
     return _STRATEGIES[kind](values, frame, op).emit()

@@ -45,7 +45,9 @@ def window_of(access: Op, shapes: Shapes, module: Module) -> Window | None:
     )
 
 
-def choose(access: Op, shapes: Shapes, module: Module, *, may_move_all: bool) -> Choice:
+def choose(
+    access: Op, shapes: Shapes, module: Module, *, may_move_all: bool, tuned: bool
+) -> Choice:
     """`may_move_all` says that idle lanes can take part, and that this is seldom a waste."""
     shape = shapes[access.args[1]]
     if not has_common_base(access, shapes):
@@ -54,7 +56,8 @@ def choose(access: Op, shapes: Shapes, module: Module, *, may_move_all: bool) ->
         return Choice(Kind.UNIFORM)
     if window := window_of(access, shapes, module):
         return Choice(Kind.CONTIGUOUS, window)
-    if shape.stride and may_move_all and not module.target.has_mask_registers:
+    # AVX-512's gather is quicker to compile than a load for each lane, but slower to run.
+    if shape.stride and may_move_all and (tuned or not module.target.has_mask_registers):
         step, rest = divmod(shape.stride, access.access.scalar_size)
         if (
             not rest

@@ -198,7 +198,10 @@ class Strategy(ABC):
         code, shapes = self.code, self.shapes
         index, start = self.offset, "0"
         while index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
-            fixed, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
+            fixed, rest = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
+            if shapes.ranges[fixed][1] < 0:  # as in `v[i - 1]`, whose start is out of bounds
+                break
+            index = rest
             start = code.value(f"add i64 {start}, {self.values.scalar(fixed, row)}")
         return start, *scaled_index(index)
 
@@ -226,6 +229,16 @@ class Strategy(ABC):
             indices = code.value(f"xor {vector_type(I32, lanes)} {indices}, {half}")
             start = code.value(f"add i64 {start}, {scale << 31}")
         return Offsets(start, scale, I32, indices)
+
+    def short_offsets(self, part: int) -> str:
+        """As ints, for a region that is known to be small."""
+        code, lanes, ints = self.code, self.lanes, vector_type(I32, self.lanes)
+        start, scale, type, indices = self.offsets(part)
+        if type == I64:
+            indices = code.value(f"trunc {vector_type(I64, lanes)} {indices} to {ints}")
+        scaled = code.value(f"mul {ints} {indices}, {literal(I32, scale, lanes)}")
+        first = code.splat(I32, code.value(f"trunc i64 {start} to i32"), lanes)
+        return code.value(f"add {ints} {scaled}, {first}")
 
     def careful(self, bounds: Bounds, part: int) -> list[str]:
         offsets, mask = self.offsets(part), self.values.part_mask(part)

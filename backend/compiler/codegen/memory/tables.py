@@ -20,6 +20,7 @@ from ..values import Values
 from .choice import has_common_base
 from .nearby import run_fits
 from .scattered import Scattered
+from .strategy import scaled_index
 
 _ROW = 16
 SHUFFLED_LANES = 32
@@ -28,73 +29,102 @@ _WIDE = f"<{SHUFFLED_LANES} x i8>"
 
 
 class Table(NamedTuple):
-    """An offset as a start that a row of the gang shares, plus a small index."""
+    """An offset as a start that a row of the gang shares, plus a small index times a scale."""
 
-    start: list[Op]
-    """Terms, of 64 bits or of 32."""
+    start: list[tuple[Op, int]] | None
+    """Terms of 64 bits or of 32, each with its factor. None if the table is the whole region."""
     entry: Op
-    rows: int
+    scale: int
+    length: int
+    """In bytes."""
 
 
-def find_table(load: Op, shapes: Shapes, module: Module) -> Table | None:
-    access = load.access
-    is_suited = load.opcode is oc.LOAD and access.size == 1 and not access.volatile
-    is_suited &= has_common_base(load, shapes)
+def is_table_read(load: Op, shapes: Shapes, module: Module) -> bool:
+    """Whether shuffles could stand in for it, if the table is small."""
+    is_suited = load.opcode is oc.LOAD and not load.access.volatile
     is_suited &= module.target.has_avx2 and shapes.gang.lanes in (8, 16)
-    if not (is_suited and module.settings.allows(Optimisation.BYTE_TABLES)):
-        return None
-    index = load.args[1]
-    start: list[Op] = []
+    return is_suited and has_common_base(load, shapes)
+
+
+def find_table(load: Op, shapes: Shapes, most_bytes: int) -> Table | None:
+    index, scale = load.args[1], 1
+    start: list[tuple[Op, int]] = []
     while True:
         low, high = shapes.ranges[index]
-        if low >= 0 and high < _MOST_ENTRIES:
-            return Table(start, index, high // _ROW + 1)
-        if index.opcode in (oc.SEXT, oc.ZEXT) and index.args[0].type == I32:
+        inner, factor = scaled_index(index)
+        if index.type == I64 and factor > 1:
+            index, scale = inner, scale * factor
+        elif low >= 0 and (length := high * scale + load.access.size) <= most_bytes:
+            return Table(start, index, scale, length)
+        elif index.opcode in (oc.SEXT, oc.ZEXT) and index.args[0].type == I32:
             index = index.args[0]
         elif index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
             term, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
-            start.append(term)
+            if term.type not in (I32, I64):
+                return None
+            start.append((term, scale))
         else:
             return None
 
 
-class Shuffled(Scattered):
+def find_byte_table(load: Op, shapes: Shapes, module: Module) -> Table | None:
+    is_suited = load.access.size == 1 and is_table_read(load, shapes, module)
+    if not (is_suited and module.settings.allows(Optimisation.BYTE_TABLES)):
+        return None
+    table = find_table(load, shapes, _MOST_ENTRIES)
+    return table if table and table.scale == 1 else None
+
+
+class TableStrategy(Scattered):
     """It gathers as usual from a table that is shorter than its index could reach."""
 
     def __init__(self, values: Values, frame: Frame, op: Op, table: Table) -> None:
         super().__init__(values, frame, op)
         self.table = table
 
+    def locate(self, bounds: Bounds, row: int, length: int) -> tuple[str, str]:
+        """The table's offset, and whether that many bytes are in bounds with no int wrapping."""
+        code, start, ints = self.code, "0", "0"
+        for term, factor in self.table.start or ():
+            value = self.values.scalar(term, row)
+            if term.type == I32:
+                ints = code.value(f"add i32 {ints}, {value}")
+            else:
+                start = code.value(f"add i64 {start}, {code.value(f'mul i64 {value}, {factor}')}")
+        scaled = code.value(f"mul i64 {code.value(f'zext i32 {ints} to i64')}, {self.table.scale}")
+        start = code.value(f"add i64 {start}, {scaled}")
+        is_inside = run_fits(code, start, length, bounds.size)
+        is_small = code.value(f"icmp ult i32 {ints}, {2**31 - length}")
+        return start, code.value(f"and i1 {is_inside}, {is_small}")
+
+    def gather(self, bounds: Bounds, parts: range) -> list[str]:
+        loaded = self.run_parts([self.attempt(bounds, part) for part in parts])
+        return [each for vectors in loaded for each in vectors]
+
+
+class Shuffled(TableStrategy):
+    @property
+    def _rows(self) -> int:
+        return -(-self.table.length // _ROW)
+
     def emit(self) -> list[list[str]]:
         bounds, results = self.bounds(), []
         words = vector_type(I32, self.lanes)  # in which LLVM keeps a few bytes best across a branch
         for row in range(self.gang.rows):
-            start, fits = self._start(bounds, row)
+            start, fits = self.locate(bounds, row, self._rows * _ROW)
             parts = self.values.parts_in(row)
             shuffle = self.scoped(partial(self._shuffle, bounds.base, start, parts))
-            gather = self.scoped(partial(self._gather, bounds, parts))
+            gather = self.scoped(partial(self._gather_words, bounds, parts))
             results += self.code.either(fits, words, shuffle, gather)
         return [[self.code.value(f"trunc {words} {each} to {self.vector}")] for each in results]
 
-    def _start(self, bounds: Bounds, row: int) -> tuple[str, str]:
-        """The table's offset, and whether all its rows are in bounds with no int wrapping."""
-        code, sums = self.code, {I32: "0", I64: "0"}
-        for term in self.table.start:
-            value = self.values.scalar(term, row)
-            sums[term.type] = code.value(f"add {term.type} {sums[term.type]}, {value}")
-        start = code.value(f"add i64 {sums[I64]}, {code.value(f'zext i32 {sums[I32]} to i64')}")
-        is_inside = run_fits(code, start, self.table.rows * _ROW, bounds.size)
-        is_small = code.value(f"icmp ult i32 {sums[I32]}, {2**31 - _MOST_ENTRIES}")
-        return start, code.value(f"and i1 {is_inside}, {is_small}")
-
-    def _gather(self, bounds: Bounds, parts: range) -> list[str]:
-        loaded = self.run_parts([self.attempt(bounds, part) for part in parts])
-        return [_widened(self.code, self.lanes, each) for (each,) in loaded]
+    def _gather_words(self, bounds: Bounds, parts: range) -> list[str]:
+        return [_widened(self.code, self.lanes, each) for each in self.gather(bounds, parts)]
 
     def _shuffle(self, base: str, start: str, parts: range) -> list[str]:
         code, lanes, index = self.code, self.lanes, self.table.entry
         own, together, results = vector_type(index.type, lanes), SHUFFLED_LANES // lanes, []
-        look_up = partial(_look_up, code, code.at(base, start), self.table.rows)
+        look_up = partial(_look_up, code, code.at(base, start), self._rows)
         for first in range(0, len(parts), together):
             indices = [
                 code.value(f"trunc {own} {self.values.vector(index, part)} to {self.vector}")
