@@ -231,11 +231,14 @@ def specialise(
     launch: Specialisation,
     wanted: range,
     is_draft: bool = False,
+    is_varied: bool = False,
 ) -> bytes:
     """Tuned versions of a kernel, as many as are within the limits."""
     restored, target, versions = stored.restore(kernel), Target.named(level), []
     with contextlib.suppress(ir.CompileError):
-        for version in pipeline.specialise(restored, launch, settings, target, wanted, is_draft):
+        for version in pipeline.specialise(
+            restored, launch, settings, target, wanted, is_draft, is_varied
+        ):
             versions.append(version)
     return encode_versions(versions)
 

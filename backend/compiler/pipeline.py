@@ -30,7 +30,7 @@ from .analysis.waiting import waiting_loops
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
-from .codegen.plans import Plan, choose_quick, required_gang, tuned_gangs
+from .codegen.plans import Plan, choose_quick, required_gang, tuned_gangs, with_half_the_lanes
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
@@ -103,6 +103,8 @@ _QUICK = _Budget(0, 0, copies=100, impure_copies=1500, function_size=2500)
 _NARROW = _Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = _Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
 _DRAFT = _TUNED._replace(unrolled_for_arrays=1000, unrolls_barriers=False)
+_ROLLED = _TUNED._replace(unrolled=0, unrolled_for_arrays=300)
+_NOTABLY_SHORTER = 0.8
 _SANITIZED = _QUICK._replace(unrolled_for_arrays=600)
 _SHORTEST_CHECKED_ROW = 8
 _MAX_ROUNDS = 7
@@ -136,6 +138,26 @@ def tuned_versions(
             yield forms.version(plan)
 
 
+def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
+    """Versions that differ in one way from the tuned one of that number.
+
+    Each way gains a quarter or more in some kernels and loses as much in others, mostly by what it
+    does to LLVM's use of registers, which no profile foresees.
+    """
+    forms, has_bytes = _Forms(job, target), _moves_narrow_vectors(job.kernel)
+    plans = list(forms.plans(launch, has_bytes))
+    if number >= len(plans):
+        return
+    plan = plans[number]
+    if plan.gang.size > 1:
+        yield forms.version(plan._replace(in_order=not plan.in_order))
+    if not forms.is_gang_required and (narrower := with_half_the_lanes([plan, *plans])):
+        yield forms.version(narrower)
+    rolled = _Forms(job, target, _ROLLED)
+    if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):
+        yield rolled.version(plan)
+
+
 def _moves_narrow_vectors(kernel: Kernel) -> bool:
     """Such as `uchar16` and `short8`."""
     ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
@@ -146,9 +168,10 @@ def _moves_narrow_vectors(kernel: Kernel) -> bool:
 class _Forms:
     """A kernel after the passes that several of its tuned versions share."""
 
-    def __init__(self, job: Job, target: Target) -> None:
+    def __init__(self, job: Job, target: Target, budget: _Budget = _TUNED) -> None:
         self._job, self._target, allows = job, target, job.settings.allows
-        self._plain = plain = _optimised(job, _DRAFT if job.unit.is_draft else _TUNED)
+        self._plain = plain = _optimised(job, _DRAFT if job.unit.is_draft else budget)
+        self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):
             move_invariants(plain)
         job.done("move-invariants", plain)
@@ -164,6 +187,16 @@ class _Forms:
     @cached_property
     def _rolled(self) -> Function:
         return _optimised(self._job, _QUICK if self._job.unit.is_draft else _NARROW)
+
+    @property
+    def is_gang_required(self) -> bool:
+        return self._required is not None
+
+    def allows(self, plan: Plan) -> bool:
+        """For a plan that was made for another form of the kernel."""
+        if plan.screens or (plan.replays and not self._replays):
+            return False
+        return self._required in (None, plan.gang)
 
     def plans(self, launch: Specialisation, has_bytes: bool) -> Iterable[Plan]:
         if self._required:
@@ -423,9 +456,14 @@ def tuned_modules(
     target: Target,
     wanted: range = range(4),
     is_draft: bool = False,
+    is_varied: bool = False,
 ) -> Iterator[tuple[Module, KernelCode]]:
     job = Job(kernel, settings, launch, tuned=True, is_draft=is_draft)
-    for version in tuned_versions(job, launch, target, wanted):
+    if is_varied:
+        versions = variations(job, launch, target, wanted.start)
+    else:
+        versions = tuned_versions(job, launch, target, wanted)
+    for version in versions:
         module = Module(target, settings)
         module.is_in_order = version.in_order
         yield module, job.define(module, split(job, version), "kernel")
@@ -438,13 +476,16 @@ def specialise(
     target: Target,
     wanted: range,
     is_draft: bool = False,
+    is_varied: bool = False,
 ) -> Iterator[MachineCode]:
     """Those that exist of a kernel's tuned versions, which are numbered from the most promising.
 
     A draft is shorter, and gets only as much of LLVM's work as first code does. It has nearly the
-    full speed.
+    full speed. With `is_varied`, it gives the variations of the first that is wanted instead.
     """
-    for module, code in tuned_modules(kernel, launch, settings, target, wanted, is_draft):
+    for module, code in tuned_modules(
+        kernel, launch, settings, target, wanted, is_draft, is_varied
+    ):
         if effort_for(module, Effort.FULL) != Effort.FULL:
             return
         helpers: list[bytes] = []

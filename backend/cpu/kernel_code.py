@@ -92,6 +92,11 @@ class KernelJobs:
     def tuned(self, launch: Specialisation, wanted: range, *, is_draft: bool = False) -> Job:
         return self._job("specialise", launch, wanted, is_draft)
 
+    def variations(self, launch: Specialisation, number: int) -> Job:
+        """Of the tuned version of that number."""
+        is_draft, is_varied = False, True
+        return self._job("specialise", launch, range(number, number + 1), is_draft, is_varied)
+
     def key(self, *details: object) -> str:
         return cache.key(self.facts.digest, repr(self.settings), repr(details))
 

@@ -287,6 +287,15 @@ def tuned_gangs(
     yield from dict.fromkeys(plans)
 
 
+def with_half_the_lanes(plans: list[Plan]) -> Plan | None:
+    """The first that has lanes to spare. A double then takes one register, and short rows fit."""
+    for plan in plans:
+        if plan.gang.lanes > _NARROWEST_VECTOR:
+            narrower = plan._replace(gang=replace(plan.gang, lanes=plan.gang.lanes // 2))
+            return None if narrower in plans else narrower
+    return None
+
+
 def _best_axes(
     function: Function, launch: Specialisation, extent: Triple, module: Module
 ) -> tuple[Triple, Profile]:

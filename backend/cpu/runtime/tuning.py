@@ -40,7 +40,8 @@ _HANDOVER_NANOSECONDS = 4_000
 """About what it costs to give a launch to a worker on another core."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
-_MAX_CANDIDATES = records.MAX_VERSIONS - 1
+_MAX_CANDIDATES = records.MAX_VERSIONS - 2
+"""The draft and the first code race too."""
 
 
 class Version(NamedTuple):
@@ -149,7 +150,10 @@ class Subject:
 
 
 class Tuning:
-    """`lineup` goes from the first code to a tuned draft, to a race, to its winner."""
+    """`lineup` goes from the first code to a tuned draft, to a race, to its winner.
+
+    That then races against its own variations.
+    """
 
     def __init__(self, subject: Subject, launch: abi.Specialisation | None, mode: Mode) -> None:
         self._subject = subject
@@ -162,6 +166,8 @@ class Tuning:
         self._job: Job | None = None
         """The latest to make candidates."""
         self._is_overdue = False
+        self._variable = 0
+        """How many of the racing versions, from the first on, have variations to try."""
         self.lineup: Lineup | None = None
         """None until `find_lineup` has succeeded."""
         winner = subject.recall_winner(launch) if self._mode == "on" else None
@@ -194,6 +200,7 @@ class Tuning:
         else:
             drafts = self._subject.finished_draft(launch) if launch and self._mode == "on" else []
             versions = drafts or [*candidates, self._first]
+            self._variable = len(candidates)
         lineup = self.lineup = Lineup(versions, heat=HOT_NANOSECONDS if self._mode == "on" else 0)
         if first is not ordinary:
             ordinary.when_done(
@@ -220,7 +227,10 @@ class Tuning:
         if lineup is not self.lineup or not self._launch:
             return
         if len(lineup.versions) > 1:
-            self._settle_on(lineup.versions[lineup.routine.leader])
+            leader, variable, self._variable = lineup.routine.leader, self._variable, 0
+            self._settle_on(lineup.versions[leader])
+            if leader < variable:
+                self._request_variations(leader)
         elif job := self._job:
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             self._is_overdue = True
@@ -239,6 +249,20 @@ class Tuning:
         # Cores that have had no time for one candidate will have none for the next.
         rank = Rank.OVERDUE if self._is_overdue else Rank.TUNING
         self._await(self._subject.jobs.tuned(self._launch, wanted), rank, is_draft=False)
+
+    def _request_variations(self, number: int) -> None:
+        if self._launch and (lineup := self.lineup):
+            lineup.routine.heat = _LESS_URGENT_NANOSECONDS
+            job = self._job = self._subject.jobs.variations(self._launch, number)
+            job.when_done(partial(Tuning._race_variations, weakref.ref(self)))
+            compilers.start([job], Rank.TUNING)
+
+    @staticmethod
+    def _race_variations(reference: weakref.ref[Tuning]) -> None:
+        tuning = reference()
+        if tuning and (job := tuning._job) and (lineup := tuning.lineup) and not job.failure:
+            with contextlib.suppress(LoadError):  # like a failure, this costs only speed
+                tuning._field([*lineup.versions, *_load(job.result)])
 
     def _await(self, job: Job, rank: Rank, *, is_draft: bool) -> None:
         self._job = job
@@ -265,8 +289,9 @@ class Tuning:
         if arrived and len(candidates) < _MAX_CANDIDATES:
             self._request_candidate()
         elif candidates or has_failed or self._draft:
-            # Unrolled for its arguments, a kernel may pass a limit that its draft was within.
-            self._field([*(candidates or self._draft), self._first])
+            # Unrolled for its arguments, a kernel may be slower than its draft, or past a limit.
+            self._variable = len(candidates)
+            self._field([*candidates, *self._draft, self._first])
             self._candidates, self._draft = [], []
         else:
             self._settle_on(self._first)
