@@ -141,8 +141,8 @@ def tuned_versions(
 def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
     """Versions that differ in one way from the tuned one of that number.
 
-    Each way gains a quarter or more in some kernels and loses as much in others, mostly by what it
-    does to LLVM's use of registers, which no profile foresees.
+    Each way gains a fifth or more in some kernels and loses as much in others, by what it does to
+    the caches or to LLVM's use of registers, which no profile foresees.
     """
     forms, has_bytes = _Forms(job, target), _moves_narrow_vectors(job.kernel)
     plans = list(forms.plans(launch, has_bytes))
@@ -151,6 +151,7 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     plan = plans[number]
     if plan.gang.size > 1:
         yield forms.version(plan._replace(in_order=not plan.in_order))
+        yield forms.version(plan._replace(looks_ahead=True))
     if not forms.is_gang_required and (narrower := with_half_the_lanes([plan, *plans])):
         yield forms.version(narrower)
     rolled = _Forms(job, target, _ROLLED)

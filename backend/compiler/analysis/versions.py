@@ -59,7 +59,7 @@ class Version:
     in_order: bool = False
     """Whether LLVM must let the gang's parts take turns, operation by operation."""
     looks_ahead: bool = False
-    """Whether a loop over a list of indices prefetches what they lead to. For scalar code."""
+    """Whether it prefetches: scalar code where a list of indices leads, and other code its rows."""
     looks_first: bool = True
     """Whether an atomic that may change nothing reads its target before it takes the lock."""
     relies_on: frozenset[Apart] = frozenset()

@@ -20,6 +20,8 @@ from .strategy import Attempt, Strategy
 from .windows import CalledWindow, SpacedWindow, Window, packed_window
 
 _CACHE_LINE = 64
+_STREAM_LEAD = 1024
+"""Bytes, which at a core's rate take about as long as one read from memory."""
 _CALLED_STEP = 3
 """From here on the shuffles cost more to compile than a call costs to run."""
 _MAX_PREFETCHES = 4
@@ -107,8 +109,7 @@ class Contiguous(Strategy):
 
         def fast() -> list[str]:
             first = code.at(bounds.base, values.scalar(self.offset, row))
-            in_groups = self.frame.layout.is_split
-            if in_groups and self.access.space == "global" and code.allows(Optimisation.PREFETCH):
+            if self.access.space == "global" and code.allows(Optimisation.PREFETCH):
                 self._prefetch(first, length)
             if not self.writes:
                 return [
@@ -147,6 +148,13 @@ class Contiguous(Strategy):
         return [code.all_of(tests) or "true"]
 
     def _prefetch(self, first: str, length: int) -> None:
-        """A group's runs are too short for the CPU to foresee that a later group goes on."""
-        for at in range(2 * length, 3 * length, _CACHE_LINE)[:_MAX_PREFETCHES]:
+        """A group's runs are too short for the CPU to foresee that a later group goes on.
+
+        It also falls behind a stream if there is much other work between two steps of it.
+        """
+        if self.frame.looks_ahead:
+            start, most = max(_STREAM_LEAD, 2 * length), 2 * _MAX_PREFETCHES
+        else:
+            start, most = 2 * length, _MAX_PREFETCHES * self.frame.layout.is_split
+        for at in range(start, start + length, _CACHE_LINE)[:most]:
             self.code.prefetch(self.code.at(first, at), writes=self.writes)

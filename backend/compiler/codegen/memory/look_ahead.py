@@ -18,7 +18,8 @@ _DISTANCE = 24
 
 
 def look_ahead(values: Values, frame: Frame, access: Op, *, writes: bool = False) -> None:
-    if not (frame.looks_ahead and values.code.allows(Optimisation.LOOK_AHEAD)):
+    looks_ahead = frame.looks_ahead and values.gang.size == 1
+    if not (looks_ahead and values.code.allows(Optimisation.LOOK_AHEAD)):
         return
     terms, _ = linear_form(access.args[1])
     table = access.known_region
