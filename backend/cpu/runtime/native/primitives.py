@@ -27,6 +27,11 @@ poke: Callable[[int, int, int], None]
 """The other way round."""
 update: Callable[[str, int, int, int], None]
 """As `poke`, but atomic, and by the operation that LLVM's `atomicrmw` has under that name."""
+differing: Callable[[int, int], int]
+"""A bit for each of the 16 ints at an address that is not the given one."""
+lowest_bit: Callable[[int], int]
+"""Its number. There must be one."""
+prefetch_to_write: Callable[[int], None]
 word: Callable[[Any, int], int]
 """One of the words at an address. Unlike `words[index]` it is not atomic, so loops vectorise."""
 set_word: Callable[[Any, int, int], None]

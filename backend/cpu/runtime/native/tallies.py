@@ -16,6 +16,8 @@ TALLIES_WORD = GEOMETRY_WORDS["tallies"]
 ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
 MOST_BYTES = 2 << 20  # for each worker
 EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
+LINES_AHEAD = 4
+EVEN_BITS = 0x5555
 LEAST_BYTES = 1024  # what even the smallest copy is taken to cost
 
 
@@ -104,21 +106,22 @@ def _merge(operation: int, at: int, end: int, distance: int) -> None:
     """What is still neutral is left out, and so is all that lies past the buffer's end."""
     neutral = _neutral(operation)
     while at < end:
-        changes = c.word(at, 0) ^ neutral | c.word(at, 1) ^ neutral | c.word(at, 2) ^ neutral
-        changes |= c.word(at, 3) ^ neutral | c.word(at, 4) ^ neutral | c.word(at, 5) ^ neutral
-        if changes | c.word(at, 6) ^ neutral | c.word(at, 7) ^ neutral:
-            _merge_line(operation, at, distance, neutral & 0xFFFFFFFF)
+        changes = c.differing(at, neutral)
+        if changes:  # a lock waits for its line, which another core has probably just written
+            c.prefetch_to_write(at + distance + LINES_AHEAD * LINE)
+            _merge_line(operation, at, distance, changes)
         at += LINE
 
 
-def _merge_line(operation: int, at: int, distance: int, neutral: int) -> None:
-    end = at + LINE
-    while at < end:
+def _merge_line(operation: int, line: int, distance: int, changes: int) -> None:
+    """`changes` has a bit for each int, which spares a branch that nothing foresees."""
+    if operation == ADD_LONG:
+        changes = (changes | changes >> 1) & EVEN_BITS
+    while changes:
+        at = line + 4 * c.lowest_bit(changes)
+        changes &= changes - 1
         target = at + distance
         value = c.peek(at, 8) if operation == ADD_LONG else c.peek(at, 4)
-        at += 8 if operation == ADD_LONG else 4
-        if value == neutral:
-            continue
         if operation == ADD:
             c.update("add", target, 4, value)
         elif operation == ADD_LONG:
