@@ -339,3 +339,25 @@ def test_a_first_run_needs_one_process_for_the_pool_and_the_build(folder, has_fo
         print(process._started_ahead)
     """)
     assert output == "['compile_library', 'build', 'generate']\n{}\n"
+
+
+@linux_only
+def test_a_worker_with_a_long_group_may_move_to_any_core():
+    output = run_script("""
+        device = Device()
+        program, out = device.build(ENDLESS), device.ints(1 << 22)
+        device.run(program, "increment", 1 << 22, out)
+        threads = [int(name) for name in os.listdir("/proc/self/task")]
+        device.start_endless(program, 1)
+
+        def used(thread):
+            with open(f"/proc/self/task/{thread}/stat") as file:
+                return int(file.read().rpartition(")")[2].split()[11])
+
+        workers = set(threads) - {each.native_id for each in threading.enumerate()}
+        before = {each: used(each) for each in workers}
+        while not (busy := [each for each in workers if used(each) > before[each] + 20]):
+            time.sleep(0.01)
+        print(os.sched_getaffinity(busy[0]) == os.sched_getaffinity(0))
+    """)
+    assert output == "True\n"

@@ -10,9 +10,12 @@ from jocl.backend.cpu.kernel_code import KernelJobs
 ITEMS = 1000
 
 
-@pytest.fixture(params=["off", "draft", "now:0", "now:1", "now:2", "now:3"])
+@pytest.fixture(params=["off", "draft", "now:0", "now:1", "now:2", "now:3", "variations"])
 def device(request, monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", request.param.replace("draft", "now:0"))
+    mode = {"draft": "now:0", "variations": "now"}.get(request.param, request.param)
+    monkeypatch.setenv("JOCL_TUNE", mode)
+    if request.param == "variations":  # a race shares the groups out among them
+        monkeypatch.setattr(KernelJobs, "tuned", lambda self, launch, _: self.variations(launch, 0))
     if request.param == "draft":
         tuned = KernelJobs.tuned
         monkeypatch.setattr(

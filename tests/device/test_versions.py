@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from device_support import Device, run_script
 
-from jocl import CLKernelFault
+from jocl import CLKernelFault, CLMemory
 from jocl.backend.cpu import system
 from jocl.backend.cpu.kernel_code import KernelJobs
 from jocl.backend.cpu.runtime import tuning
@@ -217,3 +217,55 @@ def test_a_negative_index_is_no_neighbour_of_an_unsigned_one(monkeypatch, mode, 
     at = device.context.create_buffer(np.arange(-4, 124, 2, dtype=np.int32))
     with device.context, pytest.raises(CLKernelFault, match=r"v\[429496730\d\]"):
         device.run(program, "k", 64, device.ints(64), device.ints(200), at)
+
+
+VARIED = """
+kernel void k(global const int *keys, global long *out) {
+    int i = get_global_id(0), next = keys[i];
+    long sum = 0;
+    for (int j = 0; j < 12; j++, next = keys[next]) sum += mul_hi(sum + next, 0x7123456789ABCDEFL);
+    out[i] = sum;
+}"""
+
+
+def varied_results(device, size):
+    keys = np.random.default_rng(7).permutation(size).astype(np.int32)
+    out = device.context.create_buffer(np.zeros(size, np.int64))
+    keys = device.context.create_buffer(keys, CLMemory.Mem.COPY_BUFFER)
+    program = device.build(VARIED)
+    while True:
+        device.run(program, "k", size, keys, out)
+        yield device.read(out).tobytes()
+
+
+@pytest.mark.usefixtures("vector_level")
+def test_every_variation_gives_the_same_result(monkeypatch):
+    monkeypatch.setattr(KernelJobs, "tuned", lambda self, launch, _: self.variations(launch, 0))
+    results = set()
+    for mode in "off", "now:0", "now:1", "now:2", "now:3":
+        monkeypatch.setenv("JOCL_TUNE", mode)
+        device = Device()
+        with device.context:
+            results.add(next(varied_results(device, 5000)))
+    assert len(results) == 1
+
+
+def test_the_winner_races_against_its_variations(monkeypatch, folder, tuning_at_once):
+    review, races = tuning.Tuning.review, []
+
+    def spy(self, lineup, busy):
+        if len(lineup.versions) > 1 and lineup is self.lineup:
+            races.append(lineup.versions)
+            lineup.routine.leader = 0  # first code could win on a loaded machine
+        review(self, lineup, busy)
+
+    monkeypatch.setattr(tuning.Tuning, "review", spy)
+    device = Device()
+    with device.context:
+        launches, results = varied_results(device, 1 << 17), set()
+        while len(races) < 2:
+            results.add(next(launches))
+    (winner, *_), (champion, *variations) = races
+    assert champion is winner
+    assert len({each.origin.object for each in (winner, *variations)}) > 2
+    assert len(results) == 1

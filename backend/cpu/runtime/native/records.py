@@ -78,7 +78,7 @@ class Waiter(ctypes.Structure):
     link: Waiter
     semaphore: int
     core: int
-    """Where a worker wakes up, if `Pool.set_affinity` is there."""
+    """Where a worker rests and wakes up, if `Pool.set_affinity` is there."""
     owner: Worker
     """Of a worker's `bed`."""
 
@@ -124,6 +124,9 @@ class Worker(ctypes.Structure):
     spin_until: int
     leaves_at: int
     """While a host thread stands in for it, when that must return to Python; otherwise 0."""
+    is_pinned: int
+    lingers: int
+    """Whether a host thread waited for its last command, and could not have stood in for it."""
     random: int
     allowed_cores: Annotated[Words, CORE_WORDS]
     own_core: Annotated[Words, CORE_WORDS]

@@ -254,20 +254,14 @@ class _Function:
                 self.emit(f"atomicrmw {operation} ptr {cell}, {type} {amount} seq_cst")
                 return "0"
             case "differing", [address, value]:
-                line = self.emit(f"inttoptr i64 {self.value(address)} to ptr")
-                ints = self.emit(f"load <16 x i32>, ptr {line}, align 1")
-                one = self.emit(f"trunc i64 {self.value(value)} to i32")
-                first = self.emit(f"insertelement <16 x i32> poison, i32 {one}, i32 0")
-                every = self.emit(
-                    f"shufflevector <16 x i32> {first}, <16 x i32> poison, <16 x i32> zeroinitializer"
-                )
-                flags = self.emit(f"icmp ne <16 x i32> {ints}, {every}")
-                return self.emit(f"zext i16 {self.emit(f'bitcast <16 x i1> {flags} to i16')} to i64")
+                return self.differing(self.value(address), self.value(value))
             case "lowest_bit", [bits]:
                 return self.external("llvm.cttz.i64", "i64", f"i64 {self.value(bits)}", "i1 true")
             case "prefetch_to_write", [address]:
                 line = self.emit(f"inttoptr i64 {self.value(address)} to ptr")
-                return self.external("llvm.prefetch.p0", "void", f"ptr {line}", "i32 1", "i32 3", "i32 1")
+                return self.external(
+                    "llvm.prefetch.p0", "void", f"ptr {line}", "i32 1", "i32 3", "i32 1"
+                )
             case "word", [words, index]:
                 return self.emit(
                     f"load i64, ptr {self.place(ast.Subscript(words, index))}, align 1"
@@ -306,6 +300,15 @@ class _Function:
                 return self.emit(f"call i64 {callee}({', '.join(self.arguments(rest))})")
         # The prefix keeps LLVM from taking it for the C function, whose types are not all int64.
         return self.external(f"c_{name}", "i64", *self.arguments(arguments))
+
+    def differing(self, address: str, value: str) -> str:
+        line, type = self.emit(f"inttoptr i64 {address} to ptr"), "<16 x i32>"
+        ints = self.emit(f"load {type}, ptr {line}, align 1")
+        one = self.emit(f"trunc i64 {value} to i32")
+        first = self.emit(f"insertelement {type} poison, i32 {one}, i32 0")
+        every = self.emit(f"shufflevector {type} {first}, {type} poison, {type} zeroinitializer")
+        flags = self.emit(f"icmp ne {type} {ints}, {every}")
+        return self.emit(f"zext i16 {self.emit(f'bitcast <16 x i1> {flags} to i16')} to i64")
 
     def access_bytes(self, address: str, type: str, stored: list[ast.expr]) -> str:
         place = f"ptr {self.emit(f'inttoptr i64 {address} to ptr')}, align 1"

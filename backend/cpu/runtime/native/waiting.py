@@ -25,6 +25,7 @@ from .scheduler import (
 from .worker import attend_locked
 
 SIGNAL_INTERVAL = 20_000_000  # a waiting host thread returns this often, to notice Ctrl-C
+BRIEF_WAIT = 1_000_000  # beside a longer one, waking up again costs little
 
 
 def _unlink(place: Words, waiter: Waiter) -> None:
@@ -63,6 +64,18 @@ def _sleep_on(pool: Pool, command: Command) -> None:
             _unlink(c.address_of(command.waiters), waiter)
     waiter.link = pool.unused_waiters
     pool.unused_waiters = waiter
+
+
+def _yield_until_ended(pool: Pool, command: Command) -> None:
+    """It takes only time that its core's worker leaves, and then needs no waking."""
+    pool.hosts_waiting += 1
+    _recruit_for_first_ready(pool)
+    unlock(pool)
+    deadline = now() + 2 * BRIEF_WAIT
+    while not command.outcome and now() < deadline:
+        c.yield_processor()
+    lock(pool)
+    pool.hosts_waiting -= 1
 
 
 def _may_help(pool: Pool, awaited: Command) -> int:
@@ -139,6 +152,9 @@ def wait(pool: Pool, command: Command, has_large_stack: int) -> int:
         withdraw_locked(pool, command)  # every worker is busy with another queue
         run_here_locked(pool, command)
     elif not command.outcome:
-        _sleep_on(pool, command)
+        if pool.current_core and queue and queue.backlog < BRIEF_WAIT * pool.threads:
+            _yield_until_ended(pool, command)
+        if not command.outcome:
+            _sleep_on(pool, command)
     unlock(pool)
     return command.outcome

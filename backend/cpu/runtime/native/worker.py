@@ -162,6 +162,8 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
     is_short = command.estimate < LONG
     awaits_host = command.suits_host and not is_short
     most = max(1, command.share_length // (2 if is_short else 16))
+    if not is_short and command.width < pool.threads:  # another core may be the idle one
+        _unpin(pool, worker)
     size = 1
     # Other arguments can make a launch far slower than the last, so one group goes first.
     planned = 0
@@ -222,6 +224,8 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
             awaits_host = False
             if command.present < command.width:
                 _widen(pool, command)
+        if clock > turn_end + TURN:
+            _unpin(pool, worker)
         rival = pool.ready_priority
         if rival > priority or (rival == priority and clock > turn_end and _has_rival(command)):
             return clock
@@ -303,26 +307,39 @@ def attend_locked(worker: Worker, command: Command) -> None:
         command.status[STOP_WORD] = 1
     worker.spin_until = end + SPIN
     lock(pool)
+    worker.lingers = pool.current_core and pool.hosts_waiting and not command.suits_host
     _leave(pool, command, end - start)
 
 
-def _pin(pool: Pool, worker: Worker) -> int:
-    """Gives 1 if the thread is now held to its own core.
+def _pin(pool: Pool, worker: Worker) -> None:
+    """Holds the thread to its own core, from when it rests until it has worked for a while.
 
-    Left to itself, Linux may wake all the workers on one core while another runs a task of idle
-    priority, such as tuning. Once awake, they are free to move again.
+    Left to itself, Linux may put all the workers on one core while another has a thread that
+    yields, or a task of idle priority such as tuning.
     """
-    c.call(pool.get_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
-    word = worker.bed.core // 64
-    worker.own_core[word] = worker.allowed_cores[word] & 1 << worker.bed.core % 64
-    return c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.own_core) & 255 == 0
+    if pool.set_affinity and not worker.is_pinned:
+        c.call(pool.get_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
+        word = worker.bed.core // 64
+        worker.own_core[word] = worker.allowed_cores[word] & 1 << worker.bed.core % 64
+        worker.is_pinned = c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.own_core) & 255 == 0
+
+
+def _unpin(pool: Pool, worker: Worker) -> None:
+    """A host thread that stands in has only borrowed the record."""
+    if worker.is_pinned and not worker.leaves_at:
+        c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
+        worker.is_pinned = False
 
 
 def _rest(pool: Pool, worker: Worker) -> None:
-    """Called and returns with the lock held. One core is always left to the host thread."""
-    if pool.spinning < pool.spare_cores:
+    """Called and returns with the lock held.
+
+    One core is left to the host thread, unless that is likely to launch and wait again.
+    """
+    if pool.spinning < pool.spare_cores or worker.lingers:
         pool.spinning += 1
         unlock(pool)
+        _pin(pool, worker)
         ready: Words = c.address_of(pool.first_ready)
         has_seen_work = spin(ready, ready, worker.spin_until)
         lock(pool)
@@ -339,10 +356,8 @@ def _rest(pool: Pool, worker: Worker) -> None:
     worker.bed.link = pool.sleepers
     pool.sleepers = worker.bed
     unlock(pool)
-    is_pinned = pool.set_affinity and _pin(pool, worker)
+    _pin(pool, worker)
     c.acquire_semaphore(worker.bed.semaphore, -1, 0)
-    if is_pinned:
-        c.call(pool.set_affinity, 0, 8 * CORE_WORDS, worker.allowed_cores)
     worker.spin_until = now() + SPIN
     lock(pool)
 
