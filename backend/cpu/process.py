@@ -31,7 +31,6 @@ _ROLE = "_JOCL_COMPILER_PROCESS"
 _INTERPRETER = re.compile(r"pythonw?[\d.]*(t|d|_d)?(\.exe)?", re.IGNORECASE)
 _own_executable: list[str] = []
 _started_ahead: dict[int, Any] = {}
-"""By the id of its parent, so that a fork does not take it."""
 
 
 def use_own_executable() -> None:
@@ -92,7 +91,19 @@ def start_ahead() -> None:
     """
     if can_start() and not os.path.exists(system.current.cache_folder()):
         with contextlib.suppress(OSError):  # that one tries again, and reports it
-            _started_ahead[os.getpid()] = _start()
+            _started_ahead[0] = _start()
+
+
+def _abandon(child: Any) -> None:
+    """Close the pipes beneath their buffers, whose locks may be held."""
+    if child:
+        child.stdin.raw.close()
+        child.stdout.raw.close()
+        child.returncode = child.returncode or 0
+
+
+if hasattr(os, "register_at_fork"):  # it must see its pipe close when its parent ends
+    os.register_at_fork(after_in_child=lambda: _abandon(_started_ahead.pop(0, None)))
 
 
 class Process:
@@ -117,7 +128,7 @@ class Process:
         import pickle  # a program that the cache knows needs neither this nor subprocess
 
         try:
-            self._child = self._child or _started_ahead.pop(os.getpid(), None) or _start()
+            self._child = self._child or _started_ahead.pop(0, None) or _start()
         except OSError as error:
             return Reply(None, f"the compiler process could not be started: {error}", True)
         with contextlib.suppress(OSError, EOFError, ValueError, MemoryError, pickle.PickleError):
@@ -141,11 +152,7 @@ class Process:
             self.abandon()
 
     def abandon(self) -> None:
-        """Close the pipes beneath their buffers, whose locks may be held."""
-        if self._child:
-            self._child.stdin.raw.close()
-            self._child.stdout.raw.close()
-            self._child.returncode = self._child.returncode or 0
+        _abandon(self._child)
 
 
 def _explain_death(status: int) -> str:

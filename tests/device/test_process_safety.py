@@ -361,3 +361,20 @@ def test_a_worker_with_a_long_group_may_move_to_any_core():
         print(os.sched_getaffinity(busy[0]) == os.sched_getaffinity(0))
     """)
     assert output == "True\n"
+
+
+@needs_fork
+def test_a_fork_does_not_keep_the_process_that_was_started_ahead(folder):
+    output = run_script("""
+        from jocl.backend.cpu import process
+        process.start_ahead()
+        child, (reading, writing) = process._started_ahead[0], os.pipe()
+        if (fork := os.fork()) == 0:
+            os.read(reading, 1)
+            os._exit(len(process._started_ahead))
+        child.stdin.close()
+        print(child.wait(60))
+        os.write(writing, b"!")
+        print(os.waitpid(fork, 0)[1])
+    """)
+    assert output == "0\n0\n"
