@@ -22,7 +22,9 @@ def slowdowns(remotes: list[Remote], name: str) -> tuple[float, float]:
     """Each ratio is within one short round, which the machine's drift affects alike."""
     for remote in remotes:
         remote.call("prepare", str(HERE / "workloads.py"), name)
-        remote.call("round", 5)  # in which the versions race
+        for _ in range(3):  # in which the versions race, and then the winner's variations
+            remote.call("round", 20)
+            remote.settle()
     checks, threads = [], []
     for _ in range(ROUNDS):
         times = []

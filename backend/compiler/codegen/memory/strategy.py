@@ -66,7 +66,7 @@ class Strategy(ABC):
         self.region = op.known_region
         self.writes = op.opcode is not oc.LOAD
         # A merged load may reach past what a valid kernel reads.
-        self.checked = frame.unit.checked or bool(self.access.merged and not self.writes)
+        self.checked = self._may_stray() or bool(self.access.merged and not self.writes)
         self.shape = self.shapes[self.offset]
         self.replays = op in self.shapes.replayable
         """Whether a failed test replays the gang."""
@@ -78,6 +78,13 @@ class Strategy(ABC):
             vector_type(self.access.type, values.packed.lanes) if self.quads else self.vector
         )
         self.rows = range(self.gang.rows if self.writes or self.shape.by_row else 1)
+
+    def _may_stray(self) -> bool:
+        """The built-ins keep an image's active lanes inside it. A check lets idle ones load too."""
+        is_image = self.region is not None and self.region.space == "image"
+        masks_freely = self.values.mask is None or self.code.target.has_mask_registers
+        is_safe = is_image and masks_freely and self.code.allows(Optimisation.PROVE_BOUNDS)
+        return self.frame.unit.checked and not is_safe
 
     @abstractmethod
     def emit(self) -> list[list[str]]:
