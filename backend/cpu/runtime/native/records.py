@@ -97,6 +97,13 @@ class Pool(ctypes.Structure):
     spinning: int
     hosts_waiting: int
     """Host threads that have left their cores to the pool."""
+    hosts_yielding: int
+    """Those of them that do not sleep."""
+    busy_queues: int
+    latest_end: int
+    """When a worker last left a command."""
+    sleeps_until: int
+    """Before then no host thread yields, as one has found its core taken by something else."""
     wakeups: Waiter
     """Threads to wake once the lock is given up."""
     current_core: int
@@ -126,7 +133,7 @@ class Worker(ctypes.Structure):
     """While a host thread stands in for it, when that must return to Python; otherwise 0."""
     is_pinned: int
     lingers: int
-    """Whether a host thread waited for its last command, and could not have stood in for it."""
+    """Whether a host thread yielded for its last command, and could not have stood in for it."""
     random: int
     allowed_cores: Annotated[Words, CORE_WORDS]
     own_core: Annotated[Words, CORE_WORDS]

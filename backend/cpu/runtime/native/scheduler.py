@@ -160,6 +160,7 @@ def complete_locked(pool: Pool, command: Command) -> None:
         successor = command.successor
         if not successor:
             queue.tail = NULL
+            pool.busy_queues -= 1
         status = command.status
         faults = status[FAULTED_WORD]
         remarks = faults | status[PRINT_CURSOR_WORD] | command.error | command.has_news
@@ -208,6 +209,7 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
     queue.backlog += command.estimate
     predecessor = queue.tail
     queue.tail = command
+    pool.busy_queues += predecessor == NULL
     if predecessor:
         predecessor.successor = command
         command.is_blocked = 1

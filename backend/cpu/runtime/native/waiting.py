@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from . import primitives as c
 from .clock import now
-from .records import NULL, Command, Pool, Waiter, Words
+from .records import NULL, Command, Pool, Queue, Waiter, Words
 from .scheduler import (
     LONG,
     WORTH_WAKING,
@@ -26,6 +26,8 @@ from .worker import attend_locked
 
 SIGNAL_INTERVAL = 20_000_000  # a waiting host thread returns this often, to notice Ctrl-C
 BRIEF_WAIT = 1_000_000  # beside a longer one, waking up again costs little
+PATIENCE = 100  # so that at most a hundredth of the time is lost to yielding in vain
+MOST_LATENESS = 10_000_000
 
 
 def _unlink(place: Words, waiter: Waiter) -> None:
@@ -66,16 +68,29 @@ def _sleep_on(pool: Pool, command: Command) -> None:
     pool.unused_waiters = waiter
 
 
+def _may_yield(pool: Pool, queue: Queue) -> int:
+    if not queue or not pool.current_core or pool.busy_queues > 1:
+        return False
+    return queue.backlog < BRIEF_WAIT * pool.threads and now() > pool.sleeps_until
+
+
 def _yield_until_ended(pool: Pool, command: Command) -> None:
     """It takes only time that its core's worker leaves, and then needs no waking."""
     pool.hosts_waiting += 1
+    pool.hosts_yielding += 1
     _recruit_for_first_ready(pool)
     unlock(pool)
-    deadline = now() + 2 * BRIEF_WAIT
-    while not command.outcome and now() < deadline:
+    clock = now()
+    deadline = clock + 2 * BRIEF_WAIT
+    while not command.outcome and clock < deadline:
         c.yield_processor()
+        clock = now()
     lock(pool)
     pool.hosts_waiting -= 1
+    pool.hosts_yielding -= 1
+    lateness = clock - pool.latest_end
+    if command.outcome and lateness > LONG:
+        pool.sleeps_until = clock + min(lateness, MOST_LATENESS) * PATIENCE
 
 
 def _may_help(pool: Pool, awaited: Command) -> int:
@@ -152,7 +167,7 @@ def wait(pool: Pool, command: Command, has_large_stack: int) -> int:
         withdraw_locked(pool, command)  # every worker is busy with another queue
         run_here_locked(pool, command)
     elif not command.outcome:
-        if pool.current_core and queue and queue.backlog < BRIEF_WAIT * pool.threads:
+        if _may_yield(pool, queue):
             _yield_until_ended(pool, command)
         if not command.outcome:
             _sleep_on(pool, command)

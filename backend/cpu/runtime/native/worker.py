@@ -307,7 +307,8 @@ def attend_locked(worker: Worker, command: Command) -> None:
         command.status[STOP_WORD] = 1
     worker.spin_until = end + SPIN
     lock(pool)
-    worker.lingers = pool.current_core and pool.hosts_waiting and not command.suits_host
+    pool.latest_end = end
+    worker.lingers = pool.hosts_yielding and not command.suits_host
     _leave(pool, command, end - start)
 
 
