@@ -24,7 +24,7 @@ def slowdowns(remotes: list[Remote], name: str) -> tuple[float, float]:
         remote.call("prepare", str(HERE / "workloads.py"), name)
         for _ in range(3):  # in which the versions race, and then the winner's variations
             remote.call("round", 20)
-            remote.settle()
+            remote.wait_for_rest()
     checks, threads = [], []
     for _ in range(ROUNDS):
         times = []
