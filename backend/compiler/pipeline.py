@@ -152,7 +152,9 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if plan.gang.size > 1:
         yield forms.version(plan._replace(in_order=not plan.in_order))
         yield forms.version(plan._replace(looks_ahead=True))
-    if not forms.is_gang_required and (narrower := with_half_the_lanes([plan, *plans])):
+    # Scalar code may have won only because whole vectors did not fit the group's rows.
+    rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
+    if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
         yield forms.version(narrower)
     rolled = _Forms(job, target, _ROLLED)
     if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):

@@ -147,7 +147,7 @@ def choose_quick(
     may_be_scalar = allows(Optimisation.SCALAR_LISTS) and _may_suit_scalar_code(
         function, ops, loops
     )
-    may_pair = allows(Optimisation.PAIRS) and not module.target.has_mask_registers
+    may_pair = allows(Optimisation.PAIRS)
     may_pair = may_pair and _likely_row(ops, inventory, local_size) % (2 * lanes) == 0
     repeats = bool(loops) or any(op.opcode.synchronises for op in ops)
     may_pair = may_pair and _is_one_short_chain(ops, has_loop=repeats)
