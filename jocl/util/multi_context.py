@@ -9,7 +9,7 @@ from types import TracebackType
 from ..backend import errors
 from ..context import CLContext
 from ..device import CLDevice
-from ..platforms import CLPlatform, DeviceFilter
+from ..platforms import CLPlatform, DeviceFilter, defect_of
 from ..resource import Releasable
 
 
@@ -30,8 +30,9 @@ class CLMultiContext(Releasable):
     ) -> CLMultiContext:
         """Creates a context for each given device, and for each device of each given platform.
 
-        With neither, it takes every platform. Types and functions filter the platforms' devices. A
-        device with the name of one from an earlier platform is the same hardware, and is left out.
+        With neither, it takes every device that can build a program. Types and functions filter the
+        platforms' devices. A device with the name of one from an earlier platform is the same
+        hardware, and is left out.
 
         Raises:
             CLDeviceNotFoundException: No device is left.
@@ -45,9 +46,11 @@ class CLMultiContext(Releasable):
                 given += item
         offered_by: dict[str, CLPlatform] = {}
         devices: list[CLDevice] = []
-        for entry in given if len(filters) < len(chosen) else CLPlatform.list_platforms():
+        takes_all = len(filters) == len(chosen)
+        for entry in CLPlatform.list_platforms() if takes_all else given:
             if isinstance(entry, CLPlatform):
                 found = [device for device in entry.list_devices(*filters) if device.available]
+                found = [device for device in found if not (takes_all and defect_of(device))]
                 devices += [d for d in found if offered_by.setdefault(d.name, entry) is entry]
             else:
                 devices.append(entry)

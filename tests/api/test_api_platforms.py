@@ -26,6 +26,7 @@ from jocl import (
     CLVersion,
     MultiQueueBarrier,
 )
+from jocl.device import handle_of_device
 
 
 def built_in_device():
@@ -154,3 +155,11 @@ def test_every_code_has_its_own_exception():
         assert type(error).__name__.upper() == error.error.replace("_", "") + "EXCEPTION"
         assert getattr(jocl, type(error).__name__) is type(error)
     assert str(CLException.new_exception(-9876, "why")) == "why [unknown error -9876]"
+
+
+def test_a_multi_context_of_all_devices_leaves_out_one_that_cannot_build(device, monkeypatch):
+    monkeypatch.setattr(type(handle_of_device(device)), "defect", lambda _: "it cannot build")
+    with pytest.raises(jocl.CLDeviceNotFoundException, match="no device is left"):
+        CLMultiContext.create(lambda each: each is device)
+    with CLMultiContext.create(device) as contexts:
+        assert len(contexts.contexts) == 1
