@@ -30,7 +30,10 @@ def test_this_system_describes_itself():
 def test_the_portable_target_uses_nothing_that_this_processor_lacks():
     chosen, own = Target.named(host.portable_target()), Target.host(host.vector_level())
     assert (chosen.triple, chosen.has_avx2) == (own.triple, own.has_avx2)
-    assert chosen.has_mask_registers == own.has_mask_registers
+    if sys.platform == "win32":  # Wine does not report that it saves AVX-512's registers
+        assert chosen.has_mask_registers <= own.has_mask_registers
+    else:
+        assert chosen.has_mask_registers == own.has_mask_registers
 
 
 V1 = "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n1:name=systemd:/\n"
