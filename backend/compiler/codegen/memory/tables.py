@@ -60,8 +60,6 @@ def find_table(load: Op, shapes: Shapes, most_bytes: int) -> Table | None:
             index = index.args[0]
         elif index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
             term, index = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
-            if term.type not in (I32, I64):
-                return None
             start.append((term, scale))
         else:
             return None

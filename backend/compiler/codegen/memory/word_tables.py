@@ -41,13 +41,9 @@ def find_word_table(load: Op, shapes: Shapes, module: Module, size: int) -> Tabl
 
 class Permuted(TableStrategy):
     def emit(self) -> list[list[str]]:
-        bounds = self.bounds()
         if self.table.start is None:
-            parts = range(self.gang.parts if self.shape.by_row else self.gang.columns)
-            if self.values.mask is not None:
-                parts = range(self.gang.parts)
-            return self.run_parts([self._within_region(bounds, part) for part in parts])
-        loaded, width = [], self.access.width
+            return super().emit()
+        bounds, loaded, width = self.bounds(), [], self.access.width
         for row in range(self.gang.rows):
             start, fits = self.locate(bounds, row, self.table.length)
             parts = self.values.parts_in(row)
@@ -56,9 +52,12 @@ class Permuted(TableStrategy):
             loaded += self.code.either(fits, self.vector, permute, gather)
         return [loaded[first : first + width] for first in range(0, len(loaded), width)]
 
-    def _within_region(self, bounds: Bounds, part: int) -> Attempt:
-        permute = partial(self._look_up, bounds.base, "0", range(part, part + 1))
-        return self.attempt(bounds, part)._replace(fast=permute)
+    def attempt(self, bounds: Bounds, part: int) -> Attempt:
+        """Where the table is the whole region, a gather's own test serves the permutation."""
+        gather = super().attempt(bounds, part)
+        if self.table.start is not None:
+            return gather
+        return gather._replace(fast=partial(self._look_up, bounds.base, "0", range(part, part + 1)))
 
     def _look_up(self, base: str, start: str, parts: range) -> list[str]:
         code, lanes, results = self.code, self.lanes, []
