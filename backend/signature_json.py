@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -65,11 +66,14 @@ def decode(value: Mapping[str, Any]) -> Description:
         fields = tuple(Field(member, offset, table[number]) for member, offset, number in members)
         table.append(DataType(kind, name, size, alignment, optional(element), count, fields))
 
+    @functools.cache  # a program's many kernels have most parameters in common
+    def parameter(
+        name: str, kind: Any, type_name: str, number: int | None, access: Any, *qualifiers: str
+    ) -> Parameter:
+        return Parameter(name, kind, type_name, optional(number), access, qualifiers)
+
     signatures = {}
     for kernel, encoded, group, attributes in value["kernels"]:
-        parameters = tuple(
-            Parameter(name, kind, type_name, optional(number), access, tuple(qualifiers))
-            for name, kind, type_name, number, access, qualifiers in encoded
-        )
+        parameters = tuple(parameter(*fields, *qualifiers) for *fields, qualifiers in encoded)
         signatures[kernel] = KernelSignature(kernel, parameters, group and tuple(group), attributes)
     return Description(signatures, {name: table[number] for name, number in value["names"].items()})

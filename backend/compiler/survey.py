@@ -102,9 +102,14 @@ class Survey:
 
     def parts(
         self, positions: Callable[[Part], list[Site]]
-    ) -> list[tuple[bytes, list[int], bytes]]:
+    ) -> list[tuple[bytes, tuple[int, ...], bytes]]:
+        """In tuples, which the application's garbage collector can ignore."""
         numbers = self._numbers
         return [
-            (part.data, [numbers[each] for each in part.uses], pack([*map(tuple, positions(part))]))
+            (
+                part.data,
+                tuple(numbers[each] for each in part.uses),
+                pack([*map(tuple, positions(part))]),
+            )
             for part in numbers
         ]

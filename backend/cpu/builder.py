@@ -15,13 +15,11 @@ from ..options import SANITIZE, OptionError, parse_options, working_folder
 from ..quick_dataclasses import replace
 from . import binary, cache, compilers, host
 from .compilers import CompilerFailure, Job, Rank
-from .kernel_code import FEW_KERNELS, KernelJobs
+from .kernel_code import ProgramJobs
 from .runtime import memory, pool
 from .runtime.kernel import Kernel
 
 EMIT_KINDS = ("preprocessed", "ir", "llvm", "asm", "report")
-_ALL_FORMATS_DELAY = 2.0
-"""Seconds. Code for every image format is long and seldom needed, so it lets tuning go first."""
 
 
 class Code(interface.Code):
@@ -36,38 +34,26 @@ class Code(interface.Code):
         self._kernels: dict[str, Kernel] = {}
         self._variables: HostArray | None = None
         self._lock = threading.Lock()
-        self._jobs: dict[str, KernelJobs] = {}
-        if product := self.product:
-            settings = self.recipe.settings()
-            self._jobs = {name: KernelJobs(product, name, settings) for name in product.kernels}
-        for jobs, code in zip(self._jobs.values(), codes, strict=False):
-            jobs.generic().finish(code)
-
-    def _plain_jobs(self) -> list[Job]:
-        return [jobs.soonest() for jobs in self._jobs.values() if not jobs.has_images]
-
-    def awaited_jobs(self) -> list[Job]:
-        """Those that the build has to wait for."""
-        return self._plain_jobs() if len(self._jobs) <= FEW_KERNELS else []
+        self.jobs = ProgramJobs(self.product, self.recipe.settings()) if self.product else None
+        if self.jobs and codes:
+            for job, code in zip(self.jobs.generic(), codes, strict=False):
+                job.finish(code)
 
     def generate(self, stop: Cancellation) -> BuildResult:
         """Waits for the code of a few kernels, and leaves that of many to the background."""
-        assert self.product
+        assert self.product and self.jobs
         try:
-            compilers.complete(self.awaited_jobs(), stop)
+            compilers.complete(self.jobs.awaited(), stop)
         except CompilerFailure as failure:
             return _failed(Outcome.failure(str(failure)))
-        compilers.start(self._plain_jobs(), Rank.SPARE_TIME)
-        with_images = [jobs.generic() for jobs in self._jobs.values() if jobs.has_images]
-        compilers.start(with_images, Rank.SPARE_TIME, _ALL_FORMATS_DELAY)
+        self.jobs.start_in_spare_time()
         return BuildResult(self, self.product.log, self.product.diagnostics)
 
     def to_bytes(self) -> bytes:
         if self._data is None:
-            assert self.product
-            generic = [jobs.generic() for jobs in self._jobs.values()]
+            assert self.product and self.jobs
             try:
-                codes = compilers.complete(generic, rank=Rank.EXPECTED)
+                codes = compilers.complete(self.jobs.generic(), rank=Rank.EXPECTED)
             except CompilerFailure as failure:
                 raise CLOutOfResourcesException(f"the binary cannot be made: {failure}") from None
             self._data = binary.encode(self.recipe, self.product, codes)
@@ -76,7 +62,8 @@ class Code(interface.Code):
     def create_kernel(self, name: str) -> Kernel:
         """Kernels of one name are one object, so that they share what tuning learns."""
         if name not in self._kernels:
-            jobs = self._jobs[name]
+            assert self.jobs
+            jobs = self.jobs.of(name)
             if not jobs.has_images and not (job := jobs.soonest()).recall():
                 compilers.start([job], Rank.EXPECTED)
             self._kernels.setdefault(name, Kernel(jobs, self._find_variables()))
@@ -154,7 +141,8 @@ def _make(recipe: Recipe, folder: str, stop: Cancellation) -> BuildResult:
     if outcome.result is None:
         return _failed(outcome)
     code = _code_of(recipe, Product.decode(outcome.result))
-    compilers.start([job for job in code.awaited_jobs() if not job.recall()], Rank.AWAITED)
+    assert code.jobs
+    compilers.start([job for job in code.jobs.awaited() if not job.recall()], Rank.AWAITED)
     cache.write(key, outcome.result)  # while those run
     return code.generate(stop)
 

@@ -1,15 +1,18 @@
-"""The machine code of one kernel, as jobs for the compiler whose results the cache keeps."""
+"""Jobs that make the machine code of a program's kernels. The cache keeps their results."""
 
 from __future__ import annotations
 
 import weakref
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from ..compiler.abi import Specialisation
 from ..compiler.products import Position, Product
 from ..options import Settings
-from . import cache, host
-from .compilers import Job
+from ..signature import KernelSignature
+from . import cache, compilers, host
+from .compilers import Job, Rank
 
 Constants = tuple[tuple[int, int], ...]
 """As `Specialisation.constants`."""
@@ -23,6 +26,11 @@ _FORMATS_FACTOR = 4
 """How much shorter a kernel with images gets once their formats are known."""
 _MAX_FORMATS = 3
 """A kernel that meets more sets of image formats than this gets code that handles them all."""
+_ALL_FORMATS_DELAY = 2.0
+"""Seconds. Code for every image format is long and seldom needed, so it lets tuning go first."""
+_BATCH = 50
+"""Kernels whose jobs for spare time are made together. The objects for hundreds at once would set
+off a full garbage collection, which stops the application's threads too."""
 
 
 def _supersede(draft: weakref.ref[Job], ordinary: weakref.ref[Job]) -> None:
@@ -38,13 +46,17 @@ def _arguments(
     return product.stored_kernel(name), settings, host.vector_level(), *details
 
 
+def _has_images(signature: KernelSignature) -> bool:
+    return any(each.kind == "image" for each in signature.parameters)
+
+
 class KernelJobs:
     """Each job gives what `products.decode_versions` reads. Dropping this stops them."""
 
     def __init__(self, product: Product, name: str, settings: Settings) -> None:
         self.signature = product.description.signatures[name]
         self.facts = product.kernels[name]
-        self.has_images = any(each.kind == "image" for each in self.signature.parameters)
+        self.has_images = _has_images(self.signature)
         self._product, self.settings = product, settings
         self._first: dict[tuple[Constants, bool], Job] = {}
         self._paired: dict[Constants, tuple[Job, Job]] = {}
@@ -104,3 +116,50 @@ class KernelJobs:
         # Not a closure, whose many cells would bring on a full garbage collection sooner.
         arguments = partial(_arguments, self._product, self.signature.name, self.settings, *details)
         return Job(f"compiler.entry_points:{function}", arguments, self.key(function, *details))
+
+
+class ProgramJobs:
+    """The jobs of all a program's kernels, made as they are needed. Dropping this stops them."""
+
+    def __init__(self, product: Product, settings: Settings) -> None:
+        self._product, self._settings = product, settings
+        self._kernels: dict[str, KernelJobs] = {}
+        self._has_all_generic = False
+
+    def of(self, name: str) -> KernelJobs:
+        return self._kernels.get(name) or self._kernels.setdefault(
+            name, KernelJobs(self._product, name, self._settings)
+        )
+
+    def generic(self) -> list[Job]:
+        """For each kernel. The caller sees them done, so nothing is left for spare time."""
+        self._has_all_generic = True
+        return [self.of(name).generic() for name in self._product.kernels]
+
+    def awaited(self) -> list[Job]:
+        """Those that the build has to wait for."""
+        if len(self._product.kernels) > FEW_KERNELS:
+            return []
+        return [self.of(name).soonest() for name in self._names(with_images=False)]
+
+    def start_in_spare_time(self) -> None:
+        for with_images, delay in (False, 0.0), (True, _ALL_FORMATS_DELAY):
+            ProgramJobs._start_batch(weakref.ref(self), self._names(with_images=with_images), delay)
+
+    def _names(self, *, with_images: bool) -> Iterator[str]:
+        signatures, names = self._product.description.signatures, self._product.kernels
+        return iter([name for name in names if _has_images(signatures[name]) == with_images])
+
+    @staticmethod
+    def _start_batch(
+        reference: weakref.ref[ProgramJobs], names: Iterator[str], delay: float = 0.0
+    ) -> None:
+        """The end of each batch starts the next."""
+        program = reference()
+        while program and not program._has_all_generic and (batch := [*islice(names, _BATCH)]):
+            kernels = map(program.of, batch)
+            jobs = [each.generic() if each.has_images else each.soonest() for each in kernels]
+            compilers.start(jobs, Rank.SPARE_TIME, delay)
+            if pending := [job for job in jobs if not job.is_done]:
+                pending[-1].when_done(partial(ProgramJobs._start_batch, reference, names))
+                return

@@ -6,13 +6,14 @@ import threading
 import time
 import weakref
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from device_support import Device, run_script
 
 import jocl
-from jocl.backend.cpu import cache, compilers, host
+from jocl.backend.cpu import cache, compilers, host, kernel_code
 from jocl.backend.cpu.process import Process
 from jocl.backend.cpu.process_main import Reply
 from jocl.backend.cpu.runtime.tuning import Lineup
@@ -108,7 +109,7 @@ def test_releasing_a_program_stops_its_work(device, gate):
         time.sleep(0.001)
     entries = compilers._the_dispatcher()._waiting[compilers.Rank.SPARE_TIME]
     waiting = [entry[-1] for entry in list(entries)]
-    assert len(waiting) > 80
+    assert len(waiting) > 30
     gc.disable()
     try:
         program.release()
@@ -117,6 +118,28 @@ def test_releasing_a_program_stops_its_work(device, gate):
     finally:
         gc.enable()
     assert len(gate.asked) < 10
+
+
+def test_jobs_for_spare_time_are_made_in_batches_until_every_kernel_has_code(
+    device, gate, monkeypatch
+):
+    made, create = [], kernel_code.KernelJobs.__init__
+    monkeypatch.setattr(kernel_code, "_BATCH", 3)
+    monkeypatch.setattr(
+        kernel_code.KernelJobs, "__init__", lambda *all: create(*all) or made.append(all[0])
+    )
+    # At idle priority, a loaded machine might never get to them.
+    monkeypatch.setattr(kernel_code, "Rank", SimpleNamespace(SPARE_TIME=compilers.Rank.EXPECTED))
+    program = device.build(library(8))
+    assert len(made) == 3
+    gate.set()
+    for index in range(8):
+        while len(made) <= index:
+            time.sleep(0.001)
+        done = threading.Event()
+        made[index].soonest().when_done(done.set)
+        assert done.wait(60)
+    assert set(gate.asked) >= set(program.create_kernels())
 
 
 @pytest.mark.filterwarnings("ignore:.*out-of-bounds read")
