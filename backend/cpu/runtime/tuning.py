@@ -1,7 +1,7 @@
 """Replaces a hot kernel's first code by the fastest of several versions made for its launches.
 
 The versions are compiled in spare time, and race within the application's own launches (see
-`native.worker`). Tuning makes no launch wait, unless JOCL_TUNE asks for that.
+`native.racing`). Tuning makes no launch wait, unless JOCL_TUNE asks for that.
 """
 
 from __future__ import annotations
@@ -38,6 +38,8 @@ _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 4_000
 """About what it costs to give a launch to a worker on another core."""
+_STEADY_SPREAD, _VARYING_SPREAD = records.PAR // 16, records.PAR // 2
+"""Launches with other arguments, such as the strides of a sort, may well favour another version."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_CANDIDATES = records.MAX_VERSIONS - 2
@@ -68,7 +70,10 @@ def _load(data: bytes) -> list[Version]:
 class Lineup:
     """The versions that launches use for now. If there are several, they race; the first leads."""
 
-    def __init__(self, versions: Sequence[Version], cost: int = 0, heat: int = 0) -> None:
+    def __init__(
+        self, versions: Sequence[Version], cost: int = 0, heat: int = 0, *, varies: bool = False
+    ) -> None:
+        """`varies` says that the launches differ in their integer arguments."""
         self.versions = versions
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
@@ -83,6 +88,7 @@ class Lineup:
         if len(versions) > 1:
             self._laps = (ctypes.c_int64 * (records.LAP_WORDS * host.thread_count()))()
             routine.laps = records.pointer(self._laps)
+            routine.unseen_spread = _VARYING_SPREAD if varies else _STEADY_SPREAD
             routine.contenders = (1 << len(versions)) - 1
 
     def scratch_size(self, group: tuple[int, int, int]) -> int:
@@ -155,8 +161,10 @@ class Tuning:
     That then races against its own variations.
     """
 
-    def __init__(self, subject: Subject, launch: abi.Specialisation | None, mode: Mode) -> None:
-        self._subject = subject
+    def __init__(
+        self, subject: Subject, launch: abi.Specialisation | None, mode: Mode, *, varies: bool
+    ) -> None:
+        self._subject, self._varies = subject, varies
         self._launch = launch
         self.steady = launch.steady if launch else ()
         self._mode, self._only = mode
@@ -201,7 +209,8 @@ class Tuning:
             drafts = self._subject.finished_draft(launch) if launch and self._mode == "on" else []
             versions = drafts or [*candidates, self._first]
             self._variable = len(candidates)
-        lineup = self.lineup = Lineup(versions, heat=HOT_NANOSECONDS if self._mode == "on" else 0)
+        heat = HOT_NANOSECONDS if self._mode == "on" else 0
+        lineup = self.lineup = Lineup(versions, heat=heat, varies=self._varies)
         if first is not ordinary:
             ordinary.when_done(
                 partial(Tuning._replace_draft, weakref.ref(self), weakref.ref(ordinary))
@@ -298,7 +307,7 @@ class Tuning:
 
     def _field(self, versions: Sequence[Version], heat: int = 0) -> None:
         if earlier := self.lineup:
-            self.lineup = Lineup(versions, earlier.routine.cost, heat)
+            self.lineup = Lineup(versions, earlier.routine.cost, heat, varies=self._varies)
 
     def _settle_on(self, winner: Version) -> None:
         assert self._launch

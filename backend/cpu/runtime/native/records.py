@@ -24,6 +24,8 @@ NO_CODE = 3
 LOW, NORMAL, HIGH = 1, 2, 3
 
 MAX_VERSIONS = 6
+PAR = 1024
+"""The score of a lap's winner."""
 LAP_WORDS = 16
 CORE_WORDS = 16
 TALLY_WORDS = 3
@@ -169,6 +171,10 @@ class Routine(ctypes.Structure):
     """A bit for each entry point that is still in the race; 0 when there is no race."""
     entries: Annotated[Words, MAX_VERSIONS]
     scores: Annotated[Words, MAX_VERSIONS]
+    squares: Annotated[Words, MAX_VERSIONS]
+    """As `scores`, the weighted sum over the laps, but of the scores' squares."""
+    unseen_spread: int
+    """By how much scores may differ in launches that the race has not met."""
     evidence: int
     """The sum of the weights of the laps run so far."""
     laps: int

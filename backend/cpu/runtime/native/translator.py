@@ -43,7 +43,10 @@ _COMPARISONS = {
 
 _LIBRARIES = {
     # Optimising the pool makes no launch faster.
-    "pool": (("clock", "scheduler", "streaming", "tallies", "waiting", "worker"), Effort.MINIMAL),
+    "pool": (
+        ("clock", "racing", "scheduler", "streaming", "tallies", "waiting", "worker"),
+        Effort.MINIMAL,
+    ),
     "sanitizer": (("sanitizer",), Effort.FULL),
     "guards": (("guards",), Effort.MINIMAL),
     "driver": (("clock", "launches", "relay", "streaming"), Effort.FULL),

@@ -1,4 +1,4 @@
-"""What a pool thread does: take chunks of work-groups, time them, and race a kernel's versions.
+"""What a pool thread does: take chunks of work-groups, run them and time them.
 
 Native code: see this package's docstring. A command's groups are split into one share for each
 thread, so that a thread meets the same data from launch to launch; it then helps with the others.
@@ -9,17 +9,16 @@ from __future__ import annotations
 from ....compiler.abi import SCRATCH_ALIGNMENT, SCRATCH_MARGIN, STOP_WORD
 from . import primitives as c
 from .clock import now
+from .racing import FULL_WEIGHT, judge, pick_contender, record_chunk
 from .records import (
     CORE_WORDS,
     LAP_WORDS,
-    MAX_VERSIONS,
     NULL,
     OUT_OF_SCRATCH,
     Command,
     Copy,
     Lap,
     Pool,
-    Routine,
     Words,
     Worker,
 )
@@ -46,14 +45,7 @@ TALLY_TURN = 50 * TURN  # the same while it keeps counts to itself, which anothe
 CURSOR_BYTES = 128
 STREAMED_BYTES = 32 << 20  # little of a longer transfer would be left in the cache for a kernel
 SCRATCH_KEPT = 16 << 20  # more than this is freed before sleeping
-
 LAPS_PER_LAUNCH = 16  # for each worker, spread over the launch, since groups can differ
-FEWEST_LAPS = 4
-MOST_LAPS = 144
-FULL_WEIGHT = CHUNK // 2
-DOUBT = 6  # a version is dropped once it is slower than the best by DOUBT / laps
-PAR = 1024  # the score of a lap's winner
-WORST = 5 * PAR // 2  # limits the harm of one chunk that the system interrupted
 
 
 def copy_pieces(
@@ -82,58 +74,6 @@ def _resize_scratch(worker: Worker, size: int) -> int:
     worker.scratch = block + SCRATCH_MARGIN + SCRATCH_ALIGNMENT - 1 & -SCRATCH_ALIGNMENT
     worker.scratch_capacity = size if block else -1
     return block
-
-
-def _pick_contender(worker: Worker, lap: Lap) -> int:
-    """The order is random, so that no pattern in the data can favour a version."""
-    if lap.warmed_up:
-        return lap.warmed_up - 1
-    while True:
-        worker.random = worker.random * 6364136223846793005 + 1442695040888963407
-        version: int = (worker.random >> 33 & 0xFFFF) % MAX_VERSIONS
-        if lap.yet_to_run >> version & 1:
-            return version
-
-
-def _record_chunk(routine: Routine, lap: Lap, version: int, groups: int, time: int) -> None:
-    """A short first chunk only warms the caches and predictors, or it would penalise long code."""
-    if not lap.warmed_up and time < LONG:
-        lap.warmed_up = 1 + version
-        return
-    lap.warmed_up = 0
-    lap.times[version] = max(1, (time << 8) // groups)
-    lap.weight = min(lap.weight, time)
-    lap.yet_to_run &= ~(1 << version)
-    if lap.yet_to_run:
-        return
-    best = lap.times[version]
-    for other in range(MAX_VERSIONS):
-        if lap.starters >> other & 1:
-            best = min(best, lap.times[other])
-    for other in range(MAX_VERSIONS):
-        if lap.starters >> other & 1:
-            score = min(WORST, lap.times[other] * PAR // best)
-            c.fetch_add(routine.scores[other], score * lap.weight)
-    c.fetch_add(routine.evidence, lap.weight)
-
-
-def _judge(routine: Routine) -> int:
-    """Drop the versions that trail by more than chance explains. Gives 1 when one has won."""
-    laps = routine.evidence // FULL_WEIGHT
-    if laps < FEWEST_LAPS:
-        return 0
-    scores = routine.scores
-    for version in range(MAX_VERSIONS):
-        if routine.contenders >> version & 1 and scores[version] < scores[routine.leader]:
-            routine.leader = version
-    best = scores[routine.leader]
-    for version in range(MAX_VERSIONS):
-        if scores[version] > best + DOUBT * best // laps:
-            routine.contenders &= ~(1 << version)
-    if laps < MOST_LAPS and routine.contenders != 1 << routine.leader:
-        return 0
-    routine.contenders = 0
-    return 1
 
 
 def _widen(pool: Pool, command: Command) -> None:
@@ -195,7 +135,7 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
                 lap.weight = FULL_WEIGHT
                 lap.warmed_up = 0
                 next_lap = clock + command.estimate // command.shares // LAPS_PER_LAUNCH
-            version = _pick_contender(worker, lap)
+            version = pick_contender(worker, lap)
 
         first += start
         geometry = command.geometry
@@ -206,7 +146,7 @@ def _run(worker: Worker, command: Command, arguments: Words, clock: int) -> int:
         clock += time
 
         if is_racing:
-            _record_chunk(routine, lap, version, count, time)
+            record_chunk(routine, lap, version, count, time)
         if planned and time * planned < TURN:
             size = planned
         elif not (is_racing and lap.yet_to_run):
@@ -277,7 +217,7 @@ def _learn(command: Command) -> None:
         routine.heat = max(0, routine.heat - command.busy)
         if not routine.heat:
             command.has_news = 1
-    if routine.contenders and _judge(routine):
+    if routine.contenders and judge(routine):
         command.has_news = 1
 
 
