@@ -119,5 +119,7 @@ class Optimisation(str, Enum):
     """A full gang's atomics without a lock need no loop over its lanes."""
     HIGH_PRODUCTS = "high-products"
     """`mul_hi` of longs is made from four products of their halves, in vectors."""
+    SCALE_EXPONENTS = "scale-exponents"
+    """With AVX-512, `exp` and `pow` apply their power of two in one instruction."""
     DIVIDE_IN_DOUBLE = "divide-in-double"
     """Vectors of integers are divided by the floating-point unit."""

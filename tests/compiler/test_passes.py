@@ -3,11 +3,12 @@
     // emit: ir=PASS      or "llvm" for the first build's LLVM text, or "tuned" for a tuned one's
     // argument N: VALUE  for a tuned one, what it may take for granted
     // version N          for a tuned one, its number if that is not 0
+    // target: NAME       if that is not avx2
     // has: REGEX
     // lacks: REGEX
     // count N: REGEX
 
-Code is made for AVX2, whatever this machine has, and is not run.
+Code is made for that target, whatever this machine has, and is not run.
 """
 
 import re
@@ -32,8 +33,9 @@ TARGET = TARGETS["avx2"]
 
 def output(source, kind, settings):
     (kernel,) = lower(source)[0].kernels
+    target = TARGETS[(re.findall(r"// target: (.*)", source) or ["avx2"])[0]]
     if kind == "llvm":
-        return str(pipeline.quick_module([kernel], settings, TARGET)[0])
+        return str(pipeline.quick_module([kernel], settings, target)[0])
     if kind == "tuned":
         steady = re.findall(r"// argument (\d+): (\d+)", source)
         launch = replace(
@@ -41,10 +43,10 @@ def output(source, kind, settings):
         )
         number = int((re.findall(r"// version (\d+)", source) or [0])[0])
         wanted = range(number, number + 1)
-        module, code = next(pipeline.tuned_modules(kernel, launch, settings, TARGET, wanted))
+        module, code = next(pipeline.tuned_modules(kernel, launch, settings, target, wanted))
         order = " in order" * module.is_in_order
         return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
-    return listing.render([kernel], settings, TARGET, kind)
+    return listing.render([kernel], settings, target, kind)
 
 
 def unmet(path, settings):

@@ -250,13 +250,18 @@ def test_every_variation_gives_the_same_result(monkeypatch):
     assert len(results) == 1
 
 
-def test_the_winner_races_against_its_variations(monkeypatch, folder, tuning_at_once):
+@pytest.mark.parametrize("leader", [0, -2], ids=["candidate", "draft"])
+def test_the_winner_races_against_variations(monkeypatch, folder, tuning_at_once, leader):
     review, races = tuning.Tuning.review, []
 
     def spy(self, lineup, busy):
         if len(lineup.versions) > 1 and lineup is self.lineup:
             races.append(lineup.versions)
-            lineup.routine.leader = 0  # first code could win on a loaded machine
+            routine = lineup.routine
+            routine.leader = leader % len(lineup.versions)
+            # The first candidate is to be the best, whatever a loaded machine has measured.
+            routine.weights[:] = [1] * len(routine.weights)
+            routine.scores[0] = 0
         review(self, lineup, busy)
 
     monkeypatch.setattr(tuning.Tuning, "review", spy)
@@ -265,7 +270,29 @@ def test_the_winner_races_against_its_variations(monkeypatch, folder, tuning_at_
         launches, results = varied_results(device, 1 << 17), set()
         while len(races) < 2:
             results.add(next(launches))
-    (winner, *_), (champion, *variations) = races
-    assert champion is winner
-    assert len({each.origin.object for each in (winner, *variations)}) > 2
+    racers, (champion, *variations) = races
+    assert champion is racers[leader]
+    assert len({each.origin.object for each in (racers[0], *variations)}) > 2
     assert len(results) == 1
+
+
+@pytest.mark.parametrize(("type", "dtype", "reach"), [("float", "f4", 160), ("double", "f8", 1100)])
+def test_powers_of_two_are_applied_with_the_same_bits_in_either_way(type, dtype, reach):
+    """The results reach from zero through the subnormal numbers to infinity."""
+    source = f"""kernel void k(global {type} *v, int n) {{
+        int i = get_global_id(0);
+        {type} x = v[i];
+        v[i] = exp2(x), v[n + i] = exp(x), v[2 * n + i] = pow(x * x + 1, x / 8);
+        v[3 * n + i] = ldexp(1 + x * x / 100000, (int)x);
+    }}"""
+    x = np.append(np.linspace(-reach, reach, 4094), [-np.inf, np.inf]).astype(dtype)
+    device, results = Device(), set()
+    with device.context:
+        for options in "", "-jocl-disable=scale-exponents", "-jocl-lanes=4", "-jocl-lanes=1":
+            buffer = device.context.create_buffer(np.tile(x, 4), CLMemory.Mem.COPY_BUFFER)
+            device.run(device.build(source, options), "k", len(x), buffer, len(x))
+            results.add(device.read(buffer).tobytes())
+        values = device.read(buffer)[: len(x)].copy()
+    assert len(results) == 1
+    assert (values[0], values[-3]) == (0, np.inf)
+    assert ((values > 0) & (values < np.finfo(dtype).tiny)).any()

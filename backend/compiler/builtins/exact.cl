@@ -102,7 +102,7 @@ float ldexp(float x, int n) {
 // Starting from the significand, only the last product can round.
 double ldexp(double x, int n) {
     int exponent = clamp(clamp(n, -2200, 2200) + __jocl_exponent(x), -1100, 1100);
-    return __jocl_scale(__jocl_significand(x), as_double((long)(exponent + 2 * 1023)));
+    return __op_scale(__jocl_significand(x), exponent + (0x1.8p52 + 2 * 1023));
 }
 
 //@ T=real

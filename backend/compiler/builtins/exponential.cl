@@ -10,21 +10,13 @@ $T __jocl_limit($T x, $T low, $T high) {
     return x > high ? high : x;
 }
 
-//@ T=real
-// x * 2^n, where the low bits of `shifted` are n + 2 BIAS. With two factors, the product overflows
-// and underflows as it should.
-$T __jocl_scale($T x, $T shifted) {
-    $U both = as_$U(shifted), first = both >> 1;
-    return x * as_$T(first << $FRACTION) * as_$T((both - first) << $FRACTION);
-}
-
 //@ T:LOW:HIGH=float:-105:89,double:-746:710 lanewise
 $T exp($T x) {
     const $T shifter = 0x1.8p$FRACTION$F + 2 * $BIAS;
     x = __jocl_limit(x, $LOW.0$F, $HIGH.0$F);
     $T shifted = __op_fmuladd(x, M_LOG2E$K, shifter), n = shifted - shifter;
     $T r = __op_fmuladd(n, -(${ln2_low}), __op_fmuladd(n, -${ln2_high}, x));
-    return __jocl_scale(${exp(r)}, shifted);
+    return __op_scale(${exp(r)}, shifted);
 }
 
 //@ T:LOW:HIGH=float:-152:129,double:-1077:1025 lanewise
@@ -32,7 +24,7 @@ $T exp2($T x) {
     const $T shifter = 0x1.8p$FRACTION$F + 2 * $BIAS;
     x = __jocl_limit(x, $LOW.0$F, $HIGH.0$F);
     $T shifted = x + shifter, r = x - (shifted - shifter);
-    return __jocl_scale(${exp2(r)}, shifted);
+    return __op_scale(${exp2(r)}, shifted);
 }
 
 //@ T:LOW:HIGH=float:-46:39,double:-325:309 lanewise
@@ -41,7 +33,7 @@ $T exp10($T x) {
     x = __jocl_limit(x, $LOW.0$F, $HIGH.0$F);
     $T shifted = __op_fmuladd(x, ${log2_10}, shifter), n = shifted - shifter;
     $T r = __op_fmuladd(n, -(${log10_2_low}), __op_fmuladd(n, -${log10_2_high}, x));
-    return __jocl_scale(${exp10(r)}, shifted);
+    return __op_scale(${exp10(r)}, shifted);
 }
 
 //@ T:HIGH=float:88.9f,double:709.9 lanewise

@@ -133,7 +133,7 @@ $T __jocl_power($T a, $T y, $T excess) {
     $T r = __op_fmuladd(y, low, __op_fma(y, high, shifter - shifted));
     // Past the limits r can be anything, and must not undo the overflow or underflow.
     r = __op_fabs(r) < 1.0$F ? r : 0.0$F;
-    return __jocl_scale(${exp2(r)}, shifted);
+    return __op_scale(${exp2(r)}, shifted);
 }
 
 //@ T=real

@@ -26,6 +26,8 @@ _INTRINSICS |= {oc.SSUB_SAT: "ssub.sat", oc.USUB_SAT: "usub.sat"}
 _INTRINSICS |= {oc.FTRUNC: "trunc", oc.FMIN: "minnum", oc.FMAX: "maxnum"}
 _BEATS = {"minnum": "olt", "maxnum": "ogt"}
 _QUOTIENTS = (oc.SDIV, oc.UDIV)
+_FLOAT_FORMATS = {F32: (23, 127), F64: (52, 1023)}
+"""The bits of the fraction, and the exponent's bias."""
 
 
 def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
@@ -69,6 +71,8 @@ def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
         return _to_integer(code, op, lanes, args[0])
     if name in (oc.SMULHI, oc.UMULHI):
         return _multiply_high(code, op, lanes, args)
+    if name is oc.SCALE:
+        return _scale(code, op.type, lanes, *args)
     if name is oc.RSQRT:
         return _reciprocal_root(code, op.type, lanes, args[0])
     if name is oc.ROUGH_RSQRT:  # these flags allow an estimate, and unlike others make no poison
@@ -231,6 +235,42 @@ def _multiply_longs_high(code: Code, signed: bool, lanes: int, a: str, b: str) -
     for x, y in ((a, b), (b, a)) if signed else ():
         high = apply("sub", high, apply("and", apply("ashr", x, 63), y))
     return high
+
+
+def _scale(code: Code, type: str, lanes: int, x: str, shifted: str) -> str:
+    """Both ways round once, and so give the same bits. LLVM can fold only the second."""
+    vector, (fraction, bias) = vector_type(type, lanes), _FLOAT_FORMATS[type]
+    has_instruction = code.target.has_mask_registers and code.allows(Optimisation.SCALE_EXPONENTS)
+    if has_instruction and lanes * BITS[type] >= 128:
+        shifter = literal(type, 1.5 * 2**fraction + 2 * bias, lanes)
+        return _scale_by(code, type, lanes, x, code.value(f"fsub {vector} {shifted}, {shifter}"))
+    # With two factors, the product overflows and underflows as it should.
+    word = f"i{BITS[type]}"
+    words = vector_type(word, lanes)
+    both = code.value(f"bitcast {vector} {shifted} to {words}")
+    first = code.value(f"lshr {words} {both}, {literal(word, 1, lanes)}")
+    for exponent in first, code.value(f"sub {words} {both}, {first}"):
+        bits = code.value(f"shl {words} {exponent}, {literal(word, fraction, lanes)}")
+        x = code.value(f"fmul {vector} {x}, {code.value(f'bitcast {words} {bits} to {vector}')}")
+    return x
+
+
+def _scale_by(code: Code, type: str, lanes: int, x: str, n: str) -> str:
+    """AVX-512's instruction, for each register of the vector."""
+    bits, vector = lanes * BITS[type], vector_type(type, lanes)
+    if bits > 512:
+        halves = range(lanes // 2), range(lanes // 2, lanes)
+        pairs = (
+            [code.shuffle(type, lanes, each, each, half) for each in (x, n)] for half in halves
+        )
+        parts = [_scale_by(code, type, lanes // 2, *pair) for pair in pairs]
+        return code.concatenate(type, lanes // 2, parts)
+    name = f"llvm.x86.avx512.mask.scalef.p{'s' if type == F32 else 'd'}.{bits}"
+    current_rounding = ", i32 4" if bits == 512 else ""
+    return code.value(
+        f"call {vector} @{name}({vector} {x}, {vector} {n}, {vector} zeroinitializer, "
+        f"i{max(lanes, 8)} -1{current_rounding})"
+    )
 
 
 def _reciprocal_root(code: Code, type: str, lanes: int, x: str) -> str:

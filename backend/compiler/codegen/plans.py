@@ -65,6 +65,8 @@ _MOSTLY_WAITING = 0.75
 """Cycles of waiting for each operation, from which overlapping the parts is worth spilling."""
 _MOSTLY_PACKED = 0.25
 """The share of operations on packed quads from which few parts give enough to overlap."""
+_MOSTLY_DOUBLES = 0.75
+"""The share of 64-bit values in what a loop keeps, from which half the lanes are tried first."""
 _LAST_IN_RACE = 3
 _SCATTER_COST = 2
 """Operations for each lane of a gather or scatter."""
@@ -263,8 +265,12 @@ def tuned_gangs(
     if found.scattered and rows > 1:
         # What is scattered along a row often shares its cache lines with the next rows.
         plans.insert(1, plan(Gang(lanes, 1, rows, axes)))
-    if is_packed and found.live > _REGISTER_SHARE * target.registers and lanes > CHANNELS:
-        plans.insert(1, plan(Gang(lanes // 2, axes=axes)))  # its quads still fill whole registers
+    if found.live > _REGISTER_SHARE * target.registers and lanes > CHANNELS:
+        # With half the lanes, quads and doubles still fill whole registers.
+        if found.live_doubles > _MOSTLY_DOUBLES * found.live:
+            plans.insert(0, plan(Gang(lanes // 2, axes=axes)))
+        elif is_packed:
+            plans.insert(1, plan(Gang(lanes // 2, axes=axes)))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

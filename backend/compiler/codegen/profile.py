@@ -56,6 +56,8 @@ class Profile:
     """The operations in indices whose steps rest on a number that only the launch knows."""
     live: int = 2
     """Vectors that the busiest loop keeps from one pass to the next."""
+    live_doubles: int = 0
+    """Those of them that are halves of 64-bit values."""
     size: int = 0
     notes: dict[Statement, str] = field(default_factory=dict)
 
@@ -147,6 +149,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
         used = carried | ({arg for op in inside for arg in op.args} - set(inside))
         vectors = [op for op in used if shapes[op].stride is None and op.type != VOID]
         result.live = max(1, sum(1 + (BITS[op.type] == 64) for op in vectors))
+        result.live_doubles = sum(2 for op in vectors if BITS[op.type] == 64)
     return result
 
 

@@ -120,6 +120,8 @@ RSQRT = Opcode("rsqrt", "F -> F", costly=True)  # within 2 ulp, special values i
 FMA = Opcode("fma", "F F F -> F")
 FMULADD = Opcode("fmuladd", "F F F -> F")  # a * b + c, fused where that is faster
 COPYSIGN = Opcode("copysign", "F F -> F")
+# (x, n + 1.5 * 2^FRACTION + 2 BIAS): x * 2^n, for an x near 1 and an n within 1.5 times the bias
+SCALE = Opcode("scale", "F F -> F")
 FLOOR = Opcode("floor", "F -> F")
 CEIL = Opcode("ceil", "F -> F")
 FTRUNC = Opcode("ftrunc", "F -> F")

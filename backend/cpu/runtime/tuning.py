@@ -97,6 +97,15 @@ class Lineup:
             return self._fixed_scratch
         return max(version.code.scratch_size(group) for version in self.versions)
 
+    def best_of(self, count: int) -> int:
+        """After a race, the index of the fastest among the first few versions."""
+        scores, weights = self.routine.scores, self.routine.weights
+        indices = range(count)
+        is_leader = self.routine.leader in indices
+        return (
+            self.routine.leader if is_leader else min(indices, key=lambda n: scores[n] / weights[n])
+        )
+
     def swap(self, old: Version | None, new: Version) -> None:
         """Only for code that needs the same memory. The old code stays loaded."""
         versions = list(self.versions)
@@ -158,7 +167,7 @@ class Subject:
 class Tuning:
     """`lineup` goes from the first code to a tuned draft, to a race, to its winner.
 
-    That then races against its own variations.
+    That then races against variations of the best candidate.
     """
 
     def __init__(
@@ -238,8 +247,8 @@ class Tuning:
         if len(lineup.versions) > 1:
             leader, variable, self._variable = lineup.routine.leader, self._variable, 0
             self._settle_on(lineup.versions[leader])
-            if leader < variable:
-                self._request_variations(leader)
+            if variable:
+                self._request_variations(lineup.best_of(variable))
         elif job := self._job:
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             self._is_overdue = True

@@ -71,6 +71,7 @@ def judge(routine: Routine) -> int:
     shared = _variance(routine, leader) + routine.unseen_spread * routine.unseen_spread
     for version in range(MAX_VERSIONS):
         if routine.contenders >> version & 1 and version != leader:
+            routine.weights[version] = routine.evidence
             gap = (scores[version] - scores[leader]) // routine.evidence + NEGLIGIBLE
             # Two laps fewer, since a variance from so few is often too small.
             if gap * gap * (laps - 2) > SURENESS * (shared + _variance(routine, version)):

@@ -173,6 +173,8 @@ class Routine(ctypes.Structure):
     scores: Annotated[Words, MAX_VERSIONS]
     squares: Annotated[Words, MAX_VERSIONS]
     """As `scores`, the weighted sum over the laps, but of the scores' squares."""
+    weights: Annotated[Words, MAX_VERSIONS]
+    """The evidence that there was when each version left the race."""
     unseen_spread: int
     """By how much scores may differ in launches that the race has not met."""
     evidence: int
