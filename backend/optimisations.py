@@ -58,6 +58,8 @@ class Optimisation(str, Enum):
     """The vectors of a wide gang take turns along a long chain of arithmetic."""
     REPLAY = "replay"
     """Rare cases are left to narrower code, which runs the gang again."""
+    SHIFT_GANGS = "shift-gangs"
+    """A wide gang that fails replays only its first vector, and starts again after that."""
     SCREEN = "screen"
     """Where only some items walk a list, wide code finds them and scalar code does the walking."""
     GUESS_STRIDES = "guess-strides"

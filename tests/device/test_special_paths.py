@@ -252,3 +252,23 @@ def test_transfers_too_large_for_the_cache_keep_their_unaligned_ends():
     device.queue.put_copy_buffer(source, target, 5, 18, size)
     want = np.concatenate([[0] * 3, [9] * 15, data[5 : 5 + size], [9] * 75, [0] * 7], dtype="i2")
     assert np.array_equal(device.read(target), want)
+
+
+@pytest.mark.parametrize("width", [64, 200, 256, 1000])
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_gangs_that_shift_past_an_edge_run_every_item_once(device, width, is_flat):
+    place = "get_global_id(0) % width, y = get_global_id(0) / width"
+    source = f"""kernel void k(global int *out, global const int *in, int width) {{
+        int x = {place if is_flat else "get_global_id(0), y = get_global_id(1)"};
+        int sum = 0;
+        for (int d = -2; d <= 2; d++)
+            if (x + d >= 0 && x + d < width) sum += in[y * width + x + d];
+        out[y * width + x] += sum + in[y * width + clamp(x + 20, 0, width - 1)];
+    }}"""
+    values = np.random.default_rng(width).integers(1, 1000, (300, width), "i4")
+    padded = np.pad(values, ((0, 0), (2, 2)))
+    want = 1 + sum(padded[:, d : d + width] for d in range(5))
+    want += values[:, np.minimum(np.arange(width) + 20, width - 1)]
+    size = values.size if is_flat else (width, len(values))
+    got = run(device, source, np.ones_like(values), values, width, size=size)
+    assert np.array_equal(got.reshape(want.shape), want)

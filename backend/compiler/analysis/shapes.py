@@ -277,6 +277,8 @@ class Shapes:
         # So is one that runs against what is tested, as in a mirror, or that more tests follow.
         test, first, second = op.args
         tested = {self[each].stride for each in test.args}
+        if test.opcode.compares and None in tested and not any(tested):
+            return None, False  # a test of data, or of `i % 12`, which most gangs would straddle
         is_edge = second in first.args or second.opcode is oc.SELECT
         if a.stride != b.stride and (a.stride in tested) != (b.stride in tested):
             is_edge = b.stride in tested

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 
 from ...optimisations import Optimisation
-from ..analysis.gang import GROUP_UNIFORM
+from ...quick_dataclasses import replace
+from ..analysis.gang import GROUP_UNIFORM, Gang
 from ..analysis.versions import Version
 from ..ir import I32, I64, Block, Gangs, If, Op, Statement, Var
 from ..ir import opcodes as oc
@@ -75,6 +76,8 @@ class _KernelFunction:
         self.fallback_name = ""
         self._picks_items = False
         self._is_one_row = False
+        self._restart: tuple[str, str] | None = None
+        """If gangs can shift: the slot with the id at which a row goes on, and the label there."""
 
     def _packing(self, unit: Unit, kept: Collection[Var]) -> Packing | None:
         function = self.version.function
@@ -212,6 +215,11 @@ class _KernelFunction:
 
             if self.version.row_checks:
                 self._checked_row(end, one_gang)
+            elif self._shifts_gangs():
+                self._restart = cell, head = code.slot(I64), code.new_label()
+                code.do(f"store i64 0, ptr {cell}")
+                code.enter(head)
+                self._count(lane_axis, end, one_gang, code.value(f"load i64, ptr {cell}"))
             else:
                 (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
             padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
@@ -229,10 +237,22 @@ class _KernelFunction:
             self._count(gang.axes[2], self.ends[gang.axes[2]], plane)
         self.body.values.mask = None
 
-    def _count(self, dimension: int, end: str, inner: Callable[[], None]) -> None:
+    def _shifts_gangs(self) -> bool:
+        """Whether a failed gang replays only its first vector, and the next gang starts there.
+
+        Both edges of a stencil's row then cost one gang between them, and not one each. A single
+        guess is mostly `i < n`, which has only one edge.
+        """
+        if self.gang.columns == 1 or self.frame.replayed_items or not self.version.fallback:
+            return False
+        has_edges = sum(map(self.shapes.replays, self.shapes.guesses)) > 1
+        is_tile = self.frame.unit.inventory.tileable and not self.ends[self.gang.axes[0]].isdigit()
+        return has_edges and is_tile and self.code.allows(Optimisation.SHIFT_GANGS)
+
+    def _count(self, dimension: int, end: str, inner: Callable[[], None], start: str = "") -> None:
         """Steps the local id through one dimension. The first step is always taken."""
         code, step = self.code, self.gang.extent[dimension]
-        id = self.starts[dimension]
+        id = start or self.starts[dimension]
         repeats = not (end.isdigit() and int(end) <= step)
         cell, head = code.slot(I64), code.new_label()
         if repeats:
@@ -295,32 +315,43 @@ class _KernelFunction:
         partial = [dimension for dimension in gang.axes if not self._is_whole(dimension)]
         left = {d: code.value(f"sub i64 {self.ends[d]}, {frame.local_ids[d]}") for d in partial}
         if self.version.fallback is not None:
-            frame.replay_label = code.new_label()
+            replay_all = code.new_label()
+            frame.replay_label = code.new_label() if self._restart else replay_all
             if frame.replayed_items:
                 code.do(f"store i64 {(1 << gang.width) - 1}, ptr {frame.replayed_items}")
             for dimension, count in left.items():
                 whole = code.value(f"icmp sge i64 {count}, {gang.extent[dimension]}")
-                code.require(whole, frame.replay_label)
+                code.require(whole, replay_all)
             if self.version.relies_on:
-                code.require(frame.lie_apart(self.version.relies_on), frame.replay_label)
+                code.require(frame.lie_apart(self.version.relies_on), replay_all)
         elif partial:
             values.mask = self._edge_mask(left)
         frame.edge_mask = values.mask
         if self.body.sequence(body):
             code.jump(done)
         if self.version.fallback is not None:
-            code.start(frame.replay_label)
-            ends = [
-                code.value(
-                    f"call i64 @llvm.smin(i64 {end}, i64 {code.value(f'add i64 {id}, {size}')})"
-                )
-                for id, size, end in zip(frame.local_ids, gang.extent, self.ends, strict=True)
-            ]
+            if self._restart:
+                code.start(frame.replay_label)
+                ends = self._ends_of(replace(gang, columns=1))
+                self._replay(ends)
+                cell, head = self._restart
+                code.do(f"store i64 {ends[gang.axes[0]]}, ptr {cell}")
+                code.jump(head)
+            code.start(replay_all)
+            ends = self._ends_of(gang)
             if frame.replayed_items:
                 ends.append(code.value(f"load i64, ptr {frame.replayed_items}"))
             self._replay(ends)
             code.jump(done)
         code.start(done)
+
+    def _ends_of(self, gang: Gang) -> list[str]:
+        """The local ids past such a gang's last item, if it starts at the item at hand."""
+        value = self.code.value
+        return [
+            value(f"call i64 @llvm.smin(i64 {end}, i64 {value(f'add i64 {id}, {size}')})")
+            for id, size, end in zip(self.frame.local_ids, gang.extent, self.ends, strict=True)
+        ]
 
     def _edge_mask(self, left: dict[int, str]) -> list[str]:
         """`left` has the items that remain, along each dimension where the gang may overhang."""

@@ -13,6 +13,7 @@ _TILES_PER_THREAD = 32
 _TILE_STEPS = 16384
 _LOOPING_TILES_FACTOR = 16
 _FEWEST_LOOPING_ITEMS = 64
+_WHOLE_ROW_FACTOR = 4
 
 
 def choose_local_size(global_size: Triple, gang: Triple) -> Triple:
@@ -40,7 +41,9 @@ def choose_tile(global_size: Triple, gang: Triple, threads: int, steps: int | No
     if steps:  # starting a tile should cost little beside its work
         items = max(items, _TILE_STEPS // steps)
     elif steps is None:  # a loop may be long, and other queues wait for the end of a tile
-        items = max(min(items, _FEWEST_LOOPING_ITEMS), items // _LOOPING_TILES_FACTOR)
+        few = max(min(items, _FEWEST_LOOPING_ITEMS), items // _LOOPING_TILES_FACTOR)
+        row = -(-global_size[0] // gang[0]) * math.prod(gang)  # its edges can share one replay
+        items = row if few < row <= min(items, _WHOLE_ROW_FACTOR * few) else few
     room = max(1, min(items, _TILE_ITEMS) // math.prod(gang))
     tile = list(gang)
     for axis in _longest_first(gang):
