@@ -11,8 +11,10 @@ import os
 import re
 import threading
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from .. import registry
 from ..errors import CLInvalidValueException
 from . import host, system
 
@@ -25,6 +27,7 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.jocl(\.\d+-\d+)?")
 _GROWTH = "growth.jocl"
 _BURST_SECONDS = 0.002
 _PAUSE_SECONDS = 0.0001
+_WRITE_DELAY = 0.05  # seconds, by which a burst of launches may be over
 _SLACK = 8  # an eighth of the limit is kept free for what is written in between
 
 
@@ -55,12 +58,12 @@ def key(*parts: object) -> str:
     return hashlib.sha256(ascii((host.stamp(), parts)).encode()).hexdigest()[:40]
 
 
-def _path(key: str) -> str:
-    return os.path.join(folder(), f"{key}.jocl")
+def _path(key: str, place: str) -> str:
+    return os.path.join(place, f"{key}.jocl")
 
 
-def _growth() -> str:
-    return os.path.join(folder(), _GROWTH)
+def _growth(place: str) -> str:
+    return os.path.join(place, _GROWTH)
 
 
 def _checksum(key: str, data: bytes) -> bytes:
@@ -88,15 +91,20 @@ class _Burst:
 
 
 _burst = _Burst()
+_unwritten: dict[tuple[str, str], tuple[int, bytes]] = {}
+"""By folder and key, the size limit and the data."""
+_flushing = threading.Lock()
 
 
 def read(key: str) -> bytes | None:
     if not limit():
         return None
-    path = _path(key)
+    path = _path(key, place := folder())
+    if unwritten := _unwritten.get((place, key)):
+        return unwritten[1]
     _burst.give_way()
     try:
-        with system.current.hold_cache(_growth(), to_replace=False):
+        with system.current.hold_cache(_growth(place), to_replace=False):
             with open(path, "rb", buffering=0) as file:
                 content = file.readall()
             with contextlib.suppress(OSError):
@@ -108,14 +116,36 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, data: bytes) -> None:
-    slack = limit() // _SLACK
-    if len(data) >= limit() - slack:
+    _write(folder(), key, limit(), data)
+
+
+def write_soon(entries: Mapping[str, bytes]) -> None:
+    """For an application's thread, which a write would hold up for a millisecond or more."""
+    place, most = folder(), limit()
+    _unwritten.update({(place, key): (most, data) for key, data in entries.items()})
+    timer = threading.Timer(_WRITE_DELAY, flush)
+    timer.name, timer.daemon = "jocl-cache", True
+    with contextlib.suppress(RuntimeError):  # without a thread, they are written at the exit
+        timer.start()
+
+
+def flush() -> None:
+    """Writes what `write_soon` has left."""
+    with _flushing:
+        for (place, key), entry in list(_unwritten.items()):
+            _write(place, key, *entry)
+            if _unwritten.get((place, key)) is entry:
+                _unwritten.pop((place, key), None)
+
+
+def _write(place: str, key: str, most: int, data: bytes) -> None:
+    slack = most // _SLACK
+    if len(data) >= most - slack:
         return
-    path = _path(key)
+    path, growth = _path(key, place), _growth(place)
     unfinished = f"{path}.{os.getpid()}-{threading.get_ident()}"
-    growth = _growth()
     try:
-        os.makedirs(folder(), 0o700, exist_ok=True)
+        os.makedirs(place, 0o700, exist_ok=True)
         with open(unfinished, "wb") as file:
             size = file.write(_checksum(key, data) + data)
         with system.current.hold_cache(growth, to_replace=True):
@@ -125,7 +155,7 @@ def write(key: str, data: bytes) -> None:
             is_due = counter.tell() * _BLOCK > slack
         if is_due:
             os.truncate(growth, 0)
-            _trim(limit() - slack)
+            _trim(place, most - slack)
     except OSError:
         with contextlib.suppress(OSError):
             os.remove(unfinished)
@@ -135,10 +165,10 @@ def _on_disk(size: int) -> int:
     return size + -size % _BLOCK
 
 
-def _entries() -> list[tuple[int, int, str]]:
+def _entries(place: str) -> list[tuple[int, int, str]]:
     """The time of last use, size and path of each."""
     found = []
-    with contextlib.suppress(OSError), os.scandir(folder()) as listing:
+    with contextlib.suppress(OSError), os.scandir(place) as listing:
         for entry in listing:
             if _ENTRY_NAME.fullmatch(entry.name):
                 with contextlib.suppress(OSError):  # another process has removed it
@@ -147,10 +177,10 @@ def _entries() -> list[tuple[int, int, str]]:
     return found
 
 
-def _trim(room: int) -> None:
+def _trim(place: str, room: int) -> None:
     """Removes all that it can before it raises OSError: on Windows an open file must stay."""
     refusal = None
-    for _, size, path in sorted(_entries(), reverse=True):
+    for _, size, path in sorted(_entries(place), reverse=True):
         room -= size
         if room < 0:
             try:
@@ -163,10 +193,23 @@ def _trim(room: int) -> None:
 
 
 def usage() -> Usage:
-    entries = _entries()
+    entries = _entries(folder())
     return Usage(folder(), len(entries), sum(size for _, size, _ in entries), limit())
 
 
 def clear() -> None:
     """Raises OSError if an entry cannot be removed."""
-    _trim(-1)
+    flush()
+    _trim(folder(), -1)
+
+
+def _forget_after_fork() -> None:
+    """The parent writes them, and may have been doing so."""
+    global _flushing
+    _flushing = threading.Lock()
+    _unwritten.clear()
+
+
+registry.at_exit(flush)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_after_fork)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import Device, run_script
 
 import jocl
 from jocl.backend.cpu import binary, builder, cache, host
@@ -208,9 +208,10 @@ def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(
 ):
     decided, settle_on = threading.Event(), tuning.Tuning._settle_on
 
-    def spy(self, winner):
-        settle_on(self, winner)
-        decided.set()
+    def spy(self, standing):
+        settle_on(self, standing)
+        if standing.to_vary is None:
+            decided.set()
 
     monkeypatch.setattr(tuning.Tuning, "_settle_on", spy)
     smooth = Smoothing(device)
@@ -224,6 +225,36 @@ def test_a_hot_kernel_is_tuned_once_and_the_winner_is_remembered(
     for _ in range(10):
         again()
     assert jobs == []
+
+
+def test_a_later_run_holds_the_race_that_an_earlier_one_did_not_reach(
+    tuning_at_once, device, monkeypatch
+):
+    standings, settle_on = [], tuning.Tuning._settle_on
+
+    def spy(self, standing):
+        if not standings:  # first code could win on a loaded machine
+            standing = standing._replace(versions=self.lineup.versions[:1])
+        settle_on(self, standing)
+        standings.append(standing)
+
+    monkeypatch.setattr(tuning.Tuning, "_settle_on", spy)
+    for count in 1, 2:
+        smooth = Smoothing(device)
+        while len(standings) < count:
+            smooth()
+    assert [each.to_vary is None for each in standings] == [False, True]
+
+
+def test_an_entry_that_is_written_soon_can_be_read_at_once_and_outlives_the_process(folder):
+    script = """
+        from jocl.backend.cpu import cache
+        cache._WRITE_DELAY = 1000
+        cache.write_soon({cache.key("late"): b"data"})
+        print(cache.read(cache.key("late")), cache.usage().entries)
+    """
+    assert run_script(script).split() == ["b'data'", "0"]
+    assert cache.read(cache.key("late")) == b"data"
 
 
 def test_a_tuned_draft_runs_until_the_other_versions_are_there(device, monkeypatch):

@@ -97,9 +97,10 @@ def test_a_winner_serves_only_the_arguments_that_it_was_made_for(
 ):
     winners, remember = [], tuning.Subject.remember
 
-    def spy(self, launch, winner):
-        remember(self, launch, winner)
-        winners.append(launch.steady)
+    def spy(self, launch, standing):
+        remember(self, launch, standing)
+        if standing.to_vary is None:
+            winners.append(launch.steady)
 
     monkeypatch.setattr(tuning.Subject, "remember", spy)
     source = "kernel void k(global int *v, int a, int b) { v[get_global_id(0)] = a * 100 + b; }"
@@ -147,9 +148,9 @@ def test_the_draft_races_if_no_candidate_is_within_the_limits(monkeypatch, folde
     def only_drafts(self, launch, wanted, is_draft=False):
         return tuned(self, launch, wanted if is_draft else range(0), is_draft=is_draft)
 
-    def spy(self, winner):
+    def spy(self, standing):
         racers.extend(version.origin is not None for version in self.lineup.versions)
-        settle(self, winner)
+        settle(self, standing)
 
     monkeypatch.setattr(KernelJobs, "tuned", only_drafts)
     monkeypatch.setattr(tuning.Tuning, "_settle_on", spy)

@@ -17,7 +17,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...compiler import abi
-from ...compiler.products import decode_versions, encode_versions
+from ...compiler.products import decode_versions, encode_versions, pack, unpack
 from ...errors import CLInvalidValueException
 from ...quick_dataclasses import replace
 from .. import cache, compilers, host
@@ -97,14 +97,17 @@ class Lineup:
             return self._fixed_scratch
         return max(version.code.scratch_size(group) for version in self.versions)
 
-    def best_of(self, count: int) -> int:
-        """After a race, the index of the fastest among the first few versions."""
-        scores, weights = self.routine.scores, self.routine.weights
-        indices = range(count)
-        is_leader = self.routine.leader in indices
-        return (
-            self.routine.leader if is_leader else min(indices, key=lambda n: scores[n] / weights[n])
-        )
+    def standing(self, candidates: int) -> Standing:
+        """After a race, in which so many versions, from the first on, have variations."""
+        routine = self.routine
+        winner = self.versions[routine.leader]
+        if not candidates:
+            return Standing([winner])
+        others = [index for index in range(len(self.versions)) if index != routine.leader]
+        others.sort(key=lambda index: routine.scores[index] / routine.weights[index])
+        close = [self.versions[index] for index in others if routine.undecided >> index & 1]
+        best_candidate = next(index for index in (routine.leader, *others) if index < candidates)
+        return Standing([winner, *close[:1]], best_candidate)
 
     def swap(self, old: Version | None, new: Version) -> None:
         """Only for code that needs the same memory. The old code stays loaded."""
@@ -115,6 +118,15 @@ class Lineup:
                 self.routine.entries[index] = new.loaded.addresses[new.code.symbol]
                 versions[index] = new  # a race that it wins must not settle on the old
         self.versions = versions
+
+
+class Standing(NamedTuple):
+    """What a race has left."""
+
+    versions: list[Version]
+    """The winner, and the runner-up if that gets another chance."""
+    to_vary: int | None = None
+    """The number of the candidate whose variations are still to race."""
 
 
 class Mode(NamedTuple):
@@ -149,14 +161,21 @@ class Subject:
         job = self._drafts.get(replace(launch, steady=()))
         return _load(job.result) if job and job.is_done and not job.failure else []
 
-    def remember(self, launch: abi.Specialisation, winner: Version) -> None:
-        versions = encode_versions([winner.origin] if winner.origin else [])
-        cache.write(self.jobs.key("winner", launch), versions)
+    def remember(self, launch: abi.Specialisation, standing: Standing) -> None:
+        origins = [each.origin for each in standing.versions if each.origin]
+        has_tuned_leader = standing.versions[0].origin is not None
+        data = pack((encode_versions(origins if has_tuned_leader else []), standing.to_vary))
+        steady_key = self.jobs.key("steady", replace(launch, steady=()))
         steady = json.dumps(launch.steady).encode()
-        cache.write(self.jobs.key("steady", replace(launch, steady=())), steady)
+        cache.write_soon({self.jobs.key("winner", launch): data, steady_key: steady})
 
-    def recall_winner(self, launch: abi.Specialisation | None) -> bytes | None:
-        return cache.read(self.jobs.key("winner", launch))
+    def recall_standing(self, launch: abi.Specialisation | None) -> Standing | None:
+        """It has no versions if the first code has won."""
+        data = cache.read(self.jobs.key("winner", launch))
+        if data is None:
+            return None
+        versions, to_vary = unpack(data)
+        return Standing(_load(versions), to_vary)
 
     def recall_steady(self, kind: abi.Specialisation | None) -> abi.Steady | None:
         """The arguments that the last winner for this kind of launch took for granted."""
@@ -187,11 +206,12 @@ class Tuning:
         """How many of the racing versions, from the first on, have variations to try."""
         self.lineup: Lineup | None = None
         """None until `find_lineup` has succeeded."""
-        winner = subject.recall_winner(launch) if self._mode == "on" else None
-        if winner is not None:
+        self._standing = subject.recall_standing(launch) if self._mode == "on" else None
+        if self._standing:
             self._mode = "off"
-            if versions := _load(winner):
-                self.lineup = Lineup(versions)
+            if versions := self._standing.versions:
+                is_final = self._standing.to_vary is None
+                self.lineup = Lineup(versions[:1], heat=0 if is_final else HOT_NANOSECONDS)
 
     def find_lineup(self) -> Lineup | Job:
         """The lineup, or a job that has been started and must end first. Raises LoadError."""
@@ -245,14 +265,15 @@ class Tuning:
         if lineup is not self.lineup or not self._launch:
             return
         if len(lineup.versions) > 1:
-            leader, variable, self._variable = lineup.routine.leader, self._variable, 0
-            self._settle_on(lineup.versions[leader])
-            if variable:
-                self._request_variations(lineup.best_of(variable))
+            variable, self._variable = self._variable, 0
+            self._settle_on(lineup.standing(variable))
+            self._request_variations()
         elif job := self._job:
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             self._is_overdue = True
             compilers.start([job], Rank.OVERDUE)
+        elif self._standing:  # an earlier process ended between the two races
+            self._request_variations()
         elif draft := self._subject.draft(self._launch):
             first = lineup.versions[0]
             patience = _SCALAR_PATIENCE if first.code.gang == (1, 1, 1) else 1
@@ -268,8 +289,9 @@ class Tuning:
         rank = Rank.OVERDUE if self._is_overdue else Rank.TUNING
         self._await(self._subject.jobs.tuned(self._launch, wanted), rank, is_draft=False)
 
-    def _request_variations(self, number: int) -> None:
-        if self._launch and (lineup := self.lineup):
+    def _request_variations(self) -> None:
+        number = self._standing.to_vary if self._standing else None
+        if number is not None and self._launch and (lineup := self.lineup):
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
             job = self._job = self._subject.jobs.variations(self._launch, number)
             job.when_done(partial(Tuning._race_variations, weakref.ref(self)))
@@ -278,9 +300,13 @@ class Tuning:
     @staticmethod
     def _race_variations(reference: weakref.ref[Tuning]) -> None:
         tuning = reference()
-        if tuning and (job := tuning._job) and (lineup := tuning.lineup) and not job.failure:
+        if tuning and (job := tuning._job) and (standing := tuning._standing) and not job.failure:
             with contextlib.suppress(LoadError):  # like a failure, this costs only speed
-                tuning._field([*lineup.versions, *_load(job.result)])
+                versions = [*standing.versions, *_load(job.result)]
+                if len(versions) > 1:
+                    tuning._field(versions)
+                else:
+                    tuning._settle_on(Standing(versions))
 
     def _await(self, job: Job, rank: Rank, *, is_draft: bool) -> None:
         self._job = job
@@ -312,16 +338,19 @@ class Tuning:
             self._field([*candidates, *self._draft, self._first])
             self._candidates, self._draft = [], []
         else:
-            self._settle_on(self._first)
+            self._settle_on(Standing([self._first]))
 
     def _field(self, versions: Sequence[Version], heat: int = 0) -> None:
         if earlier := self.lineup:
-            self.lineup = Lineup(versions, earlier.routine.cost, heat, varies=self._varies)
+            lineup = Lineup(versions, earlier.routine.cost, heat, varies=self._varies)
+            lineup.routine.has_second_round = self._variable > 0 and not self._varies
+            self.lineup = lineup
 
-    def _settle_on(self, winner: Version) -> None:
+    def _settle_on(self, standing: Standing) -> None:
         assert self._launch
-        self._field([winner])
-        self._subject.remember(self._launch, winner)
+        self._standing = standing
+        self._field(standing.versions[:1])
+        self._subject.remember(self._launch, standing)
 
 
 def tuning_mode() -> Mode:

@@ -14,6 +14,8 @@ from .scheduler import LONG
 FULL_WEIGHT = 12_500  # nanoseconds: a lap with a shorter chunk counts as a part of one
 FEWEST_LAPS = 3
 MOST_LAPS = 144
+FIRST_ROUND_LAPS = 12  # these and the launches are enough to pick two versions for a second round
+FIRST_ROUND_LAUNCHES = 4
 WORST = 5 * PAR // 2  # limits the harm of one chunk that the system interrupted
 SURENESS = 6  # the square of the standard errors by which a version must trail
 NEGLIGIBLE = PAR // 20  # a version that can at best be this much faster is not worth more laps
@@ -61,22 +63,26 @@ def _variance(routine: Routine, version: int) -> int:
 def judge(routine: Routine) -> int:
     """Drop the versions that trail by more than chance explains. Gives 1 when one has won."""
     laps = routine.evidence // FULL_WEIGHT
+    routine.launches += 1
     if laps < FEWEST_LAPS:
         return 0
     scores = routine.scores
     for version in range(MAX_VERSIONS):
-        if routine.contenders >> version & 1 and scores[version] < scores[routine.leader]:
-            routine.leader = version
+        if routine.contenders >> version & 1:
+            routine.weights[version] = routine.evidence
+            if scores[version] < scores[routine.leader]:
+                routine.leader = version
     leader = routine.leader
     shared = _variance(routine, leader) + routine.unseen_spread * routine.unseen_spread
     for version in range(MAX_VERSIONS):
         if routine.contenders >> version & 1 and version != leader:
-            routine.weights[version] = routine.evidence
             gap = (scores[version] - scores[leader]) // routine.evidence + NEGLIGIBLE
             # Two laps fewer, since a variance from so few is often too small.
             if gap * gap * (laps - 2) > SURENESS * (shared + _variance(routine, version)):
                 routine.contenders &= ~(1 << version)
-    if laps < MOST_LAPS and routine.contenders != 1 << leader:
+    ends_early = routine.has_second_round and routine.launches >= FIRST_ROUND_LAUNCHES
+    if laps < (FIRST_ROUND_LAPS if ends_early else MOST_LAPS) and routine.contenders != 1 << leader:
         return 0
+    routine.undecided = routine.contenders
     routine.contenders = 0
     return 1

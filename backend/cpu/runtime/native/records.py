@@ -174,9 +174,15 @@ class Routine(ctypes.Structure):
     squares: Annotated[Words, MAX_VERSIONS]
     """As `scores`, the weighted sum over the laps, but of the scores' squares."""
     weights: Annotated[Words, MAX_VERSIONS]
-    """The evidence that there was when each version left the race."""
+    """The evidence that there was when each version was last judged."""
     unseen_spread: int
     """By how much scores may differ in launches that the race has not met."""
+    has_second_round: int
+    """If so, a close race ends early."""
+    undecided: int
+    """The contenders that were left at the end."""
+    launches: int
+    """Those of the race that have ended."""
     evidence: int
     """The sum of the weights of the laps run so far."""
     laps: int
