@@ -40,11 +40,21 @@ def lock(pool: Pool) -> None:
 
 
 def unlock(pool: Pool) -> None:
-    """Threads are woken only now, since each wake-up is a system call."""
-    waiter = pool.wakeups
-    if waiter:
+    """Threads are woken only now, since each wake-up is a system call.
+
+    They go in the order in which they were chosen. The worker of this core comes last, because it
+    may take the core at once, and would then run the whole command while the others sleep on.
+    """
+    latest = pool.wakeups
+    if latest:
         pool.wakeups = NULL
     pool.guard = 0
+    waiter: Waiter = c.view(NULL)
+    while latest:
+        earlier = latest.link
+        latest.link = waiter
+        waiter = latest
+        latest = earlier
     while waiter:
         following = waiter.link
         c.release_semaphore(waiter.semaphore)
