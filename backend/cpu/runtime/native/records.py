@@ -97,6 +97,10 @@ class Pool(ctypes.Structure):
     idle: int
     """Workers that are awake and have no command."""
     spinning: int
+    spinning_cores: int
+    """Theirs, as a mask of `core_bit`s, if the workers have cores of their own."""
+    host_core: int
+    """The `core_bit` of the thread that last submitted a command, or 0."""
     hosts_waiting: int
     """Host threads that have left their cores to the pool."""
     hosts_yielding: int

@@ -90,6 +90,16 @@ def is_on_this_core(pool: Pool, sleeper: Waiter) -> int:
     return pool.current_core and sleeper.core == c.call(pool.current_core) & 0xFFFF
 
 
+def core_bit(core: int) -> int:
+    """Cores that share one cost at most a needless wake-up."""
+    return 1 << (core & 63)
+
+
+def spinning_beside_host(pool: Pool) -> int:
+    """1 if a worker looks for commands on the host thread's core, which it may not get for long."""
+    return pool.spinning_cores & pool.host_core != 0
+
+
 def recruit_locked(pool: Pool, wanted: int) -> None:
     """See to it that this many workers are looking for a command."""
     while pool.idle < wanted and pool.sleepers:
@@ -147,7 +157,7 @@ def _start(pool: Pool, command: Command) -> None:
     if (estimate < LONG or (command.suits_host and has_brief_groups)) and not pool.hosts_waiting:
         wanted = max(1, min(wanted, pool.spare_cores))
     offer_locked(pool, command)
-    recruit_locked(pool, wanted)
+    recruit_locked(pool, wanted + (not pool.hosts_waiting and spinning_beside_host(pool)))
 
 
 def _end(pool: Pool, command: Command, outcome: int) -> None:
@@ -215,6 +225,8 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
     if queue.profiling and not command.queued_at:
         command.queued_at = now()
     lock(pool)
+    if pool.current_core:
+        pool.host_core = core_bit(c.call(pool.current_core))
     command.queue = queue
     queue.backlog += command.estimate
     predecessor = queue.tail

@@ -27,11 +27,13 @@ from .scheduler import (
     LONG,
     WORTH_SHARING,
     complete_locked,
+    core_bit,
     lock,
     measured_cost,
     offer_locked,
     recruit_locked,
     spin,
+    spinning_beside_host,
     unlock,
     withdraw_locked,
 )
@@ -277,14 +279,18 @@ def _rest(pool: Pool, worker: Worker) -> None:
 
     One core is left to the host thread, unless that is likely to launch and wait again.
     """
-    if pool.spinning < pool.spare_cores or worker.lingers:
+    core = core_bit(worker.bed.core) if pool.current_core else 0
+    has_room = pool.spinning - spinning_beside_host(pool) < pool.spare_cores
+    if worker.lingers or (has_room and (pool.hosts_waiting or not core & pool.host_core)):
         pool.spinning += 1
+        pool.spinning_cores |= core
         unlock(pool)
         _pin(pool, worker)
         ready: Words = c.address_of(pool.first_ready)
         has_seen_work = spin(ready, ready, worker.spin_until)
         lock(pool)
         pool.spinning -= 1
+        pool.spinning_cores &= ~core
         if pool.first_ready or (has_seen_work and now() < worker.spin_until):
             return
     if worker.scratch_capacity > SCRATCH_KEPT:  # now, as a host thread may use a sleeper's scratch
