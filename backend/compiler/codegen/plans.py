@@ -278,7 +278,7 @@ def tuned_gangs(
         plans.insert(0 if prefers_scalar else 1 if is_wide else 2, plan(scalar))
     if replays and _walks_lists(found):
         # Looking ahead only costs time if the table fits in the cache.
-        plans.insert(1, Plan(scalar, True))
+        plans.insert(0 if prefers_scalar else 1, Plan(scalar, True))
         if allows(Optimisation.SCREEN) and find_screened(function):
             columns = min(
                 _UNSHARED_PARTS, affordable, min(fits(along), launch.largest_gang) // lanes
