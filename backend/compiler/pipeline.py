@@ -50,6 +50,7 @@ from .passes.outlining import Calls, Outliner
 from .passes.pointers import unpack_pointers
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
+from .passes.recounting import count_from_zero
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sharing import Shared, shared_functions
@@ -130,12 +131,10 @@ def quick_version(job: Job, target: Target) -> Version:
 def tuned_versions(
     job: Job, launch: Specialisation, target: Target, wanted: range
 ) -> Iterator[Version]:
-    forms, has_bytes = _Forms(job, target), _moves_narrow_vectors(job.kernel)
-    for plan in islice(forms.plans(launch, has_bytes), wanted.start, wanted.stop):
-        if has_bytes and plan.gang.size == 1:  # joined into words, LLVM cannot find the lanes
-            yield _Forms(job.without(Optimisation.WORDS), target).version(plan)
-        else:
-            yield forms.version(plan)
+    forms = _Forms(job, target)
+    for plan in islice(forms.plans(launch), wanted.start, wanted.stop):
+        suited = _job_for(plan, job)
+        yield (forms if suited is job else _Forms(suited, target)).version(plan)
 
 
 def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
@@ -144,8 +143,8 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     Each way gains a fifth or more in some kernels and loses as much in others, by what it does to
     the caches or to LLVM's use of registers, which no profile foresees.
     """
-    forms, has_bytes = _Forms(job, target), _moves_narrow_vectors(job.kernel)
-    plans = list(forms.plans(launch, has_bytes))
+    forms = _Forms(job, target)
+    plans = list(forms.plans(launch))
     if number >= len(plans):
         return
     plan = plans[number]
@@ -156,16 +155,21 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
         yield forms.version(narrower)
-    rolled = _Forms(job, target, _ROLLED)
+    rolled = _Forms(_job_for(plan, job), target, _ROLLED)
     if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):
         yield rolled.version(plan)
 
 
-def _moves_narrow_vectors(kernel: Kernel) -> bool:
-    """Such as `uchar16` and `short8`."""
+def _job_for(plan: Plan, job: Job) -> Job:
+    """LLVM could not find the lanes of a `uchar8` in scalar code if they were joined into words."""
+    keeps_lanes = plan.gang.size == 1 and _moves_narrow_vectors(job.kernel, least_bytes=8)
+    return job.without(Optimisation.WORDS) if keeps_lanes else job
+
+
+def _moves_narrow_vectors(kernel: Kernel, least_bytes: int) -> bool:
     ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
     accesses = (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
-    return any(each.scalar_size < 4 and each.size >= 16 for each in accesses)
+    return any(each.scalar_size < 4 and each.size >= least_bytes for each in accesses)
 
 
 class _Forms:
@@ -201,10 +205,11 @@ class _Forms:
             return False
         return self._required in (None, plan.gang)
 
-    def plans(self, launch: Specialisation, has_bytes: bool) -> Iterable[Plan]:
+    def plans(self, launch: Specialisation) -> Iterable[Plan]:
         if self._required:
             return [Plan(self._required, False)]
         job, module = self._job, Module(self._target, self._job.settings)
+        has_bytes = _moves_narrow_vectors(job.kernel, least_bytes=16)
 
         def plans_for(form: Function) -> Iterator[Plan]:
             merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays)
@@ -329,6 +334,10 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
 def _unrolled(job: Job, function: Function, known: Known, budget: _Budget) -> Function:
     if budget is _QUICK:
         return function
+    if job.settings.allows(Optimisation.COUNT_FROM_ZERO) and count_from_zero(
+        function, cache(lambda: Version(function, Gang(1), job.local_size).ranges(job.unit.tuned))
+    ):
+        function = _tidied(job, function)
     return job.done("unroll", _settled(job, function, known, budget))
 
 
@@ -344,7 +353,9 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
                 budget.unrolled_for_arrays,
                 with_barriers=budget.unrolls_barriers,
             )
-        promotes = allows(Optimisation.PROMOTE) and promote_privates(function)
+        # The sanitizer must see which bytes of a word have been set.
+        nests = allows(Optimisation.UNIONS) and not job.settings.sanitize
+        promotes = allows(Optimisation.PROMOTE) and promote_privates(function, nests=nests)
         if not (promotes or unrolled or has_idle_phi(function)):
             break
         function = _pruned(job, expand(function, job.settings, known, None, unrolled))

@@ -272,3 +272,82 @@ def test_gangs_that_shift_past_an_edge_run_every_item_once(device, width, is_fla
     size = values.size if is_flat else (width, len(values))
     got = run(device, source, np.ones_like(values), values, width, size=size)
     assert np.array_equal(got.reshape(want.shape), want)
+
+
+COUNTERS = {"int": "i4", "uint": "u4", "long": "i8", "ulong": "u8"}
+
+
+@pytest.mark.parametrize("type", COUNTERS)
+def test_loops_from_each_items_own_start_make_the_same_passes(device, type):
+    """A bound that wraps around leaves the loop without a pass."""
+    source = f"""kernel void k(global {type} *v, {type} n) {{
+        {type} x = v[get_global_id(0)], sum = 0, i;
+        for (i = x; i < x + 3; i++) sum = sum * 3 + i;
+        sum += i;
+        for (i = x; i > x - 4; i -= 2) sum = sum * 3 + i;
+        for (i = x; i < min(x + 3, n); i++) sum = sum * 3 + i;
+        v[get_global_id(0)] = sum + i;
+    }}"""
+    dtype = np.dtype(COUNTERS[type])
+    least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+    starts = [*range(least, least + 8), *range(most - 7, most + 1), *range(ITEMS - 16)]
+
+    def wrapped(number):
+        return (number - least) % (most - least + 1) + least
+
+    def result(x):
+        first, third = range(x, wrapped(x + 3)), range(x, min(wrapped(x + 3), 500))
+        total = 0
+        for i in first:
+            total = total * 3 + i
+        total += x + len(first)
+        for i in (*range(x, wrapped(x - 4), -2), *third):
+            total = total * 3 + i
+        return wrapped(total + x + len(third))
+
+    got = run(device, source, np.array(starts, dtype), dtype.type(500))
+    assert got.tolist() == list(map(result, starts))
+
+
+def test_a_window_around_each_item_is_summed_with_steps_that_pass_its_end(device):
+    source = """kernel void k(global int *out, global const int *in, int radius, int last) {
+        int x = get_global_id(0), sum = 0;
+        for (int i = x - radius; i <= x + radius; i += 3) sum += in[clamp(i, 0, last)];
+        for (int i = x + 2; i >= x - 2; i--) if (i >= 0 && i <= last) sum ^= in[i]; else break;
+        out[x] = sum;
+    }"""
+    values, x = np.random.default_rng(3).integers(0, 1000, ITEMS, "i4"), np.arange(ITEMS)
+    want = sum(values[np.clip(x + offset, 0, ITEMS - 1)] for offset in range(-5, 6, 3))
+    for offset in range(-2, 3):
+        want ^= np.where((x + offset >= 0) & (x + 2 < ITEMS), np.roll(values, -offset), 0)
+    assert np.array_equal(run(device, source, 0 * values, values, 5, ITEMS - 1), want)
+
+
+def test_a_unions_narrow_members_are_parts_of_its_wide_ones(device):
+    source = """kernel void k(global ulong *v) {
+        union { double real; ulong whole; float halves[2]; ushort4 shorts; uchar bytes[8]; } u;
+        u.whole = v[get_global_id(0)];
+        for (int i = 0; i < 3; i++) if (u.bytes[0] >> i & 1) u.bytes[5 - i] += u.shorts.w;
+        u.halves[0] = -u.halves[0];
+        u.real = -u.real;
+        v[get_global_id(0)] = u.whole;
+    }"""
+    data = np.random.default_rng(4).integers(0, 120, (ITEMS, 8), "u1")
+    want = data.copy()
+    for i in range(3):
+        want[:, 5 - i] += want[:, 6] * (want[:, 0] >> i & 1)
+    want[:, 3::4] ^= 0x80
+    assert np.array_equal(run(device, source, data.view("u8").ravel()), want.view("u8").ravel())
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("uchar", "u1"), ("short", "i2")])
+@pytest.mark.parametrize("step", [1, 3, -1])
+def test_vectors_may_overlap_those_of_their_neighbours(device, type, dtype, step):
+    source = f"""kernel void k(global int *out, global const {type} *in, int start) {{
+        int i = get_global_id(0);
+        int8 v = convert_int8(vload8(0, in + start + i * {step})) * (int8)(1, 2, 3, 4, 5, 6, 7, 8);
+        out[i] = v.s0 + v.s1 + v.s2 + v.s3 + v.s4 + v.s5 + v.s6 + v.s7;
+    }}"""
+    values = np.random.default_rng(5).integers(0, 200, abs(step) * (ITEMS - 1) + 8).astype(dtype)
+    want = np.correlate(np.int32(values), np.arange(1, 9, dtype="i4"))[::step]
+    assert np.array_equal(run(device, source, 0 * want, values, (ITEMS - 1) * (step < 0)), want)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from ..ir import (
@@ -58,6 +58,16 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
     for (op, _), factor in terms.items():
         factors[op] += factor
     return {op: factor for op, factor in factors.items() if factor}, rest
+
+
+def step_of_items(offset: Op, queries: Container[str] = ("local_id", "global_id")) -> int:
+    """At a glance, what the offset gains from one item to the next along dimension 0."""
+    step = 0
+    for term, factor in linear_form(offset)[0].items():
+        id = term.args[0] if term.opcode is oc.TRUNC else term
+        if id.opcode is oc.WORK_ITEM and id.query[0] in queries and id.query[1] == 0:
+            step += factor
+    return step
 
 
 class Span(NamedTuple):

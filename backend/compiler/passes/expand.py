@@ -15,6 +15,7 @@ from typing import Any
 from ...optimisations import Optimisation
 from ...options import Settings
 from ...quick_dataclasses import dataclass, field, replace
+from ..analysis.addresses import step_of_items
 from ..ir import (
     BITS,
     I8,
@@ -93,7 +94,7 @@ def expand(
     return replace(function, results=results, body=body)
 
 
-def _as_words(access: Access) -> Access | None:
+def _as_words(access: Access, offset: Op) -> Access | None:
     """A vector of narrow integers as 32-bit words, which need no shuffles and can be gathered."""
     bits = BITS[access.type] * access.width
     if (
@@ -101,9 +102,16 @@ def _as_words(access: Access) -> Access | None:
         and bits % 32 == 0
         and access.space != "private"
         and not access.merged
+        and not _slides(access, offset)
     ):
         return access._replace(type=I32, width=bits // 32)
     return None
+
+
+def _slides(access: Access, offset: Op) -> bool:
+    """Whether the next item's vector starts a few scalars on, but not a whole number of words."""
+    step = step_of_items(offset) if access.alignment < 4 else 0
+    return step % 4 != 0 and abs(step) < 4 * access.scalar_size
 
 
 def _only_jumps(branch: If, block: Block) -> bool:
@@ -269,7 +277,7 @@ class _Expander:
                 )
                 if all(number == number for (number,) in numbers):
                     return [build.constant(access.type, number) for (number,) in numbers]
-        if (words := _as_words(access)) and self.joins_words:
+        if (words := _as_words(access, offset)) and self.joins_words:
             return [
                 build.make(oc.TRUNC, access.type, build.with_constant(oc.LSHR, word, shift))
                 for word in self.load(args, words)
@@ -287,7 +295,7 @@ class _Expander:
 
     def store(self, args: tuple[Op, ...], access: Access) -> None:
         build = self.build
-        if (words := _as_words(access)) and self.joins_words:
+        if (words := _as_words(access, args[1])) and self.joins_words:
             packed = [build.constant(I32, 0)] * words.width
             for index, value in enumerate(args[2:]):
                 word, shift = divmod(index * BITS[access.type], 32)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..analysis.addresses import computed_early, linear_form, span_of
+from ..analysis.addresses import computed_early, span_of, step_of_items
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
 from ..ir import opcodes as oc
@@ -78,11 +78,7 @@ def may_merge(op: Op) -> bool:
 
 def _is_strided(load: Op) -> bool:
     """Whether neighbouring items read with gaps between them. Other loads are cheap as they are."""
-    for term, factor in linear_form(load.args[1])[0].items():
-        id = term.args[0] if term.opcode is oc.TRUNC else term
-        if id.opcode is oc.WORK_ITEM and id.query == ("local_id", 0):
-            return abs(factor) > load.access.size
-    return False
+    return abs(step_of_items(load.args[1], ["local_id"])) > load.access.size
 
 
 def _end(member: _Member) -> int:

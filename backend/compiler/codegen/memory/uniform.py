@@ -13,6 +13,7 @@ from .strategy import Attempt, Strategy
 from .strays import read_stray_within
 
 _REGISTER_BYTES = 16
+_MANY_SCALARS = 8
 _PAGE_BYTES = 4096
 
 
@@ -100,7 +101,8 @@ class Uniform(Strategy):
         """Whether the source's vector moves as one. LLVM then joins the operations on its lanes,
         where it would otherwise try to vectorise the loop around them."""
         access = self.access
-        is_vector = access.size >= _REGISTER_BYTES and not (access.merged or access.volatile)
+        is_long = access.size >= _REGISTER_BYTES or access.width >= _MANY_SCALARS
+        is_vector = is_long and not (access.merged or access.volatile)
         is_shared_quad = self.op in self.values.packing.shared_loads and not access.volatile
         return is_shared_quad or (is_vector and self.gang.size == 1 and self.frame.unit.tuned)
 

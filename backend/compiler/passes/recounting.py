@@ -1,0 +1,163 @@
+"""Gives a loop such as `for (i = x - 1; i <= x + 1; i++)` a counter that starts at zero.
+
+Every item then leaves it in the same pass, and it can be unrolled.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..analysis.ranges import Ranges
+from ..ir import (
+    BITS,
+    I1,
+    I32,
+    I64,
+    VOID,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Op,
+    Statement,
+    Var,
+    all_bodies,
+    constant,
+)
+from ..ir import opcodes as oc
+from ..ir.arithmetic import signed, signed_constant
+
+_MAX_TERMS = 40
+"""A difference is taken apart no further, so that a long one costs no quadratic time."""
+_MOST_DISTANCE = 1 << 24
+"""Keeps the new counter far from wrapping around."""
+_ORDERS = (oc.SLT, oc.SLE, oc.ULT, oc.ULE)
+
+
+class _Window(NamedTuple):
+    """A loop whose counter goes a fixed distance from a start that is not fixed."""
+
+    test: If
+    counter: Op
+    start: Op
+    step: int
+    distance: int
+    """From the start to the bound, in the direction of the steps."""
+    is_clipped: bool
+    """Whether the bound is a minimum or maximum, and so may come sooner."""
+
+    @property
+    def passes(self) -> int:
+        includes_bound = self.test.condition.opcode in (oc.SLT, oc.ULT)
+        return -(-(self.distance + includes_bound) // abs(self.step))
+
+
+def count_from_zero(function: Function, ranges: Callable[[], Ranges]) -> bool:
+    """Returns whether it changed a loop; `expand` then restores SSA."""
+    chosen = [
+        (body, loop, window, not window.is_clipped and _may_wrap(window, ranges()))
+        for body in all_bodies(function.body)
+        if body and isinstance(loop := body[-1], Loop) and (window := _find_window(loop, body))
+    ]
+    for body, loop, window, may_wrap in chosen:
+        _recount(body, loop, window, may_wrap)
+    return bool(chosen)
+
+
+def _last_sets(body: list[Statement]) -> dict[Var, Op]:
+    return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
+
+
+def _find_window(loop: Loop, around: list[Statement]) -> _Window | None:
+    test = next((each for each in loop.body if not isinstance(each, Op)), None)
+    if not isinstance(test, If) or test.condition.opcode not in _ORDERS or not _only_leaves(test):
+        return None
+    order, starts, updates = test.condition.opcode, _last_sets(around), _last_sets(loop.body)
+    for direction in 1, -1:
+        bound, counter = test.condition.args[::direction]
+        if counter.opcode is not oc.GET or counter.variable.owner is not loop:
+            continue
+        start, following = starts[counter.variable], updates.get(counter.variable)
+        if not following or following.opcode is not oc.ADD or following.args[0] is not counter:
+            continue
+        step = signed_constant(following.args[1]) or 0
+        if start.opcode is oc.CONST or counter.type not in (I32, I64) or step * direction <= 0:
+            continue
+        nearer = (oc.SMIN, oc.SMAX) if order.signed else (oc.UMIN, oc.UMAX)
+        is_clipped = bound.opcode is nearer[direction < 0]
+        for end in bound.args if is_clipped else [bound]:
+            distance = direction * (_difference(end, start) or 0)
+            # An unsigned counter that can step over its bound may wrap around and go on.
+            stops = order.signed or (order is oc.ULE and distance % step == 0)
+            if stops and 0 < distance <= _MOST_DISTANCE:
+                return _Window(test, counter, start, step, distance, is_clipped)
+    return None
+
+
+def _only_leaves(test: If) -> bool:
+    sets = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
+    return sets and bool(test.then) and isinstance(test.then[-1], Jump) and not test.otherwise
+
+
+def _difference(a: Op, b: Op) -> int | None:
+    """If it is a constant."""
+    factors, rest, pending = Counter[Op](), 0, [(a, 1), (b, -1)]
+    for op, factor in pending:
+        if op.opcode is oc.CONST:
+            rest += factor * op.number
+        elif len(pending) > _MAX_TERMS:
+            return None
+        elif op.opcode in (oc.ADD, oc.SUB):
+            pending += (op.args[0], factor), (op.args[1], factor * (-1) ** (op.opcode is oc.SUB))
+        elif op.opcode is oc.MUL and (scale := signed_constant(op.args[1])) is not None:
+            pending.append((op.args[0], factor * scale))
+        else:
+            factors[op] += factor
+    return None if any(factors.values()) else signed(rest, a.type)
+
+
+def _may_wrap(window: _Window, ranges: Ranges) -> bool:
+    """Whether the bound may have wrapped around, in which case the loop makes no pass."""
+    (low, high), half = ranges[window.start], 1 << BITS[window.start.type] - 1
+    least = -half if window.test.condition.opcode.signed else 0
+    if window.step > 0:
+        return low < least or high + window.distance >= half
+    return low - window.distance < least
+
+
+def _wraps(window: _Window) -> Op:
+    """As a comparison with a constant, on which a gang's items can be guessed to agree."""
+    type, is_signed = window.start.type, window.test.condition.opcode.signed
+    least = -(1 << BITS[type] - 1) if is_signed else 0
+    less = oc.SLT if is_signed else oc.ULT
+    if window.step > 0:
+        return Op(less, I1, (constant(type, least - 1 - window.distance), window.start))
+    return Op(less, I1, (window.start, constant(type, least + window.distance)))
+
+
+def _recount(around: list[Statement], loop: Loop, window: _Window, may_wrap: bool) -> None:
+    test, counter, type = window.test, window.counter, window.counter.type
+
+    def leave_if(condition: Op) -> list[Statement]:
+        *sets, jump = test.then
+        assert isinstance(jump, Jump)
+        copies = [Op(oc.SET, VOID, op.args, op.variable) for op in sets if isinstance(op, Op)]
+        return [condition, If(condition, [*copies, Jump(jump.target)], [], test.site)]
+
+    variable = Var(type, loop)
+    count = Op(oc.GET, type, (), variable)
+    tests = leave_if(Op(oc.SLE, I1, (constant(type, window.passes), count)))
+    if window.is_clipped:
+        tests.append(test)
+    elif may_wrap:
+        is_first, wraps = Op(oc.EQ, I1, (count, constant(type, 0))), _wraps(window)
+        tests += is_first, wraps, *leave_if(Op(oc.AND, I1, (wraps, is_first)))
+    place = loop.body.index(test)
+    loop.body[place : place + 1] = tests
+    gone = Op(oc.MUL, type, (count, constant(type, window.step)))
+    counter.opcode, counter.args, counter.attribute = oc.ADD, (window.start, gone), None
+    following = Op(oc.ADD, type, (count, constant(type, 1)))
+    loop.body[:] = count, gone, *loop.body, following, Op(oc.SET, VOID, (following,), variable)
+    around.insert(-1, Op(oc.SET, VOID, (constant(type, 0),), variable))
