@@ -351,3 +351,18 @@ def test_vectors_may_overlap_those_of_their_neighbours(device, type, dtype, step
     values = np.random.default_rng(5).integers(0, 200, abs(step) * (ITEMS - 1) + 8).astype(dtype)
     want = np.correlate(np.int32(values), np.arange(1, 9, dtype="i4"))[::step]
     assert np.array_equal(run(device, source, 0 * want, values, (ITEMS - 1) * (step < 0)), want)
+
+
+@pytest.mark.parametrize("type", ["int", "uint", "long", "size_t"])
+@pytest.mark.parametrize("width", [18, 600])
+def test_an_index_that_is_split_and_joined_again_is_itself(device, type, width):
+    source = f"""kernel void k(global int *out, global const int (*rows)[{width}], {type} width) {{
+        {type} i = get_global_id(0), x = i % width, y = i / width;
+        int back = (int)i - 2000, sum = back / 7 * 7 + back % 7 + back / 7 * 8 + back % 7;
+        if (x > 0) sum += rows[0][y * width + x - 1];
+        out[y * width + x] = sum + rows[i / {width}][i % {width}];
+    }}""".replace("size_t width", "ulong width").replace("rows[0]", "((global const int *)rows)")
+    values, i = np.random.default_rng(6).integers(0, 1000, 3600, "i4"), np.arange(3600)
+    want = 2 * (i - 2000) + np.trunc((i - 2000) / 7) + values + np.roll(values, 1) * (i % width > 0)
+    got = run(device, source, 0 * values, values.view("u1"), width, size=len(values))
+    assert np.array_equal(got, want)

@@ -20,6 +20,7 @@ from .speculation import (
     is_doubtful,
     loop_dependent,
     replayable_operations,
+    tested_coordinates,
 )
 
 _MAX_GUARDED_DEPTH = 24
@@ -57,7 +58,9 @@ class Shapes:
         the short strides of a butterfly are, it fails in every gang."""
         self.replayable = replayable_operations(function) if replay else set()
         ops = operations(function.body)
-        self._address_inputs = address_inputs(ops) if guesses else set()
+        self._worth_guessing = address_inputs(ops) if guesses else set()
+        if guesses and replay:
+            self._worth_guessing |= tested_coordinates(ops, gang.width) & self.replayable
         self._loop_dependent = loop_dependent(ops) if replay else set()
         self._depths: dict[Op, int] = {}
         self._enclosing: list[Statement] = []
@@ -254,7 +257,7 @@ class Shapes:
             if cannot_wrap and (name is oc.SEXT or low >= 0):
                 return stride, guarded
             # The test of a widened int is mostly left to a bounds check, so it never replays.
-            if name is oc.SEXT and BITS[op.args[0].type] == 32 and op in self._address_inputs:
+            if name is oc.SEXT and BITS[op.args[0].type] == 32 and op in self._worth_guessing:
                 self.guesses[op] = 0
                 return stride, True
             return self._guess(op, 0, stride)
@@ -286,7 +289,7 @@ class Shapes:
         return self._guess(op, 2 if edge_first else 1, (b if edge_first else a).stride or None)
 
     def _guess(self, op: Op, position: int, stride: int | None) -> tuple[int | None, bool]:
-        if stride is None or op not in self._address_inputs:
+        if stride is None or op not in self._worth_guessing:
             return None, False
         self.guesses[op] = position
         if self._often_fails(op.args[position]):

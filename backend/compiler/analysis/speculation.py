@@ -14,7 +14,10 @@ from collections import defaultdict
 
 from ..ir import BITS, Function, Loop, Op, Var, operations, walk
 from ..ir import opcodes as oc
-from ..ir.arithmetic import signed
+from ..ir.arithmetic import signed, signed_constant
+
+_LONG_ROW = 8
+"""In gangs."""
 
 
 def low_bits(stride: int, width: int) -> int:
@@ -43,7 +46,8 @@ def guess_stride(op: Op, position: int, stride: int, width: int) -> int | None:
         divisor = 1 << number if shifts else abs(signed(number, op.type))
         if shifts and stride % divisor == 0:
             return stride // divisor
-        if divisor < abs(stride) * width:
+        span = abs(stride) * width
+        if divisor < (span if divisor % span == 0 else 2 * span):  # it would fail in most gangs
             return None
     return stride if name in (oc.UREM, oc.SREM) else 0
 
@@ -76,6 +80,14 @@ def address_inputs(ops: list[Op]) -> set[Op]:
             found.add(op)
             pending += sets.pop(op.variable, ()) if op.opcode is oc.GET else op.args
     return found
+
+
+def tested_coordinates(ops: list[Op], width: int) -> set[Op]:
+    """Values such as `i % 1000` that are compared with an edge, which few gangs would straddle."""
+    compared = (arg for op in ops if op.opcode.compares for arg in op.args)
+    sources = (op.args[0] if op.opcode is oc.ADD else op for op in compared)
+    divisions = (op for op in sources if op.opcode.divides)
+    return {op for op in divisions if (signed_constant(op.args[1]) or 0) >= _LONG_ROW * width}
 
 
 def loop_dependent(ops: list[Op]) -> set[Op]:

@@ -30,6 +30,7 @@ _NEGATED = {
     oc.ULT: oc.ULE,
     oc.ULE: oc.ULT,
 }
+_QUOTIENTS = {oc.SREM: oc.SDIV, oc.UREM: oc.UDIV}
 _ON_OFFSETS = {
     oc.EQ: oc.EQ,
     oc.NE: oc.NE,
@@ -121,12 +122,41 @@ def _add(build: Builder, op: Opcode, type: str, a: Op, b: Op) -> Op | None:
         if _has_constant(a, oc.ADD):
             return build.with_constant(oc.ADD, a.args[0], a.args[1].number + b.number)
     elif type in (I32, I64):
+        if whole := _rejoined(build, a, b) or _rejoined(build, b, a):
+            return whole
         # With constants outermost, neighbouring addresses share all but their last step.
         for sum, other in (a, b), (b, a):
             if _has_constant(sum, oc.ADD) and _is_small(sum.args[1]):
                 rest = build.make(oc.ADD, type, sum.args[0], other)
                 return build.make(oc.ADD, type, rest, sum.args[1])
     return None
+
+
+def _factors(value: Op) -> tuple[Op, int]:
+    return (value.args[0], value.args[1].number) if _has_constant(value, oc.MUL) else (value, 1)
+
+
+def _rejoined(build: Builder, rows: Op, rest: Op) -> Op | None:
+    """`i / n * n + i % n` is `i`, also as the offset of `tile[i / 18][i % 18]`."""
+    if rows.opcode is not oc.MUL:
+        return None
+    (quotient, length), (remainder, size) = rows.args, _factors(rest)
+    widening = remainder.opcode
+    if widening in oc.WIDENING and quotient.opcode is widening:
+        quotient, remainder = quotient.args[0], remainder.args[0]
+    if _QUOTIENTS.get(remainder.opcode) is not quotient.opcode or quotient.args != remainder.args:
+        return None
+    whole, divisor = remainder.args
+    if divisor.opcode is oc.CONST and length.opcode is oc.CONST:
+        is_row = 0 < divisor.number < 1 << 24 and length.number == divisor.number * size
+    else:
+        is_row = length is divisor and size == 1
+    if widening in oc.WIDENING:
+        is_row &= widening.signed == remainder.opcode.signed
+    if not is_row:
+        return None
+    whole = build.make(widening, rows.type, whole) if widening in oc.WIDENING else whole
+    return build.with_constant(oc.MUL, whole, size)
 
 
 def _subtract(build: Builder, op: Opcode, type: str, a: Op, b: Op) -> Op | None:
