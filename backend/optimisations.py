@@ -37,6 +37,8 @@ class Optimisation(str, Enum):
     ARRAY_CHOICES = "array-choices"
     """An access that may be to one of a few private arrays is repeated for each, under a test."""
     MOVE_INVARIANTS = "move-invariants"
+    ASSUME_INSIDE = "assume-inside"
+    """An item's few elements are tested against the array's ends once, before it does anything."""
     KEEP_CELLS = "keep-cells"
     """Elements of a buffer that an item updates again and again are kept in variables."""
     STRIP_ROWS = "strip-rows"

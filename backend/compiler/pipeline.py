@@ -37,6 +37,7 @@ from .ir import opcodes as oc
 from .job import Job
 from .passes.aligning import align_loops
 from .passes.array_choices import resolve_array_choices
+from .passes.assuming import assume_inside, has_edge_tests
 from .passes.atomic_sums import fuse_atomic_sums
 from .passes.barriers import split_at_barriers
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -72,6 +73,7 @@ PASSES = (
     "sanitize",
     "unroll",
     "move-invariants",
+    "assume-inside",
     "keep-cells",
     "strip-rows",
     "screen",
@@ -108,6 +110,7 @@ _ROLLED = _TUNED._replace(unrolled=0, unrolled_for_arrays=300)
 _NOTABLY_SHORTER = 0.8
 _SANITIZED = _QUICK._replace(unrolled_for_arrays=600)
 _SHORTEST_CHECKED_ROW = 8
+_NESTED_TESTS = 2
 _MAX_ROUNDS = 7
 """Each can unroll one more level of loops whose bounds come from an outer one."""
 _MAX_LINES = {Effort.MINIMAL: 0, Effort.QUICK: 6_000, Effort.FULL: 60_000}
@@ -186,7 +189,8 @@ class _Forms:
         self._required = required_gang(plain, job.inventory, target, lanes, job.local_size)
         replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
         self._replays = replays
-        self._with_cells, self._relies_on = _with_cells(job, plain) if replays else (plain, set())
+        inside = job.done("assume-inside", _inside(job, plain) if replays else plain)
+        self._with_cells, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
         copy = _tidied(job, job.done("keep-cells", self._with_cells))
         strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(copy)
         self._stripped = job.done("strip-rows", _tidied(job, copy) if strips else self._with_cells)
@@ -359,6 +363,15 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
         if not (promotes or unrolled or has_idle_phi(function)):
             break
         function = _pruned(job, expand(function, job.settings, known, None, unrolled))
+    return function
+
+
+def _inside(job: Job, function: Function) -> Function:
+    """Each round lays bare one more test of a `clamp`."""
+    for _ in range(_NESTED_TESTS if job.settings.allows(Optimisation.ASSUME_INSIDE) else 0):
+        if has_edge_tests(function):
+            assume_inside(function := _tidied(job, function))
+            function = _tidied(job, function)
     return function
 
 

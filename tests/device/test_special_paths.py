@@ -366,3 +366,40 @@ def test_an_index_that_is_split_and_joined_again_is_itself(device, type, width):
     want = 2 * (i - 2000) + np.trunc((i - 2000) / 7) + values + np.roll(values, 1) * (i % width > 0)
     got = run(device, source, 0 * values, values.view("u1"), width, size=len(values))
     assert np.array_equal(got, want)
+
+
+@pytest.mark.parametrize("type", ["int", "long"])
+def test_a_window_is_clipped_at_both_ends(device, type):
+    source = f"""kernel void k(global int *out, global const int *in, {type} low, {type} high) {{
+        {type} x = get_global_id(0), i;
+        int sum = 0;
+        for (i = max(x - 2, low); i <= min(x + 2, high); i++) sum = 2 * sum + in[i];
+        for (i = min(x + 1, high); i >= max(x - 1, low); i--) sum = 2 * sum + in[i];
+        for (i = max(x - 1, low); i < min(x + 1, high); i++) sum += 1;
+        out[x] = sum + i;
+    }}"""
+    values, low, high = np.random.default_rng(7).integers(0, 99, ITEMS, "i4"), 20, ITEMS - 20
+
+    def result(x):
+        total, last = 0, range(max(x - 1, low), min(x + 1, high))
+        for reach, order in (2, 1), (1, -1):
+            for i in range(max(x - reach, low), min(x + reach, high) + 1)[::order]:
+                total = 2 * total + values[i]
+        return total + last.start + 2 * len(last)
+
+    got = run(device, source, 0 * values, values, low, high)
+    assert got.tolist() == list(map(result, range(ITEMS)))
+
+
+@pytest.mark.parametrize("count", [5, 3001, 3998, 4000])
+def test_an_item_with_several_elements_leaves_out_those_past_the_end(device, count):
+    source = """kernel void k(global int *out, global const int *in, int n) {
+        for (int j = 0; j < 4; j++) {
+            int i = 4 * get_global_id(0) + j;
+            if (i >= n) return;
+            out[i] += in[clamp(i - 2, 0, n - 1)] + (i + 1 < n ? in[i + 1] : -1) + (i > 2);
+        }
+    }"""
+    values, i = np.random.default_rng(8).integers(0, 99, count, "i4"), np.arange(count)
+    want = 1 + values[np.maximum(i - 2, 0)] + np.append(values[1:], -1) + (i > 2)
+    assert np.array_equal(run(device, source, np.ones_like(values), values, count), want)

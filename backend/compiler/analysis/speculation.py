@@ -99,7 +99,8 @@ def loop_dependent(ops: list[Op]) -> set[Op]:
 
 
 def is_visible(op: Op) -> bool:
-    return op.opcode.effect and not (op.opcode is oc.STORE and op.access.space == "private")
+    is_private = op.opcode is oc.STORE and op.access.space == "private"
+    return op.opcode.effect and not is_private and op.opcode is not oc.ASSUME
 
 
 def replayable_operations(function: Function) -> set[Op]:

@@ -171,6 +171,8 @@ class Body:
             if self.frame.replayed_items:
                 self.code.do(f"store i64 {values.row_bits(0)}, ptr {self.frame.replayed_items}")
             self.code.require("false", self.frame.replay_label)
+        elif name is oc.ASSUME:
+            self.code.require(self._holds_for_all(op.args[0]), self.frame.replay_label)
         elif name is oc.ATOMIC:
             self._define(op, emit_atomic(values, self.frame, op, op in self._used))
         elif name is oc.TRACK:
@@ -193,6 +195,11 @@ class Body:
                 self._define(op, emit_collective(values, op))
         else:
             self.code.do("fence seq_cst")
+
+    def _holds_for_all(self, condition: Op) -> str:
+        if self.shapes[condition].level == DIVERGENT:
+            return self.values.none(self.values.narrowed(condition, False))
+        return self.values.scalar(condition)
 
     def _define(self, op: Op, operands: list[str]) -> None:
         (self.values.vectors if self.shapes[op].stride is None else self.values.scalars)[op] = (

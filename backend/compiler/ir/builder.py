@@ -304,6 +304,13 @@ def _resize(build: Builder, op: Opcode, type: str, a: Op) -> Op | None:
     return build.make(op, type, a.args[0]) if op == a.opcode is oc.TRUNC else None
 
 
+def _truncate(build: Builder, op: Opcode, type: str, a: Op) -> Op | None:
+    """In `int i = 4 * get_global_id(0) + 1`, the constants are needed to find neighbours."""
+    if type == I32 and a.type == I64 and (_has_constant(a, oc.ADD) or _has_constant(a, oc.MUL)):
+        return build.make(a.opcode, type, *(build.make(op, type, arg) for arg in a.args))
+    return _resize(build, op, type, a)
+
+
 def _bitcast(build: Builder, op: Opcode, type: str, a: Op) -> Op | None:
     if a.type == type:
         return a
@@ -397,6 +404,7 @@ _ALL_RULES: _Rules = {
     oc.ADD: _add,
     oc.SUB: _subtract,
     oc.MUL: _multiply,
+    oc.TRUNC: _truncate,
     oc.FNEG: _negate,
     oc.TO_HALF: _to_half,
     **{opcode: _divide for opcode in oc.BY_NAME.values() if opcode.divides},

@@ -186,6 +186,7 @@ YIELD = _effect("yield", "-> void", _PLACE, synchronises=True)  # no item has to
 OUTPUT = _effect("output", "T -> void", _PLACE)  # counts as stored, until reads have been judged
 TRAP = _effect("trap", "-> void", _PLACE)
 REPLAY = _effect("replay", "-> void", _PLACE)  # narrower code runs the gang again from its start
+ASSUME = _effect("assume", "i1 -> void", _PLACE)  # the same, unless it holds for every item
 PRINTF = _effect("printf", "... -> void", Print)  # a string is a packed pointer
 IMAGE_FAULT = _effect("image_fault", "i32 i32 i32 i32 -> void", _PLACE)  # (image, x, y, z)
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import permutations, product
 from typing import NamedTuple
 
 from ..analysis.ranges import Ranges
@@ -21,10 +22,12 @@ from ..ir import (
     Jump,
     Loop,
     Op,
+    Opcode,
     Statement,
     Var,
     all_bodies,
     constant,
+    operations,
 )
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed, signed_constant
@@ -45,8 +48,9 @@ class _Window(NamedTuple):
     step: int
     distance: int
     """From the start to the bound, in the direction of the steps."""
-    is_clipped: bool
-    """Whether the bound is a minimum or maximum, and so may come sooner."""
+    late_start: Op | None
+    early_end: Op | None
+    """The other operands, where the source has `max(x - 1, 0)` or `min(x + 1, last)`."""
 
     @property
     def passes(self) -> int:
@@ -57,7 +61,7 @@ class _Window(NamedTuple):
 def count_from_zero(function: Function, ranges: Callable[[], Ranges]) -> bool:
     """Returns whether it changed a loop; `expand` then restores SSA."""
     chosen = [
-        (body, loop, window, not window.is_clipped and _may_wrap(window, ranges()))
+        (body, loop, window, _may_wrap(window, ranges()))
         for body in all_bodies(function.body)
         if body and isinstance(loop := body[-1], Loop) and (window := _find_window(loop, body))
     ]
@@ -83,17 +87,36 @@ def _find_window(loop: Loop, around: list[Statement]) -> _Window | None:
         if not following or following.opcode is not oc.ADD or following.args[0] is not counter:
             continue
         step = signed_constant(following.args[1]) or 0
-        if start.opcode is oc.CONST or counter.type not in (I32, I64) or step * direction <= 0:
+        if counter.type not in (I32, I64) or step * direction <= 0:
             continue
-        nearer = (oc.SMIN, oc.SMAX) if order.signed else (oc.UMIN, oc.UMAX)
-        is_clipped = bound.opcode is nearer[direction < 0]
-        for end in bound.args if is_clipped else [bound]:
-            distance = direction * (_difference(end, start) or 0)
+        nearer, further = ((oc.SMIN, oc.SMAX) if order.signed else (oc.UMIN, oc.UMAX))[::direction]
+        begins = _readings(
+            start, further if abs(step) == 1 and _may_idle(loop, test, counter) else None
+        )
+        for (begin, late_start), (end, early_end) in product(begins, _readings(bound, nearer)):
+            distance = direction * (_difference(end, begin) or 0)
             # An unsigned counter that can step over its bound may wrap around and go on.
             stops = order.signed or (order is oc.ULE and distance % step == 0)
-            if stops and 0 < distance <= _MOST_DISTANCE:
-                return _Window(test, counter, start, step, distance, is_clipped)
+            if stops and 0 < distance <= _MOST_DISTANCE and begin.opcode is not oc.CONST:
+                return _Window(test, counter, begin, step, distance, late_start, early_end)
     return None
+
+
+def _readings(value: Op, clip: Opcode | None) -> list[tuple[Op, Op | None]]:
+    """As itself, or as a value and what clips it."""
+    return [(value, None), *(permutations(value.args, 2) if value.opcode is clip else ())]
+
+
+def _may_idle(loop: Loop, test: If, counter: Op) -> bool:
+    """Whether passes in which an item only makes the test leave no trace."""
+    counted = {counter}
+    for op in loop.body[: loop.body.index(test)]:
+        if not isinstance(op, Op) or not (op.opcode.pure or op.opcode is oc.GET):
+            return False
+        if not counted.isdisjoint(op.args):
+            counted.add(op)
+    meets = any(op.opcode.synchronises or op.opcode.collective for op in operations(loop.body))
+    return not meets and all(counted.isdisjoint(op.args) for op in operations(test.then))
 
 
 def _only_leaves(test: If) -> bool:
@@ -149,13 +172,22 @@ def _recount(around: list[Statement], loop: Loop, window: _Window, may_wrap: boo
     variable = Var(type, loop)
     count = Op(oc.GET, type, (), variable)
     tests = leave_if(Op(oc.SLE, I1, (constant(type, window.passes), count)))
-    if window.is_clipped:
-        tests.append(test)
-    elif may_wrap:
+    order, direction = test.condition.opcode, 1 if window.step > 0 else -1
+    if may_wrap:
         is_first, wraps = Op(oc.EQ, I1, (count, constant(type, 0))), _wraps(window)
         tests += is_first, wraps, *leave_if(Op(oc.AND, I1, (wraps, is_first)))
+    if window.early_end:
+        tests += leave_if(Op(order, I1, (window.early_end, counter)[::direction]))
     place = loop.body.index(test)
-    loop.body[place : place + 1] = tests
+    work = loop.body[place + 1 :]
+    if window.late_start:
+        reached = oc.SLE if order.signed else oc.ULE
+        has_begun = Op(reached, I1, (window.late_start, counter)[::direction])
+        work = [has_begun, If(has_begun, work, [], loop.site)]
+        for phi in _last_sets(around):
+            if phi.owner is loop:
+                phi.owner = None
+    loop.body[place:] = *tests, *work
     gone = Op(oc.MUL, type, (count, constant(type, window.step)))
     counter.opcode, counter.args, counter.attribute = oc.ADD, (window.start, gone), None
     following = Op(oc.ADD, type, (count, constant(type, 1)))
