@@ -26,7 +26,9 @@ from measure import Prepared
 from spec import Workload, load_workloads
 
 HERE = Path(__file__).parent
-FILES = "workloads.py", "more/workloads.py", "applications/workloads.py", "algorithms/workloads.py"
+FILES = [
+    f"{folder}/workloads.py" for folder in (".", "more", "applications", "algorithms", "styles")
+]
 ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
 TUNED = [f"now:{version}" for version in range(4)]
