@@ -326,6 +326,18 @@ def test_the_fastest_version_wins_the_race():
     assert (values == launches).all()
 
 
+def test_launches_that_differ_greatly_in_their_time_are_noticed():
+    queue, (buffer, _) = Queue(False), ints(64)
+    bound = bind("fast", 64, buffer)
+    lineup = bound.tuning.lineup
+    for name in "fast", "fast", "slowest":
+        assert not lineup.has_uneven_launches
+        lineup.routine.entries[0] = loaded().addresses[name]
+        queue.launch(bound, False)
+        queue.finish()
+    assert lineup.has_uneven_launches
+
+
 def test_scratch_that_cannot_be_had_fails_only_that_launch():
     queue, (buffer, values) = Queue(False), ints(4)
     queue.launch(bind("fast", 4, buffer, scratch=1 << 60), False)

@@ -40,6 +40,8 @@ _HANDOVER_NANOSECONDS = 4_000
 """About what it costs to give a launch to a worker on another core."""
 _STEADY_SPREAD, _VARYING_SPREAD = records.PAR // 16, records.PAR // 2
 """Launches with other arguments, such as the strides of a sort, may well favour another version."""
+_UNEVEN_FACTOR = 4
+"""Cold caches and a busy machine seldom make one launch take this much longer than another."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_CANDIDATES = records.MAX_VERSIONS - 2
@@ -73,7 +75,7 @@ class Lineup:
     def __init__(
         self, versions: Sequence[Version], cost: int = 0, heat: int = 0, *, varies: bool = False
     ) -> None:
-        """`varies` says that the launches differ in their integer arguments."""
+        """`varies` says that the launches differ in their integer arguments or their work."""
         self.versions = versions
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
@@ -90,6 +92,12 @@ class Lineup:
             routine.laps = records.pointer(self._laps)
             routine.unseen_spread = _VARYING_SPREAD if varies else _STEADY_SPREAD
             routine.contenders = (1 << len(versions)) - 1
+
+    @property
+    def has_uneven_launches(self) -> bool:
+        """As in a graph search, whose rounds differ in their data alone."""
+        routine = self.routine
+        return len(self.versions) == 1 and routine.most_cost > _UNEVEN_FACTOR * routine.least_cost
 
     def scratch_size(self, group: tuple[int, int, int]) -> int:
         """Enough for any of the versions."""
@@ -342,6 +350,7 @@ class Tuning:
 
     def _field(self, versions: Sequence[Version], heat: int = 0) -> None:
         if earlier := self.lineup:
+            self._varies |= earlier.has_uneven_launches
             lineup = Lineup(versions, earlier.routine.cost, heat, varies=self._varies)
             lineup.routine.has_second_round = self._variable > 0 and not self._varies
             self.lineup = lineup

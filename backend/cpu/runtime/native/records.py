@@ -164,6 +164,9 @@ class Routine(ctypes.Structure):
 
     cost: int
     """Nanoseconds for 1024 items in the latest launch; 0 before the first."""
+    least_cost: int
+    most_cost: int
+    """These two leave out the first launch, which may have met untouched memory."""
     is_transfer: int
     """If so, its items are bytes, and its cost is fixed: sizes vary too much to learn from."""
     handover: int

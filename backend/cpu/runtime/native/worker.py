@@ -214,7 +214,11 @@ def _join(pool: Pool, command: Command, clock: int) -> None:
 def _learn(command: Command) -> None:
     routine = command.routine
     if not routine.is_transfer:
-        routine.cost = measured_cost(command)
+        cost = measured_cost(command)
+        if routine.cost:
+            routine.least_cost = min(routine.least_cost or cost, cost)
+            routine.most_cost = max(routine.most_cost, cost)
+        routine.cost = cost
     if routine.heat and command.busy > WORTH_SHARING:  # less is mostly overhead
         routine.heat = max(0, routine.heat - command.busy)
         if not routine.heat:
