@@ -1,0 +1,210 @@
+"""Kernels written in styles on which jocl was once slow, or still is.
+
+Pass this file as --workloads.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy import float32, float64, int16, int32, int64, uint8, uint32, uint64
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+
+from drivers import Local
+from spec import Buffer, Case, Expect, Launch, output, sample, uniform
+
+
+class _ExpectSampledBytes(Expect):
+    """Compares only `rows`: where 255 is a valid result, it does not mean an unwritten byte."""
+
+    def check(self, got: np.ndarray) -> None:
+        Expect(self.memory, self.want, self.tolerance).check(got[self.rows])
+
+
+def rgbe_exposure(rng: Generator) -> Case:
+    n, gains = 4_000_037, np.array([1.5, 1.25, 0.75], float32)  # the products are exact
+    pixels, out = rng.integers(0, 256, (n, 4), uint8), output((n, 4), uint8)
+    pixels[:, 3] = np.where(pixels[:, 3] < 8, 0, pixels[:, 3] // 8 + 112)
+    colors = np.ldexp(pixels[:, :3].astype(float32), pixels[:, 3:].astype(int32) - 136) * gains
+    brightest = colors.max(1, keepdims=True)
+    exponents = np.frexp(brightest)[1]
+    encoded = np.hstack([np.ldexp(colors, 8 - exponents).astype(int32), exponents + 128])
+    lit = (brightest > 0) & (pixels[:, 3:] > 0)
+    launch = Launch("expose", [Buffer(pixels), out, uint32(n), *gains], (32_768,))
+    return Case([launch], [Expect(out, encoded * lit)])
+
+
+def yin_pitch(rng: Generator) -> Case:
+    frames, hop, window, lags = 1000, 160, 512, 256
+    time = np.arange(frames * hop + window + lags)
+    pcm = (9000 * np.sin(time * 0.07) + rng.normal(0, 900, time.size)).astype(int16)
+    out, rows = output((frames, lags)), sample(rng, frames, 30)
+    windows = sliding_window_view(pcm.astype(float), window)
+    differences = np.array(
+        [((windows[start : start + lags] - windows[start]) ** 2).sum(1) for start in rows * hop]
+    )
+    want = differences * np.arange(lags) / differences.cumsum(1).clip(1)
+    want[:, 0] = 1
+    scratch = [Local(2 * (window + lags)), Local(4 * lags)]
+    args = [Buffer(pcm), out, *scratch, int32(hop), int32(window)]
+    # A quotient of two sums of positive terms, each fewer than 80 roundings deep.
+    expect = Expect(out, want, 2e-5 * want, rows)
+    return Case([Launch("yin", args, (frames * lags,), (lags,))], [expect])
+
+
+def canny_tiles(rng: Generator) -> Case:
+    width, height, low, high = 1023, 767, 40, 80
+    y, x = np.ogrid[:height, :width]
+    waves = (120 + 90 * np.sin(x / 17).astype(float32) * np.cos(y / 23).astype(float32)).astype(
+        uint8
+    )
+    image, out = waves + rng.integers(0, 20, waves.shape, uint8), output(waves.shape, uint8)
+    patches = sliding_window_view(np.pad(image.astype(int32), 2, "edge"), (3, 3))
+    sobel = np.outer([1, 2, 1], [-1, 0, 1])
+    gradients = np.array([np.einsum("yxji,ji->yx", patches, taps) for taps in (sobel, sobel.T)])
+    around = sliding_window_view(abs(gradients).sum(0), (3, 3))
+    magnitude, (across, down) = around[..., 1, 1], gradients[:, 1:-1, 1:-1]
+
+    def peaks(dx: int, dy: int) -> np.ndarray:
+        return (magnitude > around[..., 1 - dy, 1 - dx]) & (
+            magnitude >= around[..., 1 + dy, 1 + dx]
+        )
+
+    horizontal, vertical = abs(down) * 128 < abs(across) * 53, abs(down) * 128 > abs(across) * 309
+    ridges = np.select(
+        [horizontal, vertical, (across ^ down) < 0],
+        [peaks(1, 0), peaks(0, 1), peaks(-1, 1)],
+        peaks(1, 1),
+    )
+    want = (ridges & (magnitude > low)) * (1 + (magnitude > high))
+    args = [Buffer(image), out, int32(width), int32(height), int32(low), int32(high)]
+    return Case([Launch("canny", args, (width, height), (16, 16))], [Expect(out, want)])
+
+
+def halfpel_compensate(rng: Generator) -> Case:
+    width, height, border = 3840, 2160, 16
+    stride, blocks = width + 2 * border, width // 8
+    frame = rng.integers(0, 256, (height + 2 * border, stride), uint8)
+    vectors = rng.integers(-20, 20, (height // 8, blocks, 2), int16)
+    out, rows, columns = output((height, width), uint8), sample(rng, height, 60), np.arange(width)
+    dx, dy = np.moveaxis(vectors[rows // 8][:, columns // 8].astype(int), -1, 0)
+    x, y = columns + border + (dx >> 1), rows[:, None] + border + (dy >> 1)
+    taps = np.array([[0, 0, 32, 0, 0, 0], [1, -5, 20, 20, -5, 1]])  # at whole and at half pixels
+    total = sum(
+        taps[dx & 1, i] * taps[dy & 1, j] * frame[y + j - 2, x + i - 2] for j, i in np.ndindex(6, 6)
+    )
+    want = ((total + 512) >> 10).clip(0, 255)
+    args = [Buffer(frame), int32(stride), Buffer(vectors), out, int32(blocks)]
+    launch = Launch("predict", args, (blocks, height))
+    return Case([launch], [_ExpectSampledBytes(out, want, rows=rows)])
+
+
+def pyramid_down(rng: Generator) -> Case:
+    width, height, out_width, out_height = 1535, 1023, 768, 512
+    top, left, stride, taps = 1, 3, width + 9, (1, 4, 6, 4, 1)
+    image = rng.integers(0, 256, (top + height, stride, 4), uint8)
+    region = image[top:, left : left + width].astype(int32)
+    padded = np.pad(region, [(2, 2), (2, 2), (0, 0)], "reflect")
+    total = sum(
+        taps[j] * taps[i] * padded[j : j + height : 2, i : i + width : 2]
+        for j, i in np.ndindex(5, 5)
+    )
+    out = output((out_height, out_width, 4), uint8)
+    source = [Buffer(image), *map(int32, (4 * stride, 4 * (top * stride + left), height, width))]
+    target = [out, *map(int32, (4 * out_width, 0, out_height, out_width))]
+    launch = Launch("pyr_down", [*source, *target], (out_width, out_height), (32, 8))
+    return Case([launch], [Expect(out, (total + 128) >> 8)])
+
+
+def _implicit_step(n: int, rate: float) -> np.ndarray:
+    neighbors = np.eye(n, k=1) + np.eye(n, k=-1)
+    return np.linalg.inv((1 + 2 * rate) * np.eye(n) - rate * neighbors)
+
+
+def adi_single_items(rng: Generator) -> Case:
+    height, width = 397, 451
+    want = rng.random((height, width))
+    field, launches = Buffer(want.copy(), "inout"), []
+    for rate in 0.5, 0.8, 1.3:
+        want = _implicit_step(height, rate) @ want @ _implicit_step(width, rate)
+        for lines, length, along, across in (height, width, 1, width), (width, height, width, 1):
+            args = [field, int32(length), int64(along), int64(across), float64(rate)]
+            launches.append(Launch("sweep", args, (lines,), (1,)))
+    # Six diagonally dominant solves in double, of values below 1: rounding errors do not grow.
+    return Case(launches, [Expect(field, want, 1e-10 * (1 + abs(want)))])
+
+
+def q5_expert_rows(rng: Generator) -> Case:
+    experts, rows, columns, chosen = 4, 701, 86 * 32, np.array([2, 0, 3, 2, 1], int32)
+    layout = [("scale", "f2"), ("minimum", "f2"), ("high_bits", uint32), ("nibbles", uint8, 16)]
+    blocks = np.zeros((experts, rows, columns // 32), layout)
+    blocks["scale"] = uniform(rng, 0.002, 0.01, blocks.shape)
+    blocks["minimum"] = uniform(rng, -0.1, 0, blocks.shape)
+    blocks["high_bits"] = rng.integers(0, 2**32, blocks.shape, uint32)
+    blocks["nibbles"] = rng.integers(0, 256, (*blocks.shape, 16), uint8)
+    tokens, out = uniform(rng, -1, 1, (chosen.size, columns)), output((chosen.size, rows))
+    low = np.concatenate([blocks["nibbles"] & 15, blocks["nibbles"] >> 4], -1)
+    high = np.unpackbits(blocks["high_bits"].copy()[..., None].view(uint8), -1, bitorder="little")
+    scale, minimum = (blocks[name].astype(float32)[..., None] for name in ("scale", "minimum"))
+    weights = ((low | high << 4) * scale + minimum).reshape(experts, rows, columns)
+    want = np.einsum("trc,tc->tr", weights[chosen], tokens.astype(float))
+    matrices = [Buffer(blocks.view(uint8)), uint64(blocks.strides[1]), uint64(blocks.strides[0])]
+    args = [*matrices, Buffer(chosen), Buffer(tokens), out, int32(columns), Local(4 * 32)]
+    launch = Launch("mul_mat_id", args, (rows * 32, chosen.size), (32, 1))
+    # The terms cancel, hence the absolute part: about 20 roundings deep, in sums of order 10.
+    return Case([launch], [Expect(out, want, 1e-4 * (1 + abs(want)))])
+
+
+def su3_plaquette(rng: Generator) -> Case:
+    side = 12
+    links, out = uniform(rng, -0.7, 0.7, (side, side, side, side, 4, 3, 3, 2)), output(side**4)
+    matrices = links.astype(float).view(complex)[..., 0]
+
+    def path(first: int, second: int) -> np.ndarray:
+        return matrices[..., first, :, :] @ np.roll(matrices[..., second, :, :], -1, 3 - first)
+
+    want = sum(
+        (path(mu, nu) * path(nu, mu).conj()).real.sum((-1, -2))
+        for mu in range(4)
+        for nu in range(mu)
+    )
+    launch = Launch("plaquette", [Buffer(links), out, int32(side)], (side**4,))
+    # 54 additions, each of which rounds a sum of order 10 by about 1e-6.
+    return Case([launch], [Expect(out, want.ravel(), 2e-4)])
+
+
+def gray_scott(rng: Generator) -> Case:
+    height, width, diffusion, feed, kill = 384, 480, (1, 0.5), 0.055, 0.062
+    layout = [(name, float32) for name in ("du", "dv", "feed", "kill")]
+    rates = np.array([(*diffusion, feed, kill)], layout)
+    rates.flags.writeable = False  # so that the struct argument is hashable
+    start = uniform(rng, 0, 1, (height, width, 2)) * np.array([1, 0.4], float32)
+    source, target = Buffer(start, "inout"), output(start.shape)
+    stencil = np.array([[0.05, 0.2, 0.05], [0.2, -1, 0.2], [0.05, 0.2, 0.05]])
+    want, launches = start.astype(float), []
+    for _ in range(6):
+        laplacian = sum(
+            stencil[j, i] * np.roll(want, (j - 1, i - 1), (0, 1)) for j, i in np.ndindex(3, 3)
+        )
+        substrate, catalyst = want[..., 0], want[..., 1]
+        reacted = substrate * catalyst**2
+        change = [feed * (1 - substrate) - reacted, reacted - (feed + kill) * catalyst]
+        want = want + laplacian * diffusion + np.stack(change, -1)
+        args = [source, target, rates[0], int32(width), int32(height)]
+        launches.append(Launch("react", args, (width, height), (16, 16)))
+        source, target = target, source
+    # Six steps of about 20 roundings each, on values of order 1.
+    return Case(launches, [Expect(source, want, 2e-5)])
+
+
+WORKLOADS = [
+    rgbe_exposure,
+    yin_pitch,
+    canny_tiles,
+    halfpel_compensate,
+    pyramid_down,
+    adi_single_items,
+    q5_expert_rows,
+    su3_plaquette,
+    gray_scott,
+]
