@@ -190,10 +190,11 @@ class _Forms:
         replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
         self._replays = replays
         inside = job.done("assume-inside", _inside(job, plain) if replays else plain)
-        self._with_cells, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
-        copy = _tidied(job, job.done("keep-cells", self._with_cells))
+        self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
+        """The form for versions that can replay, and what it needs of the buffers."""
+        copy = _tidied(job, job.done("keep-cells", self._replayed))
         strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(copy)
-        self._stripped = job.done("strip-rows", _tidied(job, copy) if strips else self._with_cells)
+        self._stripped = job.done("strip-rows", _tidied(job, copy) if strips else self._replayed)
 
     @cached_property
     def _rolled(self) -> Function:
@@ -235,7 +236,7 @@ class _Forms:
             screen(body := _tidied(job, body))
             body = _tidied(job, body)
         elif plan.replays:
-            body, relies_on = self._stripped if gang.size > 1 else self._with_cells, self._relies_on
+            body, relies_on = self._stripped if gang.size > 1 else self._replayed, self._relies_on
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
@@ -338,9 +339,9 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
 def _unrolled(job: Job, function: Function, known: Known, budget: _Budget) -> Function:
     if budget is _QUICK:
         return function
-    if job.settings.allows(Optimisation.COUNT_FROM_ZERO) and count_from_zero(
-        function, cache(lambda: Version(function, Gang(1), job.local_size).ranges(job.unit.tuned))
-    ):
+    ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(job.unit.tuned))
+    recounts = job.settings.allows(Optimisation.COUNT_FROM_ZERO)
+    if recounts and count_from_zero(function, ranges, in_lockstep=job.inventory.lockstep):
         function = _tidied(job, function)
     return job.done("unroll", _settled(job, function, known, budget))
 

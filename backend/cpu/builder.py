@@ -36,7 +36,7 @@ class Code(interface.Code):
         self._lock = threading.Lock()
         self.jobs = ProgramJobs(self.product, self.recipe.settings()) if self.product else None
         if self.jobs and codes:
-            for job, code in zip(self.jobs.generic(), codes, strict=False):
+            for job, code in zip(self.jobs.take_all(), codes, strict=False):
                 job.finish(code)
 
     def generate(self, stop: Cancellation) -> BuildResult:
@@ -53,7 +53,7 @@ class Code(interface.Code):
         if self._data is None:
             assert self.product and self.jobs
             try:
-                codes = compilers.complete(self.jobs.generic(), rank=Rank.EXPECTED)
+                codes = compilers.complete(self.jobs.take_all(), rank=Rank.EXPECTED)
             except CompilerFailure as failure:
                 raise CLOutOfResourcesException(f"the binary cannot be made: {failure}") from None
             self._data = binary.encode(self.recipe, self.product, codes)

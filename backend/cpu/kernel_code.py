@@ -131,8 +131,8 @@ class ProgramJobs:
             name, KernelJobs(self._product, name, self._settings)
         )
 
-    def generic(self) -> list[Job]:
-        """For each kernel. The caller sees them done, so nothing is left for spare time."""
+    def take_all(self) -> list[Job]:
+        """Each kernel's generic job. The caller sees to them, so none is left for spare time."""
         self._has_all_generic = True
         return [self.of(name).generic() for name in self._product.kernels]
 

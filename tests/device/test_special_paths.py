@@ -403,3 +403,41 @@ def test_an_item_with_several_elements_leaves_out_those_past_the_end(device, cou
     values, i = np.random.default_rng(8).integers(0, 99, count, "i4"), np.arange(count)
     want = 1 + values[np.maximum(i - 2, 0)] + np.append(values[1:], -1) + (i > 2)
     assert np.array_equal(run(device, source, np.ones_like(values), values, count), want)
+
+
+def test_a_clipped_loop_whose_bound_moves_with_its_counter_begins_at_its_start(device):
+    source = """kernel void k(global int *out) {
+        int x = get_global_id(0), sum = 0;
+        for (int i = max(x - 2, 0); i <= min(x + 2, 2 * i + 1); i++) sum += i + 1;
+        out[x] = sum;
+    }"""
+    want = [sum(range(max(x - 2, 0) + 1, x + 4)) for x in range(ITEMS)]
+    assert run(device, source, np.zeros(ITEMS, "i4")).tolist() == want
+
+
+def test_items_in_lockstep_make_the_first_pass_of_a_clipped_loop_together(device):
+    source = """kernel void k(global int *out) {
+        volatile local int a[64];
+        int l = get_local_id(0);
+        a[l] = l + 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (l < 16) for (int i = max(l - 1, 0); i <= l + 1; i++) a[l] += a[i];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[l] = a[l];
+    }"""
+    want, items = np.arange(1, 65), np.arange(16)
+    for step in range(3):
+        at = np.maximum(items - 1, 0) + step
+        want[:16] += want[at] * (at <= items + 1)
+    assert np.array_equal(run(device, source, np.zeros(64, "i4"), size=64, group=64), want)
+
+
+def test_a_negative_narrow_divisor_is_not_taken_for_the_length_of_a_row(device):
+    source = """kernel void k(global int *out) {
+        char2 c = (char2)(get_global_id(0)), q = c / (char2)(-56), r = c % (char2)(-56);
+        out[get_global_id(0)] = q.x * 200 + r.x;
+    }"""
+    x = np.arange(128)
+    assert np.array_equal(
+        run(device, source, np.zeros(128, "i4"), size=128), x % 56 - x // 56 * 200
+    )

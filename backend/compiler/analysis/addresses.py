@@ -60,12 +60,19 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
     return {op: factor for op, factor in factors.items() if factor}, rest
 
 
+def difference(a: Op, b: Op) -> int | None:
+    """If it is a constant, even where they wrap around."""
+    (terms, rest), (other_terms, other_rest) = _terms(a), _terms(b)
+    is_exact = terms == other_terms and not any(widening for _, widening in terms)
+    return signed(rest - other_rest, a.type) if is_exact else None
+
+
 def step_of_items(offset: Op, queries: Container[str] = ("local_id", "global_id")) -> int:
     """At a glance, what the offset gains from one item to the next along dimension 0."""
     step = 0
     for term, factor in linear_form(offset)[0].items():
         id = term.args[0] if term.opcode is oc.TRUNC else term
-        if id.opcode is oc.WORK_ITEM and id.query[0] in queries and id.query[1] == 0:
+        if id.opcode is oc.WORK_ITEM and id.query.name in queries and id.query.dimension == 0:
             step += factor
     return step
 

@@ -148,7 +148,8 @@ def _rejoined(build: Builder, rows: Op, rest: Op) -> Op | None:
         return None
     whole, divisor = remainder.args
     if divisor.opcode is oc.CONST and length.opcode is oc.CONST:
-        is_row = 0 < divisor.number < 1 << 24 and length.number == divisor.number * size
+        is_positive = signed(divisor.number, divisor.type) > 0
+        is_row = is_positive and length.number == divisor.number * size
     else:
         is_row = length is divisor and size == 1
     if widening in oc.WIDENING:

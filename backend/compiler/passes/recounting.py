@@ -5,11 +5,11 @@ Every item then leaves it in the same pass, and it can be unrolled.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from itertools import permutations, product
 from typing import NamedTuple
 
+from ..analysis.addresses import difference
 from ..analysis.ranges import Ranges
 from ..ir import (
     BITS,
@@ -30,10 +30,8 @@ from ..ir import (
     operations,
 )
 from ..ir import opcodes as oc
-from ..ir.arithmetic import signed, signed_constant
+from ..ir.arithmetic import signed_constant
 
-_MAX_TERMS = 40
-"""A difference is taken apart no further, so that a long one costs no quadratic time."""
 _MOST_DISTANCE = 1 << 24
 """Keeps the new counter far from wrapping around."""
 _ORDERS = (oc.SLT, oc.SLE, oc.ULT, oc.ULE)
@@ -43,6 +41,7 @@ class _Window(NamedTuple):
     """A loop whose counter goes a fixed distance from a start that is not fixed."""
 
     test: If
+    """It leaves the loop, so that of `i <= n` is `n < i`."""
     counter: Op
     start: Op
     step: int
@@ -58,12 +57,16 @@ class _Window(NamedTuple):
         return -(-(self.distance + includes_bound) // abs(self.step))
 
 
-def count_from_zero(function: Function, ranges: Callable[[], Ranges]) -> bool:
-    """Returns whether it changed a loop; `expand` then restores SSA."""
+def count_from_zero(function: Function, ranges: Callable[[], Ranges], *, in_lockstep: bool) -> bool:
+    """Returns whether it changed a loop; `expand` then restores SSA.
+
+    Items `in_lockstep` count on making their first passes together, so none may sit one out.
+    """
     chosen = [
         (body, loop, window, _may_wrap(window, ranges()))
         for body in all_bodies(function.body)
-        if body and isinstance(loop := body[-1], Loop) and (window := _find_window(loop, body))
+        if body and isinstance(loop := body[-1], Loop)
+        if (window := _find_window(loop, body, in_lockstep))
     ]
     for body, loop, window, may_wrap in chosen:
         _recount(body, loop, window, may_wrap)
@@ -74,7 +77,7 @@ def _last_sets(body: list[Statement]) -> dict[Var, Op]:
     return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
 
 
-def _find_window(loop: Loop, around: list[Statement]) -> _Window | None:
+def _find_window(loop: Loop, around: list[Statement], in_lockstep: bool) -> _Window | None:
     test = next((each for each in loop.body if not isinstance(each, Op)), None)
     if not isinstance(test, If) or test.condition.opcode not in _ORDERS or not _only_leaves(test):
         return None
@@ -90,11 +93,10 @@ def _find_window(loop: Loop, around: list[Statement]) -> _Window | None:
         if counter.type not in (I32, I64) or step * direction <= 0:
             continue
         nearer, further = ((oc.SMIN, oc.SMAX) if order.signed else (oc.UMIN, oc.UMAX))[::direction]
-        begins = _readings(
-            start, further if abs(step) == 1 and _may_idle(loop, test, counter) else None
-        )
+        may_start_early = abs(step) == 1 and not in_lockstep and _may_idle(loop, test, counter)
+        begins = _readings(start, further if may_start_early else None)
         for (begin, late_start), (end, early_end) in product(begins, _readings(bound, nearer)):
-            distance = direction * (_difference(end, begin) or 0)
+            distance = direction * (difference(end, begin) or 0)
             # An unsigned counter that can step over its bound may wrap around and go on.
             stops = order.signed or (order is oc.ULE and distance % step == 0)
             if stops and 0 < distance <= _MOST_DISTANCE and begin.opcode is not oc.CONST:
@@ -116,29 +118,14 @@ def _may_idle(loop: Loop, test: If, counter: Op) -> bool:
         if not counted.isdisjoint(op.args):
             counted.add(op)
     meets = any(op.opcode.synchronises or op.opcode.collective for op in operations(loop.body))
-    return not meets and all(counted.isdisjoint(op.args) for op in operations(test.then))
+    bound_moves = any(arg in counted and arg is not counter for arg in test.condition.args)
+    is_counter_kept = any(not counted.isdisjoint(op.args) for op in operations(test.then))
+    return not (meets or bound_moves or is_counter_kept)
 
 
 def _only_leaves(test: If) -> bool:
     sets = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
     return sets and bool(test.then) and isinstance(test.then[-1], Jump) and not test.otherwise
-
-
-def _difference(a: Op, b: Op) -> int | None:
-    """If it is a constant."""
-    factors, rest, pending = Counter[Op](), 0, [(a, 1), (b, -1)]
-    for op, factor in pending:
-        if op.opcode is oc.CONST:
-            rest += factor * op.number
-        elif len(pending) > _MAX_TERMS:
-            return None
-        elif op.opcode in (oc.ADD, oc.SUB):
-            pending += (op.args[0], factor), (op.args[1], factor * (-1) ** (op.opcode is oc.SUB))
-        elif op.opcode is oc.MUL and (scale := signed_constant(op.args[1])) is not None:
-            pending.append((op.args[0], factor * scale))
-        else:
-            factors[op] += factor
-    return None if any(factors.values()) else signed(rest, a.type)
 
 
 def _may_wrap(window: _Window, ranges: Ranges) -> bool:
