@@ -370,9 +370,10 @@ def _settled(job: Job, function: Function, known: Known, budget: _Budget) -> Fun
 def _inside(job: Job, function: Function) -> Function:
     """Each round lays bare one more test of a `clamp`."""
     for _ in range(_NESTED_TESTS if job.settings.allows(Optimisation.ASSUME_INSIDE) else 0):
-        if has_edge_tests(function):
-            assume_inside(function := _tidied(job, function))
-            function = _tidied(job, function)
+        if not has_edge_tests(function):
+            break
+        assume_inside(function := _tidied(job, function))
+        function = _tidied(job, function)
     return function
 
 

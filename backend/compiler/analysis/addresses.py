@@ -22,6 +22,7 @@ _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
 _MAX_COPIES = 48
 _LONG_VECTOR_BYTES = 32
+_ITEM_IDS = ("local_id", "global_id")
 _ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
 
 
@@ -67,7 +68,11 @@ def difference(a: Op, b: Op) -> int | None:
     return signed(rest - other_rest, a.type) if is_exact else None
 
 
-def step_of_items(offset: Op, queries: Container[str] = ("local_id", "global_id")) -> int:
+def is_item_id(op: Op) -> bool:
+    return op.opcode is oc.WORK_ITEM and op.query.name in _ITEM_IDS
+
+
+def step_of_items(offset: Op, queries: Container[str] = _ITEM_IDS) -> int:
     """At a glance, what the offset gains from one item to the next along dimension 0."""
     step = 0
     for term, factor in linear_form(offset)[0].items():

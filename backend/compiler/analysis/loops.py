@@ -118,6 +118,10 @@ def _run(
     return None
 
 
+def last_sets(body: list[Statement]) -> dict[Var, Op]:
+    return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
+
+
 class Counting(NamedTuple):
     """A loop that starts by leaving unless `counter < bound`, and adds 1 to the counter."""
 
@@ -142,10 +146,7 @@ def counting(loop: Loop, around: list[Statement], fixed: Container[Op] = ()) -> 
     )
     if not isinstance(test, If) or not test.then or not isinstance(test.then[-1], Jump):
         return None
-    starts, updates = (
-        {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
-        for body in (around, loop.body)
-    )
+    starts, updates = last_sets(around), last_sets(loop.body)
     steps = {}
     for op in loop.body:
         if (

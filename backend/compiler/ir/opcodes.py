@@ -223,5 +223,6 @@ COUNT = Opcode("count", "i1 -> i32")  # for how many of a gang's active items it
 BARRIER_FAULT = _effect("barrier_fault", "i32 i32 -> void", _PLACE)  # (arrived, expected)
 
 MASKING = (AND, OR, XOR)
+ORDERS = (SLT, SLE, ULT, ULE)
 WIDENING = (SEXT, ZEXT)
 EXTREMES = (SMIN, SMAX, UMIN, UMAX)

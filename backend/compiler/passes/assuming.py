@@ -10,12 +10,11 @@ from collections import defaultdict
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from ..analysis.addresses import computed_early, linear_form, step_of_items
+from ..analysis.addresses import computed_early, is_item_id, linear_form, step_of_items
 from ..ir import I1, I32, I64, VOID, Function, Op, Statement, constant, operations
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
 
-_ORDERS = (oc.SLT, oc.SLE, oc.ULT, oc.ULE)
 _MOST_LOW_EDGE = 16
 """An index is mostly above a constant up to this, and below any other bound."""
 _MOST_STEP = 16
@@ -72,11 +71,10 @@ def _edge_tests(function: Function) -> list[_Test]:
     shared: set[Op] = set()
     groups: defaultdict[Hashable, list[_Test]] = defaultdict(list)
     for op in operations(function.body):
-        is_id = op.opcode is oc.WORK_ITEM and op.query.name in ("global_id", "local_id")
         is_known = [arg in shared or arg.opcode is oc.CONST for arg in op.args]
-        if op.opcode.pure and not is_id and all(is_known):
+        if op.opcode.pure and not is_item_id(op) and all(is_known):
             shared.add(op)
-        elif op.opcode in (*_ORDERS, *oc.EXTREMES) and any(is_known):
+        elif op.opcode in (*oc.ORDERS, *oc.EXTREMES) and any(is_known):
             place = is_known.index(False)
             index = op.args[place]
             if index.type in (I32, I64) and 1 < step_of_items(index, ["global_id"]) <= _MOST_STEP:

@@ -277,7 +277,7 @@ class _Expander:
                 )
                 if all(number == number for (number,) in numbers):
                     return [build.constant(access.type, number) for (number,) in numbers]
-        if (words := _as_words(access, offset)) and self.joins_words:
+        if self.joins_words and (words := _as_words(access, offset)):
             return [
                 build.make(oc.TRUNC, access.type, build.with_constant(oc.LSHR, word, shift))
                 for word in self.load(args, words)
@@ -295,7 +295,7 @@ class _Expander:
 
     def store(self, args: tuple[Op, ...], access: Access) -> None:
         build = self.build
-        if (words := _as_words(access, args[1])) and self.joins_words:
+        if self.joins_words and (words := _as_words(access, args[1])):
             packed = [build.constant(I32, 0)] * words.width
             for index, value in enumerate(args[2:]):
                 word, shift = divmod(index * BITS[access.type], 32)

@@ -10,6 +10,7 @@ from itertools import permutations, product
 from typing import NamedTuple
 
 from ..analysis.addresses import difference
+from ..analysis.loops import last_sets
 from ..analysis.ranges import Ranges
 from ..ir import (
     BITS,
@@ -34,7 +35,6 @@ from ..ir.arithmetic import signed_constant
 
 _MOST_DISTANCE = 1 << 24
 """Keeps the new counter far from wrapping around."""
-_ORDERS = (oc.SLT, oc.SLE, oc.ULT, oc.ULE)
 
 
 class _Window(NamedTuple):
@@ -73,15 +73,11 @@ def count_from_zero(function: Function, ranges: Callable[[], Ranges], *, in_lock
     return bool(chosen)
 
 
-def _last_sets(body: list[Statement]) -> dict[Var, Op]:
-    return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
-
-
 def _find_window(loop: Loop, around: list[Statement], in_lockstep: bool) -> _Window | None:
     test = next((each for each in loop.body if not isinstance(each, Op)), None)
-    if not isinstance(test, If) or test.condition.opcode not in _ORDERS or not _only_leaves(test):
+    if not isinstance(test, If) or test.condition.opcode not in oc.ORDERS or not _only_leaves(test):
         return None
-    order, starts, updates = test.condition.opcode, _last_sets(around), _last_sets(loop.body)
+    order, starts, updates = test.condition.opcode, last_sets(around), last_sets(loop.body)
     for direction in 1, -1:
         bound, counter = test.condition.args[::direction]
         if counter.opcode is not oc.GET or counter.variable.owner is not loop:
@@ -171,7 +167,7 @@ def _recount(around: list[Statement], loop: Loop, window: _Window, may_wrap: boo
         reached = oc.SLE if order.signed else oc.ULE
         has_begun = Op(reached, I1, (window.late_start, counter)[::direction])
         work = [has_begun, If(has_begun, work, [], loop.site)]
-        for phi in _last_sets(around):
+        for phi in last_sets(around):
             if phi.owner is loop:
                 phi.owner = None
     loop.body[place:] = *tests, *work

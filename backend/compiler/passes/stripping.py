@@ -6,7 +6,7 @@ merged into one short vector load for each item.
 
 from __future__ import annotations
 
-from ..analysis.addresses import linear_form
+from ..analysis.addresses import is_item_id, linear_form
 from ..analysis.loops import counting
 from ..ir import (
     I1,
@@ -33,10 +33,8 @@ def strip_row_walks(function: Function) -> bool:
     """Returns whether any loop was; `expand` then restores SSA form."""
     per_item: set[Op] = set()
     for op in walk(function.body):
-        if isinstance(op, Op):
-            is_id = op.opcode is oc.WORK_ITEM and op.query.name in ("global_id", "local_id")
-            if is_id or not per_item.isdisjoint(op.args):
-                per_item.add(op)
+        if isinstance(op, Op) and (is_item_id(op) or not per_item.isdisjoint(op.args)):
+            per_item.add(op)
     changed = False
     for body in all_bodies(function.body):
         if (
