@@ -104,7 +104,8 @@ class Renderer(QtCore.QObject):
         self._prepare(request, self.built_in)
 
     def close(self) -> None:
-        self._dispatcher.shutdown()
+        self._dispatcher.shutdown()  # so no later request is built
+        self._candidate = self._last_good = None  # a slot may close while its frame is ending
         self._pace.stop()
         self._watchdog.stop()
         for opening in self._queues.values():

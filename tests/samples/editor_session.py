@@ -104,4 +104,15 @@ window.renderer.show(live_editor.Request(SHADER % "pixels[i].x = tan(time);", (1
 application.processEvents()
 window.close()
 application.processEvents()
+
+# Closes from the slot that shows a frame, and in a pause in the typing. Qt prints what a timer's
+# slot raises, which fails the test.
+window = live_editor.EditorWindow(SHADER % "pixels[i] = 0;", device)
+window.renderer.drawn.connect(lambda *_: (replace_statement("pixels[i] = 1;"), window.close()))
+window.show()
+wait_for(window.renderer.drawn)
+for timer in window.findChildren(QTimer):
+    if timer.isActive():
+        timer.timeout.emit()
+assert window.renderer.drawing is None
 print("done")
