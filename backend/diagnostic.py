@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from .quick_dataclasses import public_dataclass
 
 
-@dataclass(frozen=True)
+@public_dataclass(frozen=True)
 class Diagnostic:
     """One message from a compiler. Lines and columns count from 1, and 0 means unknown.
 

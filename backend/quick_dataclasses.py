@@ -12,8 +12,10 @@ from operator import attrgetter
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["dataclass", "field", "field_names", "replace"]
+__all__ = ["dataclass", "field", "field_names", "public_dataclass", "replace"]
 
+has_users = True
+"""False in a compiler process, where nothing needs a real dataclass."""
 _REQUIRED = object()
 
 
@@ -70,11 +72,20 @@ class _Field(SimpleNamespace):
 
 if TYPE_CHECKING:
     from dataclasses import dataclass, field, replace
+    from dataclasses import dataclass as public_dataclass
 else:
     field = _Field
 
     def dataclass(kind=None, **options):
         return _complete(kind) if kind else partial(_complete, **options)
+
+    def public_dataclass(**options):
+        """For a class that applications see. A pickle of either form loads as the other."""
+        if not has_users:
+            return dataclass(**options)
+        import dataclasses
+
+        return dataclasses.dataclass(**options)
 
     def replace(original, /, **changes):
         values = {name: getattr(original, name) for name in original._defaults}

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from .quick_dataclasses import public_dataclass
 
 
-@dataclass(frozen=True)
+@public_dataclass(frozen=True)
 class DataType:
     """The layout of an OpenCL C type."""
 
@@ -23,7 +24,7 @@ class DataType:
     fields: tuple[Field, ...] = ()
 
 
-@dataclass(frozen=True)
+@public_dataclass(frozen=True)
 class Field:
     """A member of a struct or union."""
 
@@ -32,7 +33,7 @@ class Field:
     type: DataType
 
 
-@dataclass(frozen=True)
+@public_dataclass(frozen=True)
 class Parameter:
     """One parameter of a kernel."""
 
@@ -49,7 +50,7 @@ class Parameter:
     """Those of "const", "restrict" and "volatile" that a pointer has."""
 
 
-@dataclass(frozen=True)
+@public_dataclass(frozen=True)
 class KernelSignature:
     """A kernel as the host sees it."""
 

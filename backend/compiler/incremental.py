@@ -16,12 +16,14 @@ from __future__ import annotations
 import copy
 from collections import Counter, deque
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from ..diagnostic import Diagnostic
 from ..options import Options
 from ..signature import KernelSignature
+from . import parallel
 from .frontend.diagnostics import MAX_WARNINGS
 from .frontend.module import Module
 from .frontend.outline import Definition, Outline, reached
@@ -71,18 +73,27 @@ class Rebuild:
         self._stream = stream
         self._is_small = len(stream) < _FEWEST_TOKENS
         self._outline = Outline(Stream() if self._is_small else stream, repr(options))
-        self._by_key = {each.key: each for each in self._outline.definitions if each.key}
-        self._memory = max(
-            _memories,
-            key=lambda each: len(each.is_kernel.keys() & self._by_key.keys()),
-            default=Memory({}, {}),
-        )
+        self._by_key: dict[bytes, Definition] = {}
+        self._has_keys = False
+        self._memory = Memory({}, {})
+        if not self._is_small:
+            parallel.catch_up()
+        if _memories:  # else keys serve only later builds, and this one need not wait for them
+            self._give_keys()
+            keys = self._by_key.keys()
+            self._memory = max(_memories, key=lambda each: len(each.is_kernel.keys() & keys))
         self._skimmed: set[Definition] = set()
         self._choose()
 
     @property
     def definitions(self) -> list[Definition]:
         return self._outline.definitions
+
+    def _give_keys(self) -> None:
+        if not self._has_keys:
+            self._outline.give_keys()
+            self._by_key = {each.key: each for each in self.definitions if each.key}
+            self._has_keys = True
 
     def _choose(self) -> None:
         definitions, memory = self._outline.definitions, self._memory
@@ -100,6 +111,8 @@ class Rebuild:
         self._omitted = [each for each in definitions if each not in self._needed]
 
     def _with_callees(self, roots: list[Definition]) -> set[Definition]:
+        if len(roots) == len(self.definitions):
+            return set(roots)
         return set(reached([*roots, *self._outline.used_outside]))
 
     def skim(self, options: Options) -> None:
@@ -135,6 +148,7 @@ class Rebuild:
         rounds = int(_MOST_REPEATED * whole / repeated) // cores
         if (rounds := min(rounds, _MOST_ROUNDS, whole // cores // _SMALLEST_PIECE)) > 1:
             groups = self._divided(roots, rounds * cores)
+        self._give_keys()
         # Kernels mostly come last, and their first use of a built-in takes long.
         return [self._share(group) for group in reversed(groups)]
 
@@ -207,9 +221,19 @@ class Rebuild:
         """All kernels in the order of the source, given those of the module."""
         if self._is_small:
             return fresh
+        remember = partial(self._remember, fresh, diagnostics, has_variables)
+        if self._has_keys:
+            remember()
+        else:
+            parallel.put_off(remember)
+        return list(self._kernels(fresh).values())
+
+    def _remember(
+        self, fresh: list[Linked], diagnostics: Sequence[Diagnostic], has_variables: bool
+    ) -> None:
+        self._give_keys()
         if (memory := self.findings(fresh, diagnostics, has_variables)).is_kernel:
             _memories.appendleft(memory)
-        return list(self._kernels(fresh).values())
 
     def _kernels(self, fresh: list[Linked]) -> dict[Definition, Linked]:
         by_name = {kernel.signature.name: kernel for kernel in fresh}

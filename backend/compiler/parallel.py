@@ -29,6 +29,20 @@ class _Allowance:
 
 
 allowance = _Allowance()
+_chores: deque[Callable[[], object]] = deque()
+
+
+def put_off(chore: Callable[[], object]) -> None:
+    """Leaves work that the job at hand does not need to `catch_up`, if a pause will call that."""
+    if allowance.owns_process:
+        _chores.append(chore)
+    else:
+        chore()
+
+
+def catch_up() -> None:
+    while _chores:
+        _chores.popleft()()
 
 
 def on_threads(tasks: Sequence[Callable[[], _Result]]) -> list[_Result]:

@@ -12,6 +12,7 @@ import threading
 from functools import partial
 from typing import Any, NamedTuple
 
+from .. import quick_dataclasses
 from ..compiler import parallel
 from . import system
 
@@ -34,6 +35,8 @@ class Request(NamedTuple):
 
 
 WARM_UP = Request("compiler.entry_points:load", ())
+_LOAD_LLVM = Request("compiler.codegen.llvm:initialise", ())
+_CATCH_UP = Request("compiler.parallel:catch_up", ())
 
 
 class Reply(NamedTuple):
@@ -82,13 +85,13 @@ def _answer_in_spare_time(request: Request) -> Reply:
 
 def _answer_while_warming_up(request: Request) -> Reply:
     """Both need LLVM. Loading it once saves a quarter of what a second process would cost."""
-    if (loaded := answer(Request("compiler.codegen.llvm:initialise", ()))).failure:
+    if (loaded := answer(_LOAD_LLVM)).failure:
         return loaded
     return parallel.beside(partial(answer, request), partial(answer, WARM_UP))
 
 
 class _Collector:
-    """Collects garbage between jobs, and mostly only what the last ones made."""
+    """Does chores and collects garbage between jobs, and mostly only what the last ones made."""
 
     def __init__(self) -> None:
         self._since_full = 0
@@ -98,6 +101,7 @@ class _Collector:
         if young < _MOST_YOUNG_OBJECTS:
             with contextlib.suppress(queue.Empty):
                 return requests.get(timeout=_PAUSE_SECONDS)
+        answer(_CATCH_UP)
         self._since_full += young
         is_full = self._since_full > _OBJECTS_PER_FULL_COLLECTION
         self._since_full *= not is_full
@@ -122,6 +126,7 @@ def serve() -> None:
     def work() -> None:
         collector = _Collector()
         try:
+            answer(_LOAD_LLVM)  # every job needs it, and reports a failure
             while True:
                 request = collector.next_request(requests)
                 if request.warms_up:
@@ -134,6 +139,7 @@ def serve() -> None:
             os._exit(1)
 
     parallel.allowance.grant(system.current.core_count(), may_fork=system.current.forks_safely)
+    quick_dataclasses.has_users = False
     sys.setrecursionlimit(_RECURSION_LIMIT)
     threading.stack_size(system.current.compiler_stack_bytes)
     threading.Thread(target=work).start()

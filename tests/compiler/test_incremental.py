@@ -116,6 +116,20 @@ def test_random_edits(seed, monkeypatch):
         good = good if isinstance(reused, str) else source
 
 
+def test_a_first_build_is_remembered_after_its_reply(monkeypatch):
+    monkeypatch.setattr(parallel.allowance, "owns_process", True)
+    incremental._memories.clear()
+    first = summary(SOURCE)
+    assert not incremental._memories
+    moved = summary("\n\n" + SOURCE)
+    assert len(incremental._memories) == 2
+    assert list(incremental._memories[0].kernels.values()) == list(
+        incremental._memories[1].kernels.values()
+    )
+    monkeypatch.setattr(incremental, "_FEWEST_TOKENS", 1 << 30)
+    assert (first, moved) == (summary(SOURCE), summary("\n\n" + SOURCE))
+
+
 @pytest.mark.skipif(not system.current.forks_safely, reason="builds are shared only on Linux")
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("in_pieces", [False, True])

@@ -8,9 +8,8 @@ preprocessing.
 from __future__ import annotations
 
 import re
-from array import array
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, islice, repeat
+from itertools import repeat
 
 from .source import QUOTED, Source
 from .tokens import Token
@@ -18,9 +17,9 @@ from .tokens import Token
 _DIGRAPHS = {"<:": "[", ":>": "]", "<%": "{", "%>": "}", "%:": "#", "%:%:": "##"}
 _NAME_PART = r"[\w$\u0300-\u036f]"  # with the accents that some editors store apart
 _UNIVERSAL = r"\\(?:u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})"
-# The first three choices are short cuts for the most common tokens.
+# A token with the space before it. The first three choices are short cuts for the most common.
 _TOKEN = re.compile(
-    rf"""(\s*)(
+    rf"""(\s*(?:
         [(),;\[\]{{}}]
       | [A-Za-z_][A-Za-z0-9_]*(?=[\n (-/:-?\[\]])
       | [-+*/=<>.](?=[ (A-Za-z_])
@@ -30,7 +29,7 @@ _TOKEN = re.compile(
       | (?:[LuU]|u8(?="))?(?:{QUOTED})
       | (?:[\w$]|{_UNIVERSAL})(?:{_NAME_PART}|{_UNIVERSAL})*
       | \S
-    )""",
+    ))""",
     re.VERBOSE,
 )
 _KIND = re.compile(
@@ -77,31 +76,42 @@ class Stretch:
 
     def __init__(self, source: Source, start: int, end: int, most: int) -> None:
         """It stops soon after `most` tokens."""
-        # Each token gives three parts: nothing, the space before it, and its text.
-        parts = _TOKEN.split(source.text[start:end].rstrip(), most + 1)
-        del parts[::3]
-        self._source, self._spaces, self.texts = source, parts[::2], parts[1::2]
-        self._offsets = array("q", islice(accumulate(map(len, parts), initial=start), 1, None, 2))
-        self.spellings = set(self.texts)
-        self.kinds = set(map(kind_of, self.spellings))
+        text = source.text[start:end].rstrip()
+        could_exceed = len(text) > most  # only the slower `split` can stop early
+        pieces = _TOKEN.split(text, most + 1)[1::2] if could_exceed else _TOKEN.findall(text)
+        self._source, self._pieces, self._cursor = source, pieces, (0, start)
+        spellings = {piece: piece.lstrip() for piece in set(pieces)}
+        self.kinds = set(map(kind_of, spellings.values()))
         if not _RESPELLED.isdisjoint(self.kinds):
-            self.texts = list(map(_plain, self.texts))
-            self.spellings = set(self.texts)
-            self.kinds = set(map(kind_of, self.spellings))
+            spellings = {piece: _plain(each) for piece, each in spellings.items()}
+            self.kinds = set(map(kind_of, spellings.values()))
+        self.spellings = set(spellings.values())
+        self.texts = list(map(spellings.__getitem__, pieces))
 
     def tokens(self, start: int = 0, end: int | None = None) -> list[Token]:
-        part = slice(start, end)
-        texts, offsets, spaces = self.texts[part], self._offsets[part], self._spaces[part]
+        pieces, texts = self._pieces[start:end], self.texts[start:end]
         # A call of `__init__` for each would take a third longer.
         tokens, source = list(map(Token.__new__, repeat(Token, len(texts)))), self._source
-        for token, text, offset, space in zip(tokens, texts, offsets, spaces, strict=True):
-            token.kind, token.text, token.space = _KINDS[text], text, space
-            token.source, token.offset, token.expansion = source, offset, None
+        offset = self._offset(start)
+        for token, text, piece in zip(tokens, texts, pieces, strict=True):
+            token.kind, token.text, token.source, token.expansion = _KINDS[text], text, source, None
+            token.space = space = piece[: -len(piece.lstrip())]
+            token.offset = offset + len(space)
+            offset += len(piece)
         return tokens
 
     def token(self, index: int) -> Token:
-        text = self.texts[index]
-        return Token(kind_of(text), text, self._source, self._offsets[index], self._spaces[index])
+        return self.tokens(index, index + 1)[0]
+
+    def _offset(self, index: int) -> int:
+        """Of a piece. It counts from the last one asked for, as readers mostly move on."""
+        known, offset = self._cursor
+        if index < known:
+            offset -= len("".join(self._pieces[index:known]))
+        else:
+            offset += len("".join(self._pieces[known:index]))
+        self._cursor = index, offset
+        return offset
 
 
 def tokenize_all(source: Source) -> list[Token]:
@@ -159,7 +169,7 @@ def render(tokens: Sequence[Token]) -> str:
 
 def _would_merge(left: str, right: str) -> bool:
     joined = left + right
-    return joined[:2] in ("//", "/*", "..") or _TOKEN.split(joined, 1)[2] != left
+    return joined[:2] in ("//", "/*", "..") or _TOKEN.split(joined, 1)[1] != left
 
 
 def _pragma_line(text: str) -> str:

@@ -13,7 +13,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, compress, count
 
-from ...quick_dataclasses import dataclass, field
+from ...quick_dataclasses import dataclass
 from ..ir import Site
 from .lexer import kind_of
 from .parser.attributes import ATTRIBUTE_KEYWORDS
@@ -25,6 +25,18 @@ _NOT_EXPORTED = frozenset(("static", "overloadable", "__overloadable__"))
 _MOVES_LINES = re.compile(r"(?:#|%:)\s*(?:include|line|\d)")
 
 
+class _Names(dict[str, list["Definition"]]):
+    """A unit's definitions by their names."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = texts
+
+    def defining(self, start: int, end: int) -> list[Definition]:
+        """Those that are named between two indices of tokens."""
+        names = sorted(self.keys() & self._texts[start:end])
+        return [each for name in names for each in self[name]]
+
+
 @dataclass(eq=False, slots=True)
 class Definition:
     name: str
@@ -34,12 +46,19 @@ class Definition:
     context: int
     """How many other declarations come before it."""
     head: list[str]
+    names: _Names
     first: Site | None = None
     """None if its positions cannot be told from this one. Then it has no key either."""
     last: Site | None = None
     key: bytes = b""
-    mentions: list[Definition] = field(default_factory=list)
-    """The definitions of the names in it, its own among them."""
+    _mentions: list[Definition] | None = None
+
+    @property
+    def mentions(self) -> list[Definition]:
+        """The definitions of the names in it, its own among them."""
+        if self._mentions is None:
+            self._mentions = self.names.defining(self.start, self.end)
+        return self._mentions
 
     def __len__(self) -> int:
         return self.end - self.start
@@ -66,14 +85,15 @@ class Outline:
         """Those that another declaration may call, as in `sizeof`, or whose head defines a type."""
         self.is_complete = False
         """Whether it knows what each definition depends on."""
-        others, spans = [options], []
+        self._others = others = [options]
+        spans, named = [], _Names(texts)
         for name, start, body, end in self._declarations():
             while start < end and start in stream.pragmas:
                 others.append(texts[start])
                 start += 1
             if body:
                 head = texts[start:body]
-                self.definitions.append(Definition(name, start, end, len(others), head))
+                self.definitions.append(Definition(name, start, end, len(others), head, named))
             else:
                 others.append(" ".join(texts[start:end]))
                 spans.append((start, end))
@@ -83,10 +103,8 @@ class Outline:
             is_within = before and index < self.definitions[before - 1].end
             if is_within and texts[index].startswith("pack"):  # it reaches out of the function
                 return
-        named: dict[str, list[Definition]] = {}
         for each in self.definitions:
             named.setdefault(each.name, []).append(each)
-        self._give_keys(named, _digest(repr(others)).hex())
         for start, end in spans:
             if not named.keys().isdisjoint(declaration := texts[start:end]):
                 names = sorted(named.keys() & _outside_declarators(declaration))
@@ -126,13 +144,15 @@ class Outline:
             index -= 2
         return ""
 
-    def _give_keys(self, named: dict[str, list[Definition]], context: str) -> None:
-        texts = self._texts
+    def give_keys(self) -> None:
+        """And positions. It takes about as long as cutting the source into tokens."""
+        if not self.is_complete:
+            return
+        texts, context = self._texts, _digest(repr(self._others)).hex()
         heads = {each: " ".join(each.head) for each in self.definitions}
         for each in self.definitions:
-            own = texts[each.start : each.end]
-            each.mentions = [other for name in sorted(named.keys() & own) for other in named[name]]
             if layout := self._place(each):
+                own = texts[each.start : each.end]
                 seen = [f"{heads[other]}{other.start < each.start}" for other in each.mentions]
                 each.key = _digest("\n".join([context, str(each.context), layout, *seen, *own]))
 

@@ -125,7 +125,7 @@ class _Preprocessor:
 
     def _checked_output(self) -> Stream:
         output = self._output
-        if sum(map(len, output.texts)) > limits.MAX_EXPANDED_SIZE:
+        if output.expanded_size > limits.MAX_EXPANDED_SIZE:
             longest = max(output.tokens(), key=lambda token: len(token.text))
             size = limits.MAX_EXPANDED_SIZE >> 20
             self._reporter.fatal(longest, f"macros expand to more than the limit of {size} MiB")

@@ -29,6 +29,8 @@ class Stream:
         self.texts: list[str] = []
         self.pragmas: set[int] = set()
         """The indices of the tokens of that kind."""
+        self.expanded_size = 0
+        """The characters of the tokens that were added as objects."""
         self._starts = [0]
         self._parts: list[Run | list[Token]] = [[]]
 
@@ -44,7 +46,8 @@ class Stream:
         start = len(self.texts)
         self._starts.append(start)
         self._parts.append(tokens)
-        self.texts += [token.text for token in tokens]
+        self.texts += (texts := [token.text for token in tokens])
+        self.expanded_size += sum(map(len, texts))
         self.pragmas.update(n for n, token in enumerate(tokens, start) if token.kind == "pragma")
 
     def token(self, index: int) -> Token:
