@@ -28,10 +28,16 @@ def _complete(kind: Any, *, frozen: bool = False, eq: bool = True, slots: bool =
     own = {name: vars(kind).get(name, _REQUIRED) for name in kind.__annotations__}
     inherited = getattr(kind, "_defaults", {})
     defaults = inherited | own
+
+    def first_initialiser(self: Any, /, *args: object, **keywords: object) -> None:
+        """A first build makes no object of most classes, so this waits for one."""
+        kind.__init__ = _initialiser(defaults, hasattr(kind, "__post_init__"))
+        kind.__init__(self, *args, **keywords)
+
     members = {
         "_defaults": defaults,
         "__match_args__": tuple(defaults),
-        "__init__": _initialiser(defaults, hasattr(kind, "__post_init__")),
+        "__init__": first_initialiser,
         "__repr__": vars(kind).get("__repr__", _spell if eq else object.__repr__),
     }
     if eq:
@@ -42,7 +48,8 @@ def _complete(kind: Any, *, frozen: bool = False, eq: bool = True, slots: bool =
         members["__slots__"] = tuple(name for name in own if name not in inherited)
         dropped = {"__dict__", "__weakref__", *own}
         kept = {name: value for name, value in vars(kind).items() if name not in dropped}
-        return type(kind)(kind.__name__, kind.__bases__, kept | members)
+        kind = type(kind)(kind.__name__, kind.__bases__, kept | members)
+        return kind
     for name, value in members.items():
         setattr(kind, name, value)
     return kind

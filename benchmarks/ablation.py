@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from drivers import Jocl
-from jocl.backend.compiler import listing, lowering, pipeline
+from jocl.backend.compiler import listing, lowering, pipeline, specialising
 from jocl.backend.compiler.codegen.llvm import Target
 from jocl.backend.compiler.frontend.diagnostics import Reporter
 from jocl.backend.compiler.frontend.preprocessor import preprocess
@@ -47,7 +47,7 @@ def tuned_text(workload: Workload, option: str) -> list[str]:
     return [
         f"{module.is_in_order} {module}"
         for kernel in kernels_of(workload.source.read_text(), options)
-        for module, _ in pipeline.tuned_modules(
+        for module, _ in specialising.tuned_modules(
             kernel, listing.typical_launch(kernel), options.settings, Target.host()
         )
     ]

@@ -234,9 +234,11 @@ def specialise(
     is_varied: bool = False,
 ) -> bytes:
     """Tuned versions of a kernel, as many as are within the limits."""
+    from . import specialising
+
     restored, target, versions = stored.restore(kernel), Target.named(level), []
     with contextlib.suppress(ir.CompileError):
-        for version in pipeline.specialise(
+        for version in specialising.specialise(
             restored, launch, settings, target, wanted, is_draft, is_varied
         ):
             versions.append(version)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ..options import OptionError, Settings
 from ..quick_dataclasses import replace
 from ..spelling import did_you_mean
-from . import pipeline
+from . import pipeline, specialising
 from .abi import Specialisation
 from .analysis.gang import Gang
 from .analysis.inventory import take_inventory
@@ -80,7 +80,7 @@ def _after(name: str, kernel: Kernel, settings: Settings, target: Target) -> str
     else:
         launch = typical_launch(kernel)
         job = Job(kernel, settings, launch, tuned=True, watcher=watch)
-        for version in pipeline.tuned_versions(job, launch, target, _ALL_VERSIONS):
+        for version in specialising.tuned_versions(job, launch, target, _ALL_VERSIONS):
             if name not in _FOR_SOME_VERSIONS or _FOR_SOME_VERSIONS[name](version):
                 break
     return "\n".join(texts.values())

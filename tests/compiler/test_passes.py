@@ -18,7 +18,7 @@ import pytest
 from language_support import lower
 from test_targets import TARGETS
 
-from jocl.backend.compiler import ir, listing, pipeline
+from jocl.backend.compiler import ir, listing, pipeline, specialising
 from jocl.backend.compiler.analysis.addresses import Span
 from jocl.backend.compiler.codegen import text as llvm_text
 from jocl.backend.compiler.ir import opcodes as oc
@@ -43,7 +43,7 @@ def output(source, kind, settings):
         )
         number = int((re.findall(r"// version (\d+)", source) or [0])[0])
         wanted = range(number, number + 1)
-        module, code = next(pipeline.tuned_modules(kernel, launch, settings, target, wanted))
+        module, code = next(specialising.tuned_modules(kernel, launch, settings, target, wanted))
         order = " in order" * module.is_in_order
         return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
     return listing.render([kernel], settings, target, kind)

@@ -7,7 +7,7 @@ import llvmlite.binding
 import pytest
 from language_support import lower
 
-from jocl.backend.compiler import abi, pipeline
+from jocl.backend.compiler import abi, pipeline, specialising
 from jocl.backend.compiler.analysis.inventory import take_inventory
 from jocl.backend.compiler.codegen.efforts import Effort
 from jocl.backend.compiler.codegen.llvm import Target, compile_module
@@ -32,7 +32,7 @@ def test_quick_and_tuned_code_compile(name, target):
     (kernel,) = program.kernels
     local_size = None if take_inventory(kernel).tileable else (16, 16, 1)
     launch, settings = abi.Specialisation(local_size, (64, 64, 1)), Settings()
-    module, _ = next(pipeline.tuned_modules(kernel, launch, settings, target))
+    module, _ = next(specialising.tuned_modules(kernel, launch, settings, target))
     llvmlite.binding.parse_assembly(str(module)).verify()
     tuned = compile_module(str(module), target, Effort.FULL)
     quick = pipeline.generate([kernel], settings, target).object
@@ -49,6 +49,6 @@ def test_halves_and_collectives_call_no_library(target):
     }"""
     (kernel,) = lower(source)[0].kernels
     launch, settings = abi.Specialisation((64, 1, 1), (64, 1, 1)), Settings()
-    (tuned,) = pipeline.specialise(kernel, launch, settings, target, range(1))
+    (tuned,) = specialising.specialise(kernel, launch, settings, target, range(1))
     for code in tuned, pipeline.generate([kernel], settings, target):
         assert not re.search(rb"__(trunc|extend|gnu_)", code.object)

@@ -1,0 +1,279 @@
+"""A kernel's tuned versions, and the passes that only they get. A first build loads none of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, partial
+from itertools import chain, islice
+
+from ..optimisations import Optimisation
+from ..options import Settings
+from .abi import KernelCode, MachineCode, Specialisation
+from .analysis.calls import reachable
+from .analysis.gang import Gang
+from .analysis.versions import Apart, Version, has_barriers
+from .codegen.efforts import Effort
+from .codegen.llvm import Target, compile_module
+from .codegen.objects import compile_functions
+from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
+from .codegen.text import Module
+from .ir import Function, Kernel, Loop, Op, constructs, operations
+from .ir import opcodes as oc
+from .job import Job
+from .passes.aligning import align_loops
+from .passes.assuming import assume_inside, has_edge_tests
+from .passes.cells import has_cells, keep_cells, stored_buffers
+from .passes.hoisting import hoist_checks
+from .passes.loops import move_invariants
+from .passes.merging import merge_accesses
+from .passes.row_checks import take_row_checks
+from .passes.screening import screen
+from .passes.sinking import sink_stores
+from .passes.stripping import strip_row_walks
+from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
+
+_NARROW = Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
+_TUNED = Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
+_DRAFT = _TUNED._replace(unrolled_for_arrays=1000, unrolls_barriers=False)
+_ROLLED = _TUNED._replace(unrolled=0, unrolled_for_arrays=300)
+_NOTABLY_SHORTER = 0.8
+_SHORTEST_CHECKED_ROW = 8
+_NESTED_TESTS = 2
+
+
+def specialise(
+    kernel: Kernel,
+    launch: Specialisation,
+    settings: Settings,
+    target: Target,
+    wanted: range,
+    is_draft: bool = False,
+    is_varied: bool = False,
+) -> Iterator[MachineCode]:
+    """Those that exist of a kernel's tuned versions, which are numbered from the most promising.
+
+    A draft is shorter, and gets only as much of LLVM's work as first code does. It has nearly the
+    full speed. With `is_varied`, it gives the variations of the first that is wanted instead.
+    """
+    for module, code in tuned_modules(
+        kernel, launch, settings, target, wanted, is_draft, is_varied
+    ):
+        if effort_for(module, Effort.FULL) != Effort.FULL:
+            return
+        helpers: list[bytes] = []
+        is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM
+        if is_draft:
+            entry_effort = Effort.VECTORISING if is_scalar else None
+            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK, entry_effort)
+        else:
+            effort = Effort.IN_ORDER if module.is_in_order else Effort.FULL
+            effort = Effort.VECTORISING if is_scalar else effort
+            entry = compile_module(str(module), target, effort)
+        yield MachineCode(entry, {kernel.signature.name: code}, tuple(helpers))
+
+
+def tuned_modules(
+    kernel: Kernel,
+    launch: Specialisation,
+    settings: Settings,
+    target: Target,
+    wanted: range = range(4),
+    is_draft: bool = False,
+    is_varied: bool = False,
+) -> Iterator[tuple[Module, KernelCode]]:
+    job = Job(kernel, settings, launch, tuned=True, is_draft=is_draft)
+    if is_varied:
+        versions = variations(job, launch, target, wanted.start)
+    else:
+        versions = tuned_versions(job, launch, target, wanted)
+    for version in versions:
+        module = Module(target, settings)
+        module.is_in_order = version.in_order
+        yield module, job.define(module, split(job, version), "kernel")
+
+
+def tuned_versions(
+    job: Job, launch: Specialisation, target: Target, wanted: range
+) -> Iterator[Version]:
+    forms = _Forms(job, target)
+    for plan in islice(forms.plans(launch), wanted.start, wanted.stop):
+        suited = _job_for(plan, job)
+        yield (forms if suited is job else _Forms(suited, target)).version(plan)
+
+
+def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
+    """Versions that differ in one way from the tuned one of that number.
+
+    Each way gains a fifth or more in some kernels and loses as much in others, by what it does to
+    the caches or to LLVM's use of registers, which no profile foresees.
+    """
+    forms = _Forms(job, target)
+    plans = list(forms.plans(launch))
+    if number >= len(plans):
+        return
+    plan = plans[number]
+    if plan.gang.size > 1:
+        yield forms.version(plan._replace(in_order=not plan.in_order))
+        yield forms.version(plan._replace(looks_ahead=True))
+    # Scalar code may have won only because whole vectors did not fit the group's rows.
+    rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
+    if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
+        yield forms.version(narrower)
+    rolled = _Forms(_job_for(plan, job), target, _ROLLED)
+    if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):
+        yield rolled.version(plan)
+
+
+def _job_for(plan: Plan, job: Job) -> Job:
+    """LLVM could not find the lanes of a `uchar8` in scalar code if they were joined into words."""
+    keeps_lanes = plan.gang.size == 1 and _moves_narrow_vectors(job.kernel, least_bytes=8)
+    return job.without(Optimisation.WORDS) if keeps_lanes else job
+
+
+def _moves_narrow_vectors(kernel: Kernel, least_bytes: int) -> bool:
+    ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
+    accesses = (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
+    return any(each.scalar_size < 4 and each.size >= least_bytes for each in accesses)
+
+
+class _Forms:
+    """A kernel after the passes that several of its tuned versions share."""
+
+    def __init__(self, job: Job, target: Target, budget: Budget = _TUNED) -> None:
+        self._job, self._target, allows = job, target, job.settings.allows
+        self._plain = plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
+        self.size = len(operations(plain.body))
+        if allows(Optimisation.MOVE_INVARIANTS):
+            move_invariants(plain)
+        job.done("move-invariants", plain)
+        lanes = job.settings.lanes
+        self._required = required_gang(plain, job.inventory, target, lanes, job.local_size)
+        replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
+        self._replays = replays
+        inside = job.done("assume-inside", _inside(job, plain) if replays else plain)
+        self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
+        """The form for versions that can replay, and what it needs of the buffers."""
+        copy = tidied(job, job.done("keep-cells", self._replayed))
+        strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(copy)
+        self._stripped = job.done("strip-rows", tidied(job, copy) if strips else self._replayed)
+
+    @cached_property
+    def _rolled(self) -> Function:
+        return optimised(self._job, QUICK if self._job.unit.is_draft else _NARROW)
+
+    @property
+    def is_gang_required(self) -> bool:
+        return self._required is not None
+
+    def allows(self, plan: Plan) -> bool:
+        """For a plan that was made for another form of the kernel."""
+        if plan.screens or (plan.replays and not self._replays):
+            return False
+        return self._required in (None, plan.gang)
+
+    def plans(self, launch: Specialisation) -> Iterable[Plan]:
+        if self._required:
+            return [Plan(self._required, False)]
+        job, module = self._job, Module(self._target, self._job.settings)
+        has_bytes = _moves_narrow_vectors(job.kernel, least_bytes=16)
+
+        def plans_for(form: Function) -> Iterator[Plan]:
+            merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays)
+            is_draft = job.unit.is_draft
+            yield from tuned_gangs(merged, launch, module, is_draft=is_draft, has_bytes=has_bytes)
+
+        aligned = _aligned(job, self._stripped, self._target)
+        best = islice(plans_for(aligned), 1) if aligned else ()
+        wide = (plan._replace(aligns=True) for plan in best if plan.gang.lanes > 1)
+        return chain(wide, plans_for(self._stripped))
+
+    def version(self, plan: Plan) -> Version:
+        job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
+        if plan.replays:
+            narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
+            narrow_body = _for_one_item(job, self._rolled) if plan.screens else self._rolled
+            fallback = Version(narrow_body, narrow, job.local_size)
+        if plan.screens:  # before merging, which must know where the gang can still be replayed
+            screen(body := tidied(job, body))
+            body = tidied(job, body)
+        elif plan.replays:
+            body, relies_on = self._stripped if gang.size > 1 else self._replayed, self._relies_on
+        job.done("screen", body)
+        body = (plan.aligns and _aligned(job, body, self._target)) or body
+        body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
+        body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
+        body = _for_one_item(job, body) if gang.size == 1 else body
+        row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
+        checks_rows = plan.replays and gang.size == 1 and row >= _SHORTEST_CHECKED_ROW
+        checks_rows &= job.settings.checked and job.settings.allows(Optimisation.ROW_CHECKS)
+        return Version(
+            job.done("hoist-checks", body),
+            gang,
+            job.local_size,
+            fallback,
+            in_order=plan.in_order,
+            looks_ahead=plan.looks_ahead,
+            looks_first=plan.looks_first,
+            relies_on=frozenset(relies_on | stores_rely_on),
+            row_checks=take_row_checks(body, gang.axes[0]) if checks_rows else (),
+        )
+
+
+def _inside(job: Job, function: Function) -> Function:
+    """Each round lays bare one more test of a `clamp`."""
+    for _ in range(_NESTED_TESTS if job.settings.allows(Optimisation.ASSUME_INSIDE) else 0):
+        if not has_edge_tests(function):
+            break
+        assume_inside(function := tidied(job, function))
+        function = tidied(job, function)
+    return function
+
+
+def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
+    relies_on: set[Apart] = set()
+    for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
+        if has_cells(function, region):
+            relies_on |= keep_cells(function := tidied(job, function), region)
+            function = settled(job, tidied(job, function), {}, QUICK)
+            if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+                move_invariants(function)
+    return function, relies_on
+
+
+def _aligned(job: Job, function: Function, target: Target) -> Function | None:
+    """A copy, if it has a loop to align."""
+    if job.inventory.lockstep or not job.settings.allows(Optimisation.ALIGN_LOOPS):
+        return None
+    if not any(isinstance(each, Loop) for each in constructs(function.body)):
+        return None
+    copy = Version(tidied(job, function), Gang(target.lanes, rows=2), job.local_size)
+    aligns = align_loops(copy.function, partial(copy.shapes, job.settings, tuned=True))
+    return tidied(job, copy.function) if aligns else None
+
+
+def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Apart]]:
+    """A copy. Items in lockstep may read what their neighbours have just written."""
+    function = tidied(job, function)
+    sinks = job.settings.allows(Optimisation.SINK_STORES) and not job.inventory.lockstep
+    return function, sink_stores(function, may_test=replays) if sinks else set()
+
+
+def _merged(job: Job, function: Function, replays: bool) -> Function:
+    ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
+
+    def is_in_bounds(load: Op) -> bool:
+        last = job.unit.known_size(load.args[0].region) - load.access.size
+        return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
+
+    allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
+    merges = allowed and merge_accesses(function, replays, is_in_bounds)
+    return tidied(job, function) if merges else function
+
+
+def _for_one_item(job: Job, function: Function) -> Function:
+    """A copy."""
+    function = tidied(job, function)
+    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+        move_invariants(function)
+    hoists = job.settings.allows(Optimisation.HOIST_CHECKS) and hoist_checks(function)
+    return tidied(job, function) if hoists else function
