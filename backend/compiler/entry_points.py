@@ -15,6 +15,7 @@ from ..options import OptionError, Options, Settings, parse_options
 from ..signature_json import Description
 from . import ir, lowering, parallel, pipeline, stored
 from .abi import Specialisation, Variables
+from .builtins import catalogue
 from .codegen.efforts import Effort
 from .codegen.llvm import Target
 from .excess import refuse_excess
@@ -247,6 +248,7 @@ def specialise(
 
 def load() -> None:
     """Importing this module is what a new process spends most of its time on."""
+    catalogue.names()  # every build asks for them
 
 
 def rehearse(step: int, level: str) -> bool:

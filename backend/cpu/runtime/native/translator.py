@@ -63,8 +63,11 @@ def translate(triple: str, name: str = "pool") -> str:
     """The IR of a library for a target."""
     declarations: dict[str, str] = {}
     sources = (importlib.import_module(f".{each}", __package__) for each in _LIBRARIES[name][0])
+    # Atomic accesses would double LLVM's time, as its quick way of choosing instructions has none.
+    # On x86 they are plain ones, which only an optimiser would move.
+    is_in_order = triple.startswith("x86") and _LIBRARIES[name][1] is Effort.MINIMAL
     functions = [
-        _Function(triple, source, node, declarations).text
+        _Function(triple, is_in_order, source, node, declarations).text
         for source in sources
         for node in ast.parse(Path(str(source.__file__)).with_suffix(".py").read_bytes()).body
         if isinstance(node, ast.FunctionDef)
@@ -76,9 +79,15 @@ class _Function:
     """Writes one function. A value is an operand's text, and a variable lies in %NAME.cell."""
 
     def __init__(
-        self, triple: str, source: ModuleType, node: ast.FunctionDef, declarations: dict[str, str]
+        self,
+        triple: str,
+        is_in_order: bool,
+        source: ModuleType,
+        node: ast.FunctionDef,
+        declarations: dict[str, str],
     ) -> None:
         self.is_x86 = triple.startswith("x86")
+        self.is_in_order = is_in_order
         self.constants = vars(source)
         self.declarations = declarations
         self.loops: list[tuple[str, str]] = []
@@ -181,10 +190,12 @@ class _Function:
 
     def store(self, target: ast.expr, value: str) -> None:
         operands = f"i64 {value}, ptr {self.place(target)}"
-        is_shared = not isinstance(target, ast.Name)
-        self.lines.append(
-            f"store atomic {operands} release, align 8" if is_shared else f"store {operands}"
-        )
+        is_own = isinstance(target, ast.Name)
+        self.lines.append(f"store {operands if is_own else self.shared(operands, 'release')}")
+
+    def shared(self, operands: str, order: str) -> str:
+        """The rest of a load or store of memory that other threads use."""
+        return f"volatile {operands}" if self.is_in_order else f"atomic {operands} {order}, align 8"
 
     def compare(self, relation: str, left: str, right: str) -> str:
         truth = self.emit(f"icmp {relation} i64 {left}, {right}")
@@ -201,7 +212,8 @@ class _Function:
             case ast.Attribute(_, field) if FIELDS[field].is_array:
                 return self.address(node)
             case ast.Attribute() | ast.Subscript():
-                return self.emit(f"load atomic i64, ptr {self.place(node)} acquire, align 8")
+                operands = f"i64, ptr {self.place(node)}"
+                return self.emit(f"load {self.shared(operands, 'acquire')}")
             case ast.BinOp(left, operator, right):
                 name = _ARITHMETIC[type(operator)]
                 return self.emit(f"{name} i64 {self.value(left)}, {self.value(right)}")
