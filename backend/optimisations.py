@@ -25,6 +25,8 @@ class Optimisation(str, Enum):
     """A loop that adds a float by compare-and-swap becomes one atomic addition."""
     STEADY_ARGUMENTS = "steady-arguments"
     """Tuned code takes an integer, or a small array's size, that never changed for a constant."""
+    UNGROUP = "ungroup"
+    """Tuned code runs several groups in one gang if each has only one item."""
     COUNT_FROM_ZERO = "count-from-zero"
     """A loop from `x - 1` to `x + 1` gets a counter that is the same for all items."""
     UNROLL = "unroll"

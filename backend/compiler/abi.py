@@ -12,6 +12,7 @@ followed by PADDING readable bytes.
 
 A kernel that cannot observe its work-group is *tileable*: the runtime replaces the local size by
 any tile, best a multiple of `KernelCode.gang`, and the last tile of a dimension may be partial.
+Tuned code for groups of one item may be tileable although the kernel's first code is not.
 """
 
 from __future__ import annotations
@@ -246,7 +247,7 @@ class RegionInfo:
 
 @dataclass(frozen=True)
 class KernelCode:
-    """One compiled version of a kernel. Versions differ in symbol, gang, scratch and tallies."""
+    """One compiled version of a kernel. Versions differ in the first five fields and in tallies."""
 
     symbol: str
     tileable: bool

@@ -19,14 +19,17 @@ from .analysis.versions import Triple, Version
 from .codegen.frame import Unit
 from .codegen.kernel import define_kernel
 from .codegen.text import Module
-from .ir import Argument, Attribute, CompileError, Function, ImageField, Kernel, Query
+from .ir import Argument, Attribute, CompileError, Function, ImageField, Kernel, Query, Region
 from .ir.verifier import verify
+from .passes.ungrouping import private_twins
 
 Watcher = Callable[[str, Function], None]
 """Is shown a function after each pass, with the pass's name."""
 
 # Verifying changes no output, so the compiler stays a pure function.
 _VERIFIES = bool(os.environ.get("JOCL_VERIFY_IR"))
+_FEWEST_UNGROUPED = 4
+"""Items in a gang. Fewer are no faster than one."""
 
 
 class Job:
@@ -62,8 +65,20 @@ class Job:
             required = None if settings.uneven_groups else kernel.signature.required_group_size
             self.local_size = (launch and launch.local_size) or required
         self.known = self._known_leaves(dict(launch.constants if launch else ()))
+        self.twins: dict[Region, Region] | None = None
+        """If it runs groups of one item as tiles, the private region for each local one."""
+        if launch and tuned and settings.allows(Optimisation.UNGROUP):
+            self._leave_groups(launch)
         for function in self.inventory.callees:
             self.done("lower", function)
+
+    def _leave_groups(self, launch: Specialisation) -> None:
+        inventory = self.inventory
+        if self.local_size == (1, 1, 1) and launch.largest_gang >= _FEWEST_UNGROUPED:
+            self.twins = twins = private_twins(inventory)
+            if twins is not None:
+                inventory.regions = {twins.get(it, it): n for it, n in inventory.regions.items()}
+                inventory.tileable, self.local_size = True, None
 
     def _known_leaves(self, constants: dict[int, int]) -> dict[Attribute, int]:
         known: dict[Attribute, int] = {
@@ -113,7 +128,8 @@ class Job:
         inventory = self.inventory
         fixed, per_gang = define_kernel(module, self.unit, version, symbol)
         regions = [RegionInfo("null", "global", 1, None, None)]
-        for region in inventory.regions:
+        declared = {twin: local for local, twin in (self.twins or {}).items()}
+        for region in (declared.get(each, each) for each in inventory.regions):
             text = region.data.decode("latin-1") if region.data and inventory.formats else None
             regions.append(
                 RegionInfo(region.name, region.space, region.element_size, region.parameter, text)

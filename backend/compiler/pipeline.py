@@ -46,6 +46,7 @@ from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
 from .passes.recounting import count_from_zero
 from .passes.sharing import Shared, shared_functions
+from .passes.ungrouping import ungroup
 from .passes.yielding import give_way
 
 PASSES = (
@@ -60,6 +61,7 @@ PASSES = (
     "judge-reads",
     "give-way",
     "sanitize",
+    "ungroup",
     "unroll",
     "move-invariants",
     "assume-inside",
@@ -72,7 +74,7 @@ PASSES = (
     "hoist-checks",
     "split",
 )
-TUNED_PASSES = PASSES[PASSES.index("unroll") : PASSES.index("split")]
+TUNED_PASSES = PASSES[PASSES.index("ungroup") : PASSES.index("split")]
 """These run only on tuned versions."""
 
 
@@ -161,6 +163,10 @@ def optimised(job: Job, budget: Budget) -> Function:
             function.become(settled(job, tidied(job, function), {}, QUICK))
     for function in functions:
         job.done("sanitize", function)
+        if job.twins is not None:  # after reads are judged, which can see through private memory
+            ungroup(function, job.twins)
+            function.become(settled(job, tidied(job, function), {}, QUICK))
+        job.done("ungroup", function)
         function.become(_unrolled(job, function, job.known, budget))
     # Any sooner, this would change verdicts on reads, and unroll loops for arrays that are gone.
     if job.steady:

@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 from ..optimisations import Optimisation
 from ..options import Settings
+from ..quick_dataclasses import replace
 from .abi import KernelCode, MachineCode, Specialisation
 from .analysis.calls import reachable
 from .analysis.gang import Gang
@@ -182,6 +183,7 @@ class _Forms:
             is_draft = job.unit.is_draft
             yield from tuned_gangs(merged, launch, module, is_draft=is_draft, has_bytes=has_bytes)
 
+        launch = replace(launch, local_size=None) if job.inventory.tileable else launch
         aligned = _aligned(job, self._stripped, self._target)
         best = islice(plans_for(aligned), 1) if aligned else ()
         wide = (plan._replace(aligns=True) for plan in best if plan.gang.lanes > 1)

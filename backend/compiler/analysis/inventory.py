@@ -30,6 +30,7 @@ class Inventory:
     publishes: bool = False
     """It may have an atomic with a release order."""
     has_generic: bool = False
+    has_collective: bool = False
     has_sub_group_barrier: bool = False
     sub_group_limit: int = SUB_GROUP_SIZE
 
@@ -131,6 +132,7 @@ def take_inventory(kernel: Kernel) -> Inventory:
         inventory.watches |= uses.watches
         inventory.publishes |= uses.publishes
         inventory.has_generic |= uses.has_generic
+        inventory.has_collective |= uses.has_collective
         inventory.has_sub_group_barrier |= uses.has_sub_group_barrier
         for region in uses.regions:
             inventory.add_region(region)

@@ -137,7 +137,8 @@ class Plan(interface.Plan):
         group, extent = self._group, self._size
         if self._group and any(map(operator.mod, self._size, self._group)):
             group, extent = None, self._group
-        share = abi.MAX_GANG_SIZE if self._group else self._items // (2 * host.thread_count())
+        may_tile = self._group in (None, (1, 1, 1))
+        share = self._items // (2 * host.thread_count()) if may_tile else abi.MAX_GANG_SIZE
         x, y, z = extent
         lengths = x.bit_length(), y.bit_length(), z.bit_length(), share.bit_length()
         return self.kernel.kinds.find(_specialisation(group, lengths, constants))
@@ -151,9 +152,9 @@ class Plan(interface.Plan):
         layout = self._layout
         if layout[0] is not lineup:
             size, steps = self._size, self.kernel.facts.steps
-            group = self._group or geometry.choose_tile(
-                size, lineup.gang, host.thread_count(), steps
-            )
+            group = self._group
+            if group is None or lineup.versions[0].code.tileable:
+                group = geometry.choose_tile(size, lineup.gang, host.thread_count(), steps)
             x, y, z = -(-size[0] // group[0]), -(-size[1] // group[1]), -(-size[2] // group[2])
             scratch, items = lineup.scratch_size(group), self._items
             # A search along diagonals comes here for every launch, and keywords would take longer.

@@ -69,6 +69,12 @@ def _load(data: bytes) -> list[Version]:
     ]
 
 
+def _entrants(tuned: list[Version], first: Version) -> list[Version]:
+    """Versions in a race share a launch's groups, so those that need others than tiles stay out."""
+    is_alike = all(each.code.tileable == first.code.tileable for each in tuned)
+    return [*tuned, first] if is_alike else tuned
+
+
 class Lineup:
     """The versions that launches use for now. If there are several, they race; the first leads."""
 
@@ -244,7 +250,7 @@ class Tuning:
             versions = [candidates[self._only % len(candidates)]]
         else:
             drafts = self._subject.finished_draft(launch) if launch and self._mode == "on" else []
-            versions = drafts or [*candidates, self._first]
+            versions = drafts or _entrants(candidates, self._first)
             self._variable = len(candidates)
         heat = HOT_NANOSECONDS if self._mode == "on" else 0
         lineup = self.lineup = Lineup(versions, heat=heat, varies=self._varies)
@@ -343,7 +349,7 @@ class Tuning:
         elif candidates or has_failed or self._draft:
             # Unrolled for its arguments, a kernel may be slower than its draft, or past a limit.
             self._variable = len(candidates)
-            self._field([*candidates, *self._draft, self._first])
+            self._field(_entrants([*candidates, *self._draft], self._first))
             self._candidates, self._draft = [], []
         else:
             self._settle_on(Standing([self._first]))
