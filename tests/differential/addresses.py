@@ -18,6 +18,7 @@ import jocl
 
 SIZE = 6000
 _TYPES = ("uchar", "short", "int", "long", "float")
+_ONE_LANE = {"scalars": "-jocl-lanes=1 -jocl-disable=bundles", "one lane": "-jocl-lanes=1"}
 _LAUNCHES = [
     ((1100,), None),
     ((1000,), None),
@@ -163,19 +164,19 @@ def failing_ways(
     option="",
     make_body=_body,
 ):
-    """The values of JOCL_TUNE under which the results, or the warning, are not as for one lane."""
+    """The values of JOCL_TUNE under which the results, or the warning, are not as for scalars."""
     random, data = Random(seed), np.random.default_rng(seed)
     source, launch = make_kernel(random, make_body), random.choice(_LAUNCHES)
     numbers = random.choice([64, 100, 150, 256]), random.choice([1, 2, 5, 9])
     inputs = [data.integers(0, 120, SIZE).astype(t) for t in ("u1", "i2", "i4", "i8", "f4")]
     (platform,) = jocl.CLPlatform.list_platforms(backend="llvmlite")
     results = {}
-    for way in "one lane", *tunings:
-        set_environment("JOCL_TUNE", "off" if way == "one lane" else way)
+    for way in *_ONE_LANE, *tunings:
+        set_environment("JOCL_TUNE", "off" if way in _ONE_LANE else way)
         with jocl.CLContext.create(platform=platform) as context:
-            options = "-jocl-lanes=1" if way == "one lane" else option
+            options = _ONE_LANE.get(way, option)
             results[way] = _run(context, source, options, inputs, launch, numbers)
-    return [way for way in tunings if results[way] != results["one lane"]]
+    return [way for way in results if results[way] != results["scalars"]]
 
 
 def main(make_body=_body):

@@ -24,7 +24,6 @@ from .calls import Callees
 from .collectives import emit_collective
 from .faults import fault_facts, report
 from .frame import FRAME_IDS, Frame
-from .long_vectors import find_narrowings, join
 from .memory import emit_access, emit_atomic
 from .quads.choosing import Packing
 from .serial import print_records, report_image_fault
@@ -62,9 +61,6 @@ class Body:
         self.variables = Variables(self.values, frame, kept)
         self.for_each_gang: Callable[[Gangs], None] | None = None
         self._results: dict[Op, list[list[str]]] = {}
-        joins = frame.unit.tuned and shapes.gang.size == 1
-        joins = joins and frame.code.allows(Optimisation.JOIN_CHANNELS)
-        self._narrowings = find_narrowings(function) if joins else {}
         self._exits: dict[Block, _Exit] = {}
         self._waiting_at: list[str] = []
         self._passes = 1
@@ -141,8 +137,6 @@ class Body:
             values.scalars[op] = [self.frame.lie_apart([pair])]
         elif name.pure:
             values.define(op)
-            for channels in self._narrowings.get(op, ()):
-                join(values, channels)
             if self.shapes.replays(op) and (confirmed := values.confirm(op)):
                 self.code.require(confirmed, self.frame.replay_label)
         elif name is oc.GET:

@@ -17,6 +17,7 @@ from .frame import FRAME_IDS, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
 from .operands import series
+from .quads.bundles import choose_bundles
 from .quads.choosing import Packing, choose_packing
 from .quads.list_sums import pack_list_sums
 from .row_checks import count_passing
@@ -83,6 +84,10 @@ class _KernelFunction:
         function = self.version.function
         if unit.is_draft and not unit.tuned:  # without LLVM's optimiser it would only take longer
             return None
+        if self.gang.size == 1 and self.code.allows(Optimisation.BUNDLES):
+            fixed = {op for check in self.version.row_checks for op in check.operations}
+            if bundles := choose_bundles(function, self.shapes, self.code.module, kept, fixed):
+                return bundles
         if self.gang.size == 1 and not self.split and self.code.allows(Optimisation.LIST_SUMS):
             return pack_list_sums(function)
         return choose_packing(function, self.shapes, self.code.module, kept)

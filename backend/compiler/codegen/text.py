@@ -269,6 +269,16 @@ class Code:
             f"shufflevector {vector} {first}, {vector} poison, <{lanes} x i32> zeroinitializer"
         )
 
+    def vector_of(self, type: str, scalars: Sequence[str]) -> str:
+        if len(set(scalars)) == 1:
+            return self.splat(type, scalars[0], len(scalars))
+        constants = (f"{type} {'poison' if each[0] == '%' else each}" for each in scalars)
+        whole, vector = f"<{', '.join(constants)}>", vector_type(type, len(scalars))
+        for index, each in enumerate(scalars):
+            if each[0] == "%":
+                whole = self.value(f"insertelement {vector} {whole}, {type} {each}, i32 {index}")
+        return whole
+
     def shuffle(self, type: str, lanes: int, a: str, b: str, order: Sequence[int]) -> str:
         vector = f"<{lanes} x {type}>"
         return self.value(

@@ -20,7 +20,7 @@ from ..ir import opcodes as oc
 from .operands import literal, series, vector_type
 from .operations import compute
 from .quads.choosing import Packing
-from .quads.packed import Packed
+from .quads.packed import Bundled, Packed
 from .text import Code
 
 Mask: TypeAlias = "list[str] | None"
@@ -39,7 +39,7 @@ class Values:
         """Of guarded phis; other values' guards follow from their operands."""
         self._made: dict[tuple[Any, ...], Any] = {}
         self.packing = packing or Packing()
-        self.packed = Packed(self, self.packing)
+        self.packed = (Bundled if self.packing.has_bundles else Packed)(self, self.packing)
 
     @contextmanager
     def scope(self) -> Iterator[None]:

@@ -106,7 +106,8 @@ class Variables:
         if quad not in self._packed:
             values, read = self._values, quad.leader
             parts = values.parts_of(values.shapes[read])
-            self._packed[quad] = [Cell(values.code, read.type, values.packed.lanes) for _ in parts]
+            lanes = values.packed.lanes_of(quad)
+            self._packed[quad] = [Cell(values.code, read.type, lanes) for _ in parts]
         return self._packed[quad]
 
     def get(self, op: Op) -> None:

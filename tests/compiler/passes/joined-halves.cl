@@ -2,8 +2,8 @@
 // emit: tuned
 // version 1
 // has: ^; gang 1 x 1 x 1
-// has: arithmetic.fence\(<16 x float>
-// has: arithmetic.fence\(<8 x float>
+// has: fmul <16 x float>
+// has: fadd <8 x float>
 // has: llvm.prefetch
 kernel void k(global const uchar16 *weights, global const float16 *x, global float *out, int n) {
     local float sums[256];

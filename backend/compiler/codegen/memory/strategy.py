@@ -75,7 +75,9 @@ class Strategy(ABC):
         self.quads = values.packing.of_access.get(op, [])
         """If there are any, the access moves packed vectors."""
         self.moved = (
-            vector_type(self.access.type, values.packed.lanes) if self.quads else self.vector
+            vector_type(self.access.type, values.packed.lanes_of(self.quads[0]))
+            if self.quads
+            else self.vector
         )
         self.rows = range(self.gang.rows if self.writes or self.shape.by_row else 1)
 

@@ -20,7 +20,8 @@ _PAGE_BYTES = 4096
 class Uniform(Strategy):
     def emit(self) -> list[list[str]]:
         bounds = self.bounds()
-        return self.run([self.attempt(bounds, row) for row in self.rows], self.access.type)
+        attempts = [self.attempt(bounds, row) for row in self.rows]
+        return self.run(attempts, self.moved if self.quads else self.access.type)
 
     def attempt(self, bounds: Bounds, row: int) -> Attempt:
         code, values, type = self.code, self.values, self.access.type
@@ -60,7 +61,7 @@ class Uniform(Strategy):
                     loaded = read_stray_within(code, self.access, bounds, offset, blame, bits)
                 elif (facts := self.facts(part, self.access)) is not None:
                     report(code, facts, bounds.number, offset, bounds.size, bits)
-            return loaded
+            return [code.vector_of(type, loaded)] if loaded and self.quads else loaded
 
         return Attempt(code.all_of(tests), fast, slow)
 
@@ -104,7 +105,8 @@ class Uniform(Strategy):
         is_long = access.size >= _REGISTER_BYTES or access.width >= _MANY_SCALARS
         is_vector = is_long and not (access.merged or access.volatile)
         is_shared_quad = self.op in self.values.packing.shared_loads and not access.volatile
-        return is_shared_quad or (is_vector and self.gang.size == 1 and self.frame.unit.tuned)
+        is_vector &= self.gang.size == 1 and self.frame.unit.tuned
+        return bool(self.quads) or is_shared_quad or is_vector
 
     @property
     def _prefetches(self) -> bool:
@@ -114,10 +116,9 @@ class Uniform(Strategy):
         return takes_turns and is_global and self.code.allows(Optimisation.PREFETCH)
 
     def _store_whole(self, bounds: Bounds, offset: str) -> list[str]:
-        code, type, whole = self.code, vector_type(self.access.type, self.access.width), "poison"
-        for index, value in enumerate(self.op.args[2:]):
-            scalar = f"{self.access.type} {self.values.scalar(value)}"
-            whole = code.value(f"insertelement {type} {whole}, {scalar}, i32 {index}")
+        code, type = self.code, vector_type(self.access.type, self.access.width)
+        stored = self.stored_as_moved(0) or []
+        whole = stored[0] if self.quads else code.vector_of(self.access.type, stored)
         code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
         return []
 
@@ -127,6 +128,8 @@ class Uniform(Strategy):
             whole = code.value(f"load {type}, ptr {self._element(bounds, offset, 0)}")
             if self._prefetches:
                 code.prefetch(code.at(code.at(bounds.base, offset), _PAGE_BYTES), writes=False)
+            if self.quads:
+                return [whole]
             lanes = range(self.access.width)
             return [code.value(f"extractelement {type} {whole}, i32 {lane}") for lane in lanes]
         load = f"load {self._volatile}{self.access.type}, ptr "

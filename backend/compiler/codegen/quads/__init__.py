@@ -5,5 +5,5 @@ transpose. Where the kernel does the same to all four channels, as a blur or a b
 of the lanes does not matter. Four such values are a *quad*, and one *packed* vector holds them.
 
 `finding` collects the quads, `choosing` keeps those that save shuffles, and `packed` computes them.
-`list_sums` puts the same means to another use.
+`bundles` and `list_sums` put the same means to use in code that runs one item at a time.
 """

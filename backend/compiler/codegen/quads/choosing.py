@@ -32,6 +32,7 @@ class Packing:
     of_variable: dict[Var, tuple[Quad, int]] = field(default_factory=dict)
     shared_loads: set[Op] = field(default_factory=set)
     """Those of one quad for a whole row, which packed operations take as it is."""
+    has_bundles: bool = False
 
 
 def choose_packing(
@@ -47,10 +48,10 @@ def choose_packing(
         return Packing()
     found = Finder(function, shapes, kept)
     registers = CHANNELS * shapes.gang.lanes / module.target.lanes
-    return _Chooser(found, registers).packing()
+    return Chooser(found, registers).packing()
 
 
-class _Chooser:
+class Chooser:
     def __init__(self, found: Finder, registers: float) -> None:
         self._found, self._shapes, self._registers = found, found.shapes, registers
         self._quads = dict.fromkeys(found.quads)
@@ -84,9 +85,8 @@ class _Chooser:
                     users = (user for op in four if op for user in self._found.users[op])
                     self._needed_at.update((op, last) for op in users if _sets(op, variables))
             else:
-                self._needed_at.update(
-                    (op, quad.leader) for op in quad.members or [quad.leader] if op
-                )
+                takers = [quad.leader] if quad.leader.opcode.accesses else quad.members
+                self._needed_at.update((op, quad.leader) for op in takers if op)
 
     def _drop(self, quads: Iterable[Quad]) -> None:
         for quad in list(quads):
@@ -148,7 +148,10 @@ class _Chooser:
                 if user not in self._needed_at or (isinstance(user, Op) and _is_address(op, user)):
                     channels.add(self._places[op][1])
                     weight = max(weight, weights[user])
-        return min(_TRANSPOSE, len(channels)) * min(weight, weights[quad.leader])
+        return self._cost_of_channels(len(channels)) * min(weight, weights[quad.leader])
+
+    def _cost_of_channels(self, count: int) -> float:
+        return min(_TRANSPOSE, count)
 
     def _cost_of(self, four: Four) -> float:
         """Of making a packed vector of those values."""

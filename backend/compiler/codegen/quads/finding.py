@@ -31,6 +31,7 @@ class Quad:
     leader: Op
     """The access, the first read, or the last operation: it is worked out there."""
     members: Four = ()
+    """A store has none."""
     operands: list[tuple[Four, Op]] = field(default_factory=list)
     """Each with the operation at which it is needed."""
 
@@ -64,18 +65,28 @@ class Finder:
         self._bodies: dict[Op, int] = {}
         self._of_variable: defaultdict[Var, list[Op]] = defaultdict(list)
         self._survey(function.body, 1)
+        self._search(function)
+
+    def _search(self, function: Function) -> None:
         for op in self._runs:
-            if op.opcode is oc.STORE and is_packable(op, shapes):
-                values = op.args[2:]
-                starts = range(0, len(values), CHANNELS)
-                self.of_access[op] = [
-                    Quad(op, operands=[(values[at : at + CHANNELS], op)]) for at in starts
-                ]
-                self.quads += self.of_access[op]
+            self._claim_store(op)
         self._claim_operands(0)
         for loop in constructs(function.body):
             if isinstance(loop, Loop):
                 self._claim_sums(loop)
+
+    def _width(self, access: Op) -> int:
+        """Of the quads that it moves, or 0 if it cannot."""
+        return CHANNELS * is_packable(access, self.shapes)
+
+    def _fits(self, op: Op) -> bool:
+        return op.type == I1 or BITS.get(op.type) == 32
+
+    def _claim_store(self, store: Op) -> None:
+        if store.opcode is oc.STORE and (width := self._width(store)):
+            fours = (store.args[at : at + width] for at in range(2, len(store.args), width))
+            self.of_access[store] = [Quad(store, operands=[(four, store)]) for four in fours]
+            self.quads += self.of_access[store]
 
     def _claim_operands(self, first: int) -> None:
         for quad in islice(self.quads, first, None):  # the list grows
@@ -121,14 +132,14 @@ class Finder:
         self.places.update((op, (quad, index)) for index, op in enumerate(quad.members) if op)
 
     def _claim(self, four: Four) -> None:
-        """Makes a quad of those values if three or all of them are alike."""
+        """Makes a quad of those values if three in four of them are alike."""
         free = [op for op in four if op and op not in self.places and self._varies(op)]
         for op in free:
             if op.opcode is oc.PART:
                 self._claim_load(op.args[0])
         kinds = {op: self._kind(op) for op in free if op.opcode is not oc.PART}
         for kind, count in Counter(kinds.values()).items():
-            if kind and count >= CHANNELS - 1:
+            if kind and 4 * count >= 3 * len(four):
                 members = tuple(
                     op if op and kinds.get(op) == kind and op not in four[:index] else None
                     for index, op in enumerate(four)
@@ -136,28 +147,27 @@ class Finder:
                 self._claim_alike(members)
 
     def _varies(self, op: Op) -> bool:
-        return self.shapes[op].stride is None and _fills_lane(op)
+        return self.shapes[op].stride is None and self._fits(op)
 
     def _kind(self, op: Op) -> tuple[object, ...] | None:
         """The same for operations that one instruction can stand for."""
         common = op.opcode, op.type, self._bodies.get(op), self.shapes[op].by_row
         if op.opcode is oc.GET:
             return None if op.variable in self._kept else (*common, op.variable.owner)
-        if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(_fills_lane, op.args)):
+        if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(self._fits, op.args)):
             return *common, *(arg.type for arg in op.args), _shortcut_of(op)
         return None
 
     def _claim_load(self, load: Op) -> None:
         if load in self.of_access or load.opcode is not oc.LOAD:
             return
-        if is_packable(load, self.shapes):
-            quads = self.of_access[load] = [
-                Quad(load) for _ in range(load.access.width // CHANNELS)
-            ]
-            self.quads += quads
-            for part in self.users[load]:
-                assert isinstance(part, Op)
-                self.places[part] = quads[part.index // CHANNELS], part.index % CHANNELS
+        if width := self._width(load):
+            parts = {part.index: part for part in self.users[load] if isinstance(part, Op)}
+            channels = tuple(map(parts.get, range(load.access.width)))
+            starts = range(0, len(channels), width)
+            self.of_access[load] = [Quad(load, channels[at : at + width]) for at in starts]
+            for quad in self.of_access[load]:
+                self._add(quad)
 
     def _claim_alike(self, members: Four) -> None:
         ops = sorted(filter(None, members), key=self.order.__getitem__)
@@ -189,7 +199,3 @@ def _shortcut_of(op: Op) -> object:
     if not is_guarded or op.args[1].opcode is not oc.CONST:
         return None
     return op.args[1].number if op.opcode.divides else oc.CONST
-
-
-def _fills_lane(op: Op) -> bool:
-    return op.type == I1 or BITS.get(op.type) == 32

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...ir import I1, I32, Op
@@ -25,13 +26,20 @@ class Packed:
         self.vectors: dict[Quad, list[str]] = {}
         """For each part."""
 
+    def lanes_of(self, quad: Quad) -> int:
+        return self._lanes_for(quad.members or quad.operands[0][0])
+
+    def _lanes_for(self, four: Four) -> int:
+        return self.lanes
+
     def define(self, op: Op) -> None:
         """Takes the place of `Values.define` for a member of a quad."""
         quad, _ = self._places[op]
         if op is quad.leader:
             fours, shape = [four for four, _ in quad.operands], self._shapes[op]
+            lanes = self.lanes_of(quad)
             self.vectors[quad] = [
-                compute(self._code, op, self.lanes, [self.of(four, part) for four in fours])
+                compute(self._code, op, lanes, [self.of(four, part) for four in fours])
                 for part in self._values.parts_of(shape)
             ]
 
@@ -59,7 +67,12 @@ class Packed:
         ops = list(filter(None, four))
         places = {op: self._places.get(op) for op in ops}
         first = places[ops[0]]
-        if first and all(not op or places[op] == (first[0], at) for at, op in enumerate(four)):
+        is_alike = first and self.lanes_of(first[0]) == self._lanes_for(four)
+        if (
+            first
+            and is_alike
+            and all(not op or places[op] == (first[0], at) for at, op in enumerate(four))
+        ):
             return self._vector(first[0], part)
         if not any(self._shapes[op].by_row for op in ops):
             part %= self._values.gang.columns
@@ -148,6 +161,44 @@ class Packed:
             quad = code.value(f"insertelement {vector} {quad}, {shuffled} {scalar}, i32 {channel}")
         order = [lane % CHANNELS for lane in range(self.lanes)]
         return code.shuffle(shuffled, CHANNELS, quad, "poison", order)
+
+
+class Bundled(Packed):
+    """The same for `bundles`, whose gang is one item."""
+
+    def _lanes_for(self, four: Four) -> int:
+        return len(four)
+
+    def channel(self, op: Op, part: int) -> str:
+        quad, channel = self._places[op]
+        whole = f"{vector_type(op.type, len(quad.members))} {self._vector(quad, 0)}"
+        extract = partial(self._code.value, f"extractelement {whole}, i32 {channel}")
+        return self._values.once(("channel", whole, channel), extract)
+
+    def _made_of(self, four: Four, part: int) -> str:
+        """An unused channel gets another's value, since a divisor must not be zero."""
+        code, width, filler = self._code, len(four), next(filter(None, four))
+        ops, type = [op or filler for op in four], filler.type
+        sources: dict[Quad | None, list[int]] = {}
+        for channel, op in enumerate(ops):
+            sources.setdefault(self._places[op][0] if op in self._places else None, []).append(
+                channel
+            )
+        result = ""
+        for quad, own in sources.items():
+            if quad is None:
+                chosen = [op if at in own else ops[own[0]] for at, op in enumerate(ops)]
+                piece = code.vector_of(type, list(map(self._values.scalar, chosen)))
+            else:
+                order = [self._places[ops[at if at in own else own[0]]][1] for at in range(width)]
+                piece = code.shuffle(
+                    type, len(quad.members), self._vector(quad, 0), "poison", order
+                )
+            if result:
+                order = [at + width * (at in own) for at in range(width)]
+                piece = code.shuffle(type, width, result, piece, order)
+            result = piece
+        return result
 
 
 def _shuffled_as(type: str) -> str:

@@ -1,7 +1,9 @@
 // A blend of two matrices is made whole, although only four channels are stored.
 // emit: tuned
 // has: ^; gang 1 x 1 x 1
-// has: fence\(<16 x float>
+// has: fma\(<16 x float>
+// has: fadd <4 x float>
+// lacks: fadd float
 kernel void k(global const float16 *matrices, global const int2 *pairs, global float4 *out) {
     int2 pair = pairs[get_global_id(0)];
     float16 m = matrices[pair.x] * 0.25f + matrices[pair.y];
