@@ -59,9 +59,9 @@ PASSES = (
     "array-choices",
     "atomic-sums",
     "judge-reads",
+    "ungroup",
     "give-way",
     "sanitize",
-    "ungroup",
     "unroll",
     "move-invariants",
     "assume-inside",
@@ -74,7 +74,7 @@ PASSES = (
     "hoist-checks",
     "split",
 )
-TUNED_PASSES = PASSES[PASSES.index("ungroup") : PASSES.index("split")]
+TUNED_PASSES = "ungroup", *PASSES[PASSES.index("unroll") : PASSES.index("split")]
 """These run only on tuned versions."""
 
 
@@ -147,6 +147,10 @@ def optimised(job: Job, budget: Budget) -> Function:
         if inventory.has_images and drop_outputs(function):
             _pruned(job, function)
         job.done("judge-reads", function)
+        if job.twins is not None:  # after reads are judged, which can see through private memory
+            ungroup(function, job.twins)
+            function.become(settled(job, tidied(job, function), {}, QUICK))
+        job.done("ungroup", function)
         if loops := waiting_loops(function, inventory.watches):
             patient = {loop: ends or inventory.lockstep for loop, ends in loops.items()}
             is_alone = not any(op.opcode.collective for op in operations(function.body))
@@ -163,10 +167,6 @@ def optimised(job: Job, budget: Budget) -> Function:
             function.become(settled(job, tidied(job, function), {}, QUICK))
     for function in functions:
         job.done("sanitize", function)
-        if job.twins is not None:  # after reads are judged, which can see through private memory
-            ungroup(function, job.twins)
-            function.become(settled(job, tidied(job, function), {}, QUICK))
-        job.done("ungroup", function)
         function.become(_unrolled(job, function, job.known, budget))
     # Any sooner, this would change verdicts on reads, and unroll loops for arrays that are gone.
     if job.steady:
