@@ -64,6 +64,7 @@ PASSES = (
     "sanitize",
     "unroll",
     "move-invariants",
+    "common-reads",
     "assume-inside",
     "keep-cells",
     "strip-rows",
@@ -218,6 +219,7 @@ def settled(job: Job, function: Function, known: Known, budget: Budget) -> Funct
                 budget.unrolled,
                 budget.unrolled_for_arrays,
                 with_barriers=budget.unrolls_barriers,
+                with_stages=allows(Optimisation.UNROLL_STAGES) and not job.settings.sanitize,
             )
         # The sanitizer must see which bytes of a word have been set.
         nests = allows(Optimisation.UNIONS) and not job.settings.sanitize

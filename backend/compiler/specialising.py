@@ -24,6 +24,7 @@ from .job import Job
 from .passes.aligning import align_loops
 from .passes.assuming import assume_inside, has_edge_tests
 from .passes.cells import has_cells, keep_cells, stored_buffers
+from .passes.common_reads import hoist_common_reads
 from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
 from .passes.merging import merge_accesses
@@ -151,7 +152,8 @@ class _Forms:
         self._required = required_gang(plain, job.inventory, target, lanes, job.local_size)
         replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
         self._replays = replays
-        inside = job.done("assume-inside", _inside(job, plain) if replays else plain)
+        shared = job.done("common-reads", _with_common_reads(job, plain) if replays else plain)
+        inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
         self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
         """The form for versions that can replay, and what it needs of the buffers."""
         copy = tidied(job, job.done("keep-cells", self._replayed))
@@ -219,6 +221,13 @@ class _Forms:
             relies_on=frozenset(relies_on | stores_rely_on),
             row_checks=take_row_checks(body, gang.axes[0]) if checks_rows else (),
         )
+
+
+def _with_common_reads(job: Job, function: Function) -> Function:
+    if not job.settings.allows(Optimisation.COMMON_READS):
+        return function
+    copy = tidied(job, function)
+    return tidied(job, copy) if hoist_common_reads(copy) else function
 
 
 def _inside(job: Job, function: Function) -> Function:

@@ -83,7 +83,7 @@ def test_a_kernels_text_does_not_depend_on_those_before_it(monkeypatch):
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(OptionError, match=r"no optimisation 'unrol'.* unroll, promote, "):
+    with pytest.raises(OptionError, match=r"no optimisation 'unrol'.* unroll, unroll-stages, "):
         parse_options(["-jocl-disable=select,unrol"])
     with pytest.raises(OptionError, match=r"no pass 'inlin'.* lower, inline, "):
         output("kernel void k() {}", "ir=inlin", Settings())

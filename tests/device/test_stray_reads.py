@@ -158,3 +158,19 @@ def test_the_bytes_inside_a_straddling_read_are_kept(device, lanes, period):
             firsts = [64 + shift + start(i, period) for i in range(11)]
             wanted = [padded[first : first + 8].tolist() for first in firsts]
             assert device.read(out).tolist() == wanted, (name, shift)
+
+
+@pytest.mark.parametrize("tuning", ["off", "now:0"])
+def test_a_read_that_both_arms_make_is_blamed_on_the_one_taken(tuning, monkeypatch):
+    monkeypatch.setenv("JOCL_TUNE", tuning)
+    source = """kernel void k(global const int *table, global int *out) {
+        int i = get_global_id(0), at = i * i % 199 + (i == 701) * 1000, value;
+        if (i % 2 == 0) value = table[at];
+        else value = -table[at];
+        out[i] = value;
+    }"""
+    device = Device()
+    with device.context, pytest.raises(jocl.CLKernelFault) as caught:
+        table = device.context.create_buffer(np.arange(199, dtype=np.int32))
+        device.run(device.build(source), "k", 1024, table, device.ints(1024))
+    assert (caught.value.line, caught.value.work_item) == (4, (701,))

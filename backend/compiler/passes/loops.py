@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..analysis.loops import counted_loops
+from ..analysis.loops import Counted, counted_loops
+from ..analysis.speculation import address_inputs, is_doubtful
 from ..ir import (
     Function,
     Jump,
@@ -24,12 +25,12 @@ _INNERMOST_FACTOR = 2.5
 
 
 def choose_unrolled(
-    function: Function, budget: int, array_budget: int, *, with_barriers: bool
+    function: Function, budget: int, array_budget: int, *, with_barriers: bool, with_stages: bool
 ) -> dict[Loop, int]:
     """The loops to unroll fully, with their passes. Each may grow by about `budget` operations.
 
     One that indexes a private array may grow to `array_budget`, as the array can then live in
-    registers; so may one with `#pragma unroll`.
+    registers; so may one with `#pragma unroll`, and one over the stages of a transform.
     """
     counted = counted_loops(function)
     chosen: dict[Loop, int] = {}
@@ -45,7 +46,10 @@ def choose_unrolled(
                 grown = size * (passes - 1)
                 is_innermost = not any(isinstance(each, Loop) for each in walk(statement.body))
                 allowed = budget * (_INNERMOST_FACTOR if is_innermost else 1)
-                pays = grown <= allowed or (grown <= array_budget and _gains_registers(statement))
+                pays = grown <= allowed
+                if not pays and grown <= array_budget:
+                    pays = _gains_registers(statement)
+                    pays |= with_stages and _runs_stages(statement, counted[statement])
                 if pays and (with_barriers or not _has_barrier(statement)):
                     chosen[statement], size = passes, grown
             total += size
@@ -89,6 +93,28 @@ def _gains_registers(loop: Loop) -> bool:
     return loop.unroll is not None or any(
         op.opcode in (oc.LOAD, oc.STORE) and op.access.space == "private" for op in inside
     )
+
+
+def _runs_stages(loop: Loop, counted: Counted) -> bool:
+    """Whether its counter splits an index, as in `id & (span - 1)`, which is slow unless known."""
+    ops, counters, known = operations(loop.body), set(counted.ranges), set[Op]()
+    indices = address_inputs(ops)
+    for op in ops:
+        if op.opcode is oc.GET and op.variable in counters:
+            known.add(op)
+        elif op.opcode is oc.SET and op.args[0] in known and isinstance(op.variable.owner, Loop):
+            counters.add(op.variable)  # that of an inner loop, as in a bitonic sort
+        elif op.opcode.pure and not known.isdisjoint(op.args):
+            if all(arg in known or arg.opcode is oc.CONST for arg in op.args):
+                known.add(op)
+            elif op in indices and _splits_by(op, known):
+                return True
+    return False
+
+
+def _splits_by(op: Op, values: set[Op]) -> bool:
+    is_binary = len(op.args) == 2
+    return is_binary and is_doubtful(op, 0) and (op.opcode.commutative or op.args[1] in values)
 
 
 def has_idle_phi(function: Function) -> bool:
