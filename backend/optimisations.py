@@ -100,6 +100,8 @@ class Optimisation(str, Enum):
     """Scalar code adds up integers from scattered places in a vector register."""
     BUNDLES = "bundles"
     """Scalar code keeps a `float16` or a `short8` of the source in one vector."""
+    PATTERNS = "patterns"
+    """Lanes that follow a fixed pattern, as in a butterfly of known span, move as whole vectors."""
     NEARBY = "nearby"
     """Lanes that turn out to lie close together move as whole vectors."""
     RISING = "rising"

@@ -14,6 +14,7 @@ from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, op
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
+from .memory.patterned import find_covers
 from .memory.tables import find_byte_table
 from .memory.word_tables import find_word_table
 from .quads.choosing import choose_packing
@@ -29,6 +30,8 @@ _DIVISION_CYCLES, _PRODUCT_CYCLES = 12, 4
 _QUICK_ON_FLOATS = frozenset((oc.FMIN, oc.FMAX, oc.FABS, oc.FNEG, oc.SELECT, oc.BITCAST))
 _SCALAR_COST = 0.1
 """Of an operation done once for a row, beside one done on vectors."""
+_PATTERN_SIZE = 8
+"""What the tests and shuffles of a patterned access add to the code, in operations."""
 
 
 @dataclass
@@ -127,7 +130,9 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                         result.long_vectors += weight * cost
                     looks_up = tuned and not (uniform or contiguous)
                     size = statement.known_region.size if statement.known_region else 0
-                    if looks_up and find_word_table(statement, shapes, module, size):
+                    if looks_up and find_covers(statement, shapes, module):
+                        result.size += _PATTERN_SIZE
+                    elif looks_up and find_word_table(statement, shapes, module, size):
                         pass
                     elif looks_up and find_byte_table(statement, shapes, module):
                         result.shuffles_tables = True

@@ -12,6 +12,7 @@ from .choice import Kind, choose
 from .contiguous import Contiguous, may_overhang
 from .look_ahead import look_ahead
 from .own_arrays import OwnArray, suits_own_array
+from .patterned import Patterned, find_covers
 from .scattered import Scattered
 from .separate import Interleaved, Separate
 from .strategy import Strategy
@@ -48,6 +49,8 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     if kind is Kind.SCATTERED and frame.unit.tuned and op not in values.packing.of_access:
         shapes, module = values.shapes, values.code.module
         size = frame.unit.known_size(op.known_region) if op.known_region else 0
+        if covers := find_covers(op, shapes, module):
+            return Patterned(values, frame, op, covers).emit()
         if table := find_word_table(op, shapes, module, size):
             return Permuted(values, frame, op, table).emit()
         if table := find_byte_table(op, shapes, module):
