@@ -63,6 +63,16 @@ def test_a_channel_that_is_left_out_divides_by_nothing(device):
     assert np.array_equal(got, np.c_[want[:, :4] % NEXT[:, :4], want[:, 4:]])
 
 
+def test_complex_numbers_in_double(device):
+    statement = """global const double2 *z = (global const double2 *)in + 4 * i;
+        double2 a = z[0] + z[1], b = z[2] - z[3];
+        v.s01 = (double2)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x) + (double2)(b.y, -b.x);"""
+    z = OWN.astype(float).view(complex)
+    a, b = z[:, :1] + z[:, 1:2], z[:, 2:3] - z[:, 3:]
+    want = np.c_[(a * b - 1j * b).view(float), OWN[:, 2:]]
+    assert np.array_equal(run(device, "double", np.float64, statement), want)
+
+
 def test_a_whole_vector_past_the_end_is_still_found(device):
     with pytest.raises(CLKernelFault, match=r"work-item 39 read in\[43\]"):
         run(device, "int", np.int32, "v += in[i + 4];")

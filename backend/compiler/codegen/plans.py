@@ -271,6 +271,8 @@ def tuned_gangs(
             plans.insert(0, plan(Gang(lanes // 2, axes=axes)))
         elif is_packed:
             plans.insert(1, plan(Gang(lanes // 2, axes=axes)))
+    elif 2 * found.held_doubles > target.registers and lanes > CHANNELS:
+        plans.insert(0, plan(Gang(lanes // 2, axes=axes)))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

@@ -10,7 +10,7 @@ from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT
 from ..analysis.shapes import Shapes
 from ..analysis.versions import Version
-from ..ir import BITS, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, operations
+from ..ir import BITS, F64, FLOATS, VOID, If, Loop, Op, Opcode, Statement, bodies, operations
 from ..ir import opcodes as oc
 from .memory.atomic import COMBINED
 from .memory.choice import window_of
@@ -61,6 +61,8 @@ class Profile:
     """Vectors that the busiest loop keeps from one pass to the next."""
     live_doubles: int = 0
     """Those of them that are halves of 64-bit values."""
+    held_doubles: int = 0
+    """The most vectors of 64-bit values that one list of statements keeps at once."""
     size: int = 0
     notes: dict[Statement, str] = field(default_factory=dict)
 
@@ -82,6 +84,16 @@ def _longest_chain(body: list[Statement], shapes: Shapes) -> int:
     return max(ready.values(), default=0)
 
 
+def _held_doubles(body: list[Statement], shapes: Shapes) -> int:
+    held, most = set[Op](), 0
+    for op in reversed(body):
+        if isinstance(op, Op):
+            held.discard(op)
+            held.update(arg for arg in op.args if arg.type == F64 and shapes[arg].stride is None)
+            most = max(most, len(held))
+    return most
+
+
 def profile(version: Version, module: Module, tuned: bool) -> Profile:
     shapes = version.shapes(module.settings, tuned)
     counted = shapes.ranges.loops
@@ -93,6 +105,8 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
     for body, weight, loop in pending:
         if tuned and (cycles := _longest_chain(body, shapes)) > _UNSEEN_CYCLES:
             result.waiting += weight * cycles
+        if tuned:
+            result.held_doubles = max(result.held_doubles, _held_doubles(body, shapes))
         for statement in body:
             if isinstance(statement, Loop):
                 passes = counted[statement].passes if statement in counted else _UNCOUNTED_PASSES

@@ -16,8 +16,9 @@ from ..text import Module
 from .choosing import Chooser, Packing
 from .finding import Finder, Four, Quad
 
-_WIDTHS = 16, 8, 4
+_WIDTHS = 16, 8, 4, 2
 _LEAST_BYTES = 8
+_LEAST_BYTES_IN_A_PAIR = 16
 _ONLY_SCALAR = frozenset((oc.ROOM, oc.APART, oc.COUNT, oc.IN_SPACE))
 
 
@@ -35,7 +36,8 @@ def choose_bundles(
 def _width(op: Op, shapes: Shapes) -> int:
     """That of an access which can move a bundle, or else 0."""
     access = op.access
-    is_vector = access.width in _WIDTHS and access.size >= _LEAST_BYTES and not access.merged
+    is_vector = access.width in _WIDTHS and not access.merged
+    is_vector &= access.size >= (_LEAST_BYTES_IN_A_PAIR if access.width == 2 else _LEAST_BYTES)
     is_simple = op.known_region is not None or access.space != "private"
     is_simple &= not access.volatile and shapes[op.args[1]].same_along_row
     return access.width if is_vector and is_simple else 0
