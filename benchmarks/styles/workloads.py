@@ -5,6 +5,9 @@ Pass this file as --workloads.
 
 from __future__ import annotations
 
+import json
+from itertools import pairwise
+
 import numpy as np
 from numpy import float32, float64, int16, int32, int64, uint8, uint32, uint64
 from numpy.lib.stride_tricks import sliding_window_view
@@ -197,6 +200,88 @@ def gray_scott(rng: Generator) -> Case:
     return Case(launches, [Expect(source, want, 2e-5)])
 
 
+def factorization_machine(rng: Generator) -> Case:
+    n, features = 50_000, 100_000
+    starts = np.append(0, rng.integers(8, 40, n).cumsum()).astype(int32)
+    picks = (features * rng.random(starts[-1]) ** 3).astype(int32)
+    values, weights = uniform(rng, 0, 1, int(starts[-1])), uniform(rng, -0.3, 0.3, features)
+    factors, out, rows = uniform(rng, -0.3, 0.3, (features, 16)), output(n), sample(rng, n, 2000)
+
+    def score(row: int) -> float:
+        own = slice(starts[row], starts[row + 1])
+        terms = factors[picks[own]].astype(float) * values[own, None]
+        return weights[picks[own]].astype(float) @ values[own] + np.triu(terms @ terms.T, 1).sum()
+
+    want = 1 / (1 + np.exp(1 - np.array([score(row) for row in rows])))
+    args = [*map(Buffer, (starts, picks, values, weights, factors)), float32(-1), out, int32(n)]
+    return Case([Launch("predict", args, (n,), (256,))], [Expect(out, want, 2e-5, rows)])
+
+
+def stockham_512(rng: Generator) -> Case:
+    n = 1200
+    signals, out = uniform(rng, -1, 1, (n, 512, 2)), output((n, 512, 2))
+    want = np.fft.fft(signals.astype(float).view(complex)[..., 0])
+    launch = Launch("fft512", [Buffer(signals), out], (n * 64,), (64,))
+    return Case([launch], [Expect(out, np.dstack([want.real, want.imag]), 3e-4)])
+
+
+def zfft_radix8_passes(rng: Generator) -> Case:
+    rows, n = 96, 4096
+    signals = rng.uniform(-1, 1, (rows, n, 2))
+    turns = Buffer(np.exp(-2j * np.pi * np.arange(n) / n).view(float64))
+    chain = [Buffer(signals), *[output(signals.shape, float64), output(signals.shape, float64)] * 2]
+    launches = [
+        Launch("pass8", [*chain[k : k + 2], turns, int32(8**k)], (n // 8, rows), (64, 1))
+        for k in range(4)
+    ]
+    want = np.fft.fft(signals.view(complex)[..., 0])
+    return Case(launches, [Expect(chain[-1], np.dstack([want.real, want.imag]), 1e-11)])
+
+
+def batcher_key_value(rng: Generator) -> Case:
+    n = 600
+    keys = rng.permutation(n * 256).astype(uint32).reshape(n, 256)
+    ordered, places = output(keys.shape, uint32), output(keys.shape, uint32)
+    launch = Launch("batcher", [Buffer(keys), ordered, places], (n * 128,), (128,))
+    return Case([launch], [Expect(ordered, np.sort(keys)), Expect(places, np.argsort(keys))])
+
+
+def fm_index_search(rng: Generator) -> Case:
+    n, count, length = 1 << 18, 40_000, 20
+    text = rng.integers(0, 4, n, uint8)  # it is circular, and 30 symbols tell its rotations apart
+    keys = sum(np.roll(text, -i).astype(int64) << 2 * (29 - i) for i in range(30))
+    last = text[keys.argsort() - 1]
+    seen = np.vstack([np.zeros(4, int64), (last[:, None] == np.arange(4)).cumsum(0)])
+    blocks = np.zeros(n // 64 + 1, [("count", uint32, 4), ("lo", uint64), ("hi", uint64)])
+    blocks["count"] = seen[::64]
+    for bit, plane in enumerate(("lo", "hi")):
+        blocks[plane][:-1] = np.packbits(last >> bit & 1, bitorder="little").view(uint64)
+    smaller = seen[-1].cumsum() - seen[-1]
+    queries = text[rng.integers(0, n - length, (count, 1)) + np.arange(length)]
+    queries ^= rng.random(queries.shape) < 0.02
+    want, out = np.tile([0, n], (count, 1)), output((count, 2), uint32)
+    for symbols in queries.T[::-1, :, None]:
+        want = np.where(want[:, :1] < want[:, 1:], smaller[symbols] + seen[want, symbols], want)
+    tables = Buffer(blocks.view(uint8)), Buffer(smaller.astype(uint32))
+    args = [*tables, uint32(n), Buffer(queries), int32(length), out]
+    return Case([Launch("backward_search", args, (count,))], [Expect(out, want)])
+
+
+def json_escape(rng: Generator) -> Case:
+    n, slot = 40_000, 6 * 60 + 2
+    starts = np.append(0, rng.integers(4, 61, n).cumsum()).astype(int32)
+    chars = rng.integers(32, 127, starts[-1], uint8)
+    is_rare = rng.random(chars.size) < 0.04
+    chars[is_rare] = rng.choice([10, 10, 10, 10, 9, 9, 13, 8, 12, 1, 27], is_rare.sum())
+    text = chars.tobytes().decode()
+    strings = [json.dumps(text[start:end]).encode() for start, end in pairwise(starts)]
+    want = np.frombuffer(b"".join(each.ljust(slot, b"\xff") for each in strings), uint8)
+    slots, lengths = output(n * slot, uint8), output(n, int32)
+    args = [Buffer(chars), Buffer(starts), int32(n), slots, int32(slot), lengths]
+    expects = [Expect(slots, want), Expect(lengths, np.array([len(each) for each in strings]))]
+    return Case([Launch("escape", args, (n,), (128,))], expects)
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -207,4 +292,10 @@ WORKLOADS = [
     q5_expert_rows,
     su3_plaquette,
     gray_scott,
+    factorization_machine,
+    stockham_512,
+    zfft_radix8_passes,
+    batcher_key_value,
+    fm_index_search,
+    json_escape,
 ]
