@@ -54,6 +54,9 @@ class Settings:
     def allows(self, optimisation: Optimisation) -> bool:
         return optimisation not in self.disabled
 
+    def without(self, optimisation: Optimisation) -> Settings:
+        return replace(self, disabled=(*self.disabled, optimisation))
+
 
 @dataclass(frozen=True)
 class Options:

@@ -104,7 +104,7 @@ class Job:
 
     def without(self, optimisation: Optimisation) -> Job:
         twin = copy.copy(self)
-        twin.settings = replace(self.settings, disabled=(*self.settings.disabled, optimisation))
+        twin.settings = self.settings.without(optimisation)
         return twin
 
     def done(self, name: str, function: Function) -> Function:

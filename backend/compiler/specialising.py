@@ -57,10 +57,14 @@ def specialise(
     A draft is shorter, and gets only as much of LLVM's work as first code does. It has nearly the
     full speed. With `is_varied`, it gives the variations of the first that is wanted instead.
     """
-    for module, code in tuned_modules(
-        kernel, launch, settings, target, wanted, is_draft, is_varied
-    ):
+    modules = tuned_modules(kernel, launch, settings, target, wanted, is_draft, is_varied)
+    for number, (module, code) in enumerate(modules, wanted.start):
         if effort_for(module, Effort.FULL) != Effort.FULL:
+            # The many stages of a large sort may be what has made it too long.
+            if settings.allows(Optimisation.UNROLL_STAGES) and not is_varied:
+                rolled = settings.without(Optimisation.UNROLL_STAGES)
+                rest = range(number, wanted.stop)
+                yield from specialise(kernel, launch, rolled, target, rest, is_draft)
             return
         helpers: list[bytes] = []
         is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM

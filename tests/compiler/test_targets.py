@@ -39,6 +39,15 @@ def test_quick_and_tuned_code_compile(name, target):
     assert tuned[18] == quick[18] == _ELF_MACHINES[target.triple.partition("-")[0]]
 
 
+def test_stages_that_are_too_long_when_unrolled_stay_a_loop(monkeypatch):
+    (kernel,) = lower((Path(__file__).parent / "passes/unroll-stages.cl").read_text())[0].kernels
+    launch, target = abi.Specialisation((256, 1, 1), (64, 1, 1)), TARGETS["avx2"]
+    module, _ = next(specialising.tuned_modules(kernel, launch, Settings(), target))
+    longest = max(text.count("\n") for text in module.definitions)
+    monkeypatch.setitem(pipeline._MAX_LINES, Effort.FULL, longest - 1)
+    assert len(list(specialising.specialise(kernel, launch, Settings(), target, range(1)))) == 1
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_halves_and_collectives_call_no_library(target):
     """Not every system has the functions that LLVM would call to convert a half."""
