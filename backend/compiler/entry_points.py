@@ -43,10 +43,16 @@ _REHEARSALS = (
     "(global int *v) { v[v[get_global_id(0)]] = min(max(clamp(*v, 0, 9), v[1]), v[2]); }",
     "(global float4 *v) { v[get_global_id(0)] += dot(*v, clamp(v[1], 0.0f, 1.0f)); }",
     "(global float *v) { *v = sqrt(exp(*v)) + log(fabs(v[1])) + pow(sin(v[2]), cos(v[3])); }",
+    "(global float *v, local float *s) { int i = get_local_id(0); s[i] = v[get_global_id(0)];"
+    " for (int n = get_local_size(0) / 2; n; n >>= 1) { barrier(CLK_LOCAL_MEM_FENCE);"
+    " if (i < n) s[i] += s[i + n]; } if (!i) v[get_group_id(0)] = *s; }",
+    "(global uint *v, global const uchar *b, uint n) { uint i = get_global_id(0), sum = 0;"
+    " if (i >= n) return; while (i < v[i]) sum += b[i++]; v[get_global_id(0)] = rotate(sum, n);"
+    " atomic_inc(v + sum); }",
     "(read_only image2d_t a, sampler_t s, write_only image2d_t b) {"
     " write_imagef(b, (int2)0, read_imagef(a, s, (float2)0)); }",
 )
-"""Kernels with the commonest types and built-ins, whose parts a process keeps once it has them."""
+"""Kernels with the commonest features, whose parts a process keeps once it has them."""
 
 
 class _Build:

@@ -39,6 +39,12 @@ _DISPENSABLE = (
     "disable-ssc",
     "disable-branch-fold",
     "disable-cgp",
+    "disable-machine-cse",
+    "disable-early-ifcvt",
+    "disable-mergeicmps",
+    "disable-partial-libcall-inlining",
+    "lower-interleaved-accesses",
+    "combiner-store-merging",
 )
 """They take a quarter of the back end's time, and gain a few percent."""
 _REORDERING = "enable-misched", "disable-machine-sink", "instcombine-code-sinking"
