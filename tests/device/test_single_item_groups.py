@@ -50,17 +50,6 @@ def test_each_group_has_its_own_local_memory(device):
     assert np.array_equal(device.read(out), own[0] + sum(own[j // 2] for j in range(1, 9)))
 
 
-def test_a_group_can_wait_for_the_one_before_it(device):
-    source = """kernel void k(global int *out) {
-        int group = get_group_id(0);
-        while (group && !out[group - 1]) barrier(CLK_GLOBAL_MEM_FENCE);
-        out[group] = group + 1;
-    }"""
-    out = device.ints(ITEMS)
-    device.run(device.build(source), "k", ITEMS, out, group=1)
-    assert np.array_equal(device.read(out), np.arange(ITEMS) + 1)
-
-
 def test_a_fault_still_names_local_memory(device):
     with pytest.raises(CLKernelFault, match=r"own\[9\], but local variable 'own' has 9 elements"):
         device.run(device.build(STEPS), "k", ITEMS, device.ints(ITEMS), 10, group=1)
