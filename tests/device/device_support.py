@@ -54,6 +54,14 @@ class Device:
         return flag
 
 
+def tuned_device(monkeypatch, tuning):
+    """The body of a fixture: a device that runs under that value of JOCL_TUNE."""
+    monkeypatch.setenv("JOCL_TUNE", tuning)
+    device = Device()
+    with device.context:
+        yield device
+
+
 def compiler_processes():
     """The ids of this process's compiler processes."""
     from jocl.backend.cpu import compilers

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 from jocl import CLKernelFault, CLWarning
 
@@ -32,10 +32,7 @@ CASES = {
 
 @pytest.fixture(params=["off", "now:0"])
 def device(request, monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", request.param)
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, request.param)
 
 
 def run(device, type, dtype, statement):

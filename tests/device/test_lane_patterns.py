@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 from jocl import CLKernelFault
 
@@ -16,10 +16,7 @@ TYPES = {"uchar": np.uint8, "float": np.float32, "long": np.int64}
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", "now:0")
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, "now:0")
 
 
 def run(device, source, type="float", offset=0):

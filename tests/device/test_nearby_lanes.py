@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 import jocl
 
@@ -22,10 +22,7 @@ TYPES = {"int": ("i4", ()), "float2": ("f4", (2,)), "double": ("f8", ())}
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", "now:0")
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, "now:0")
 
 
 @pytest.mark.parametrize("name", ["spread", "swap"])

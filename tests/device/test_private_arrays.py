@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 from jocl import CLKernelFault, CLMemory
 
@@ -35,10 +35,7 @@ kernel void k(global const int *keys, global int *out, int steps) {{
 
 @pytest.fixture(params=["off", "now:0", "now:1"])
 def device(request, monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", request.param)
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, request.param)
 
 
 def run(device, source):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 ITEMS = 256
 VALUES = np.random.default_rng(0).integers(1, 1 << 20, (ITEMS + 1, 4)).astype(np.int32)
@@ -21,10 +21,7 @@ CASES = {
 
 @pytest.fixture(params=["off", "now:0"])
 def device(request, monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", request.param)
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, request.param)
 
 
 @pytest.mark.parametrize("statement", CASES)

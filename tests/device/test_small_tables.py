@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import tuned_device
 
 from jocl import CLKernelFault, CLMemory
 
@@ -18,10 +18,7 @@ kernel void k(global {type} *out, global const int *in, global const {type} *tab
 
 @pytest.fixture
 def device(monkeypatch):
-    monkeypatch.setenv("JOCL_TUNE", "now:0")
-    device = Device()
-    with device.context:
-        yield device
+    yield from tuned_device(monkeypatch, "now:0")
 
 
 def filled(type, length):

@@ -29,12 +29,10 @@ class _Names(dict[str, list["Definition"]]):
     """A unit's definitions by their names."""
 
     def __init__(self, texts: list[str]) -> None:
-        self._texts = texts
+        self.texts = texts
 
-    def defining(self, start: int, end: int) -> list[Definition]:
-        """Those that are named between two indices of tokens."""
-        names = sorted(self.keys() & self._texts[start:end])
-        return [each for name in names for each in self[name]]
+    def defining(self, texts: Iterable[str]) -> list[Definition]:
+        return [each for name in sorted(self.keys() & texts) for each in self[name]]
 
 
 @dataclass(eq=False, slots=True)
@@ -57,7 +55,7 @@ class Definition:
     def mentions(self) -> list[Definition]:
         """The definitions of the names in it, its own among them."""
         if self._mentions is None:
-            self._mentions = self.names.defining(self.start, self.end)
+            self._mentions = self.names.defining(self.names.texts[self.start : self.end])
         return self._mentions
 
     def __len__(self) -> int:
@@ -107,8 +105,7 @@ class Outline:
             named.setdefault(each.name, []).append(each)
         for start, end in spans:
             if not named.keys().isdisjoint(declaration := texts[start:end]):
-                names = sorted(named.keys() & _outside_declarators(declaration))
-                self.used_outside += [each for name in names for each in named[name]]
+                self.used_outside += named.defining(_outside_declarators(declaration))
         self.used_outside += [each for each in self.definitions if "{" in each.head]
         self.is_complete = True
 

@@ -188,7 +188,7 @@ class Strategy(ABC):
 
     def stored_as_moved(self, part: int) -> list[str] | None:
         if self.writes and self.quads:
-            return [self.values.packed.of(quad.operands[0][0], part) for quad in self.quads]
+            return [self.values.packed.of(quad.values, part) for quad in self.quads]
         return self.stored(part)
 
     def as_moved(self, channels: list[str]) -> list[str]:

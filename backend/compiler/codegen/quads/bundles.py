@@ -122,11 +122,10 @@ class _BundleChooser(Chooser):
         self._register_bits = 32 * module.target.lanes
 
     def _own_gain(self, quad: Quad) -> float:
-        members = quad.members or quad.operands[0][0]
-        ops = list(filter(None, members))
+        ops = list(filter(None, quad.values))
         if quad.leader.opcode is oc.GET or not ops:
             return 0
-        return len(ops) - max(1, len(members) * BITS[ops[0].type] / self._register_bits)
+        return len(ops) - max(1, len(quad.values) * BITS[ops[0].type] / self._register_bits)
 
     def _cost_of_channels(self, count: int) -> float:
         return count

@@ -35,6 +35,11 @@ class Quad:
     operands: list[tuple[Four, Op]] = field(default_factory=list)
     """Each with the operation at which it is needed."""
 
+    @property
+    def values(self) -> Four:
+        """Its members, or what a store moves."""
+        return self.members or self.operands[0][0]
+
 
 def is_packable(access: Op, shapes: Shapes) -> bool:
     """Whether each item moves whole quads at an address of its own."""

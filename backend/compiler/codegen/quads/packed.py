@@ -27,7 +27,7 @@ class Packed:
         """For each part."""
 
     def lanes_of(self, quad: Quad) -> int:
-        return self._lanes_for(quad.members or quad.operands[0][0])
+        return self._lanes_for(quad.values)
 
     def _lanes_for(self, four: Four) -> int:
         return self.lanes
@@ -67,10 +67,9 @@ class Packed:
         ops = list(filter(None, four))
         places = {op: self._places.get(op) for op in ops}
         first = places[ops[0]]
-        is_alike = first and self.lanes_of(first[0]) == self._lanes_for(four)
         if (
             first
-            and is_alike
+            and self.lanes_of(first[0]) == self._lanes_for(four)
             and all(not op or places[op] == (first[0], at) for at, op in enumerate(four))
         ):
             return self._vector(first[0], part)
