@@ -246,14 +246,18 @@ def test_a_later_run_holds_the_race_that_an_earlier_one_did_not_reach(
     assert [each.to_vary is None for each in standings] == [False, True]
 
 
-def test_an_entry_that_is_written_soon_can_be_read_at_once_and_outlives_the_process(folder):
+def test_an_entry_that_is_written_soon_can_be_read_at_once_and_outlives_the_process(
+    folder, monkeypatch
+):
     script = """
         from jocl.backend.cpu import cache
         cache._WRITE_DELAY = 1000
         cache.write_soon({cache.key("late"): b"data"})
         print(cache.read(cache.key("late")), cache.usage().entries)
     """
-    assert run_script(script).split() == ["b'data'", "0"]
+    own = str(folder.with_name("own"))  # this process's spare-time jobs may write to `folder`
+    assert run_script(script, JOCL_CACHE_DIR=own).split() == ["b'data'", "0"]
+    monkeypatch.setenv("JOCL_CACHE_DIR", own)
     assert cache.read(cache.key("late")) == b"data"
 
 
