@@ -80,6 +80,8 @@ class Optimisation(str, Enum):
     """An index that cannot leave its array is not checked."""
     BUSY_ITEMS = "busy-items"
     """Under `if (local_id < n)` between barriers, only the gangs below n run."""
+    STRETCHES = "stretches"
+    """In first code, long stretches between barriers are functions, and compile side by side."""
     FULL_GANGS = "full-gangs"
     """Code under a branch or in a loop has a copy without masks, for gangs whose items agree."""
     WORD_MASKS = "word-masks"

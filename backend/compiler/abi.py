@@ -287,6 +287,8 @@ class MachineCode:
     kernels: dict[str, KernelCode]
     helpers: tuple[bytes, ...] = ()
     """Object files with the functions that it calls. Each refers only to those before it."""
+    own_bytes: int = 0
+    """For first code, the size of the files with the kernel's own statements."""
 
 
 _INTEGERS = "char", "short", "int", "long"

@@ -13,10 +13,9 @@ from functools import partial
 from .. import source_text
 from ..options import OptionError, Options, Settings, parse_options
 from ..signature_json import Description
-from . import ir, lowering, parallel, pipeline, stored
+from . import first_code, ir, lowering, parallel, pipeline, stored
 from .abi import Specialisation, Variables
 from .builtins import catalogue
-from .codegen.efforts import Effort
 from .codegen.llvm import Target
 from .excess import refuse_excess
 from .frontend import lexer
@@ -190,7 +189,10 @@ class _Build:
 
 def build(recipe: Recipe, folder: str, level: str) -> Outcome:
     """The result is an encoded `Product`."""
-    return _attempt(recipe, folder, level, _Build.product)
+    outcome = _attempt(recipe, folder, level, _Build.product)
+    if outcome.result:
+        parallel.suggest(partial(first_code.begin, outcome.result, recipe.settings(), level))
+    return outcome
 
 
 def emit(recipe: Recipe, folder: str, level: str, kind: str) -> Outcome:
@@ -223,12 +225,8 @@ def generate(
 
     A draft is the same program with the least of LLVM's work, so either can stand in for the other.
     """
-    launch = Specialisation(None, (1, 1, 1), constants)
-    effort = Effort.MINIMAL if is_draft else Effort.QUICK
-    code = pipeline.generate(
-        [stored.restore(kernel)], settings, Target.named(level), launch, effort
-    )
-    return encode_versions([code])
+    order = first_code.Order(kernel, settings, level, constants, is_draft)
+    return encode_versions([first_code.make(order)])
 
 
 def specialise(
@@ -263,7 +261,8 @@ def rehearse(step: int, level: str) -> bool:
     Returns whether there is another step.
     """
     source = f"kernel void k{_REHEARSALS[step]}"
-    outcome = build(Recipe("executable", (Unit((("", source),), (), {}),)), "", level)
+    recipe = Recipe("executable", (Unit((("", source),), (), {}),))
+    outcome = _attempt(recipe, "", level, _Build.product)
     assert outcome.result
     if "image" not in source:  # that code is made for a launch's own formats
         generate(Product.decode(outcome.result).stored_kernel("k"), Settings(), level, ())

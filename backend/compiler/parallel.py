@@ -30,6 +30,18 @@ class _Allowance:
 
 allowance = _Allowance()
 _chores: deque[Callable[[], object]] = deque()
+_suggestions: list[Callable[[], object]] = []
+
+
+def suggest(work: Callable[[], object]) -> None:
+    """Leaves work that the next job may need to `get_ahead`, if the reply is followed by that."""
+    if allowance.owns_process:
+        _suggestions.append(work)
+
+
+def get_ahead() -> None:
+    while _suggestions:
+        _suggestions.pop()()
 
 
 def put_off(chore: Callable[[], object]) -> None:

@@ -260,6 +260,7 @@ def quick_module(
     launch: Specialisation | None = None,
     is_draft: bool = False,
 ) -> tuple[Module, dict[str, KernelCode]]:
+    """First code. It suits any launch, or any with the constants and local size given."""
     module, codes = Module(target, settings), {}
     for index, kernel in enumerate(kernels):
         job = Job(kernel, settings, launch, is_draft=is_draft)
@@ -268,14 +269,7 @@ def quick_module(
     return module, codes
 
 
-def generate(
-    kernels: Sequence[Kernel],
-    settings: Settings,
-    target: Target,
-    launch: Specialisation | None = None,
-    effort: Effort = Effort.QUICK,
-) -> MachineCode:
-    """Quickly made code. It suits any launch, or any with the constants and local size given."""
-    module, codes = quick_module(kernels, settings, target, launch, effort is Effort.MINIMAL)
-    *helpers, entries = compile_functions(module, partial(_effort, settings, effort))
-    return MachineCode(entries, codes, tuple(helpers))
+def compile_quickly(module: Module, codes: dict[str, KernelCode], effort: Effort) -> MachineCode:
+    """From what `quick_module` gives."""
+    objects = compile_functions(module, partial(_effort, module.settings, effort))
+    return MachineCode(objects.entries, codes, objects.helpers, objects.own_bytes)

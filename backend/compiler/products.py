@@ -28,6 +28,12 @@ _TYPES = {
     "executable": cl.CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
 }
 _MARSHAL_VERSION = 2  # the last one that writes equal values as equal bytes
+FEW_KERNELS = 4
+"""The build of a program with no more than this many includes their machine code."""
+_LONG_KERNEL = 3000
+"""Statements."""
+_FORMATS_FACTOR = 4
+"""How much shorter a kernel with images gets once their formats are known."""
 
 
 class Unit(NamedTuple):
@@ -126,6 +132,23 @@ class Product(NamedTuple):
     """Functions and regions (see `stored`): data, the parts that it uses, and packed positions."""
     variables: Variables
 
+    def has_images(self, name: str) -> bool:
+        return any(each.kind == "image" for each in self.description.signatures[name].parameters)
+
+    @property
+    def awaited(self) -> list[str]:
+        """The kernels whose code the build waits for."""
+        few = self.kernels if len(self.kernels) <= FEW_KERNELS else ()
+        return [name for name in few if not self.has_images(name)]
+
+    def is_costly(self, name: str) -> bool:
+        """A long kernel, or one of many, begins with a draft.
+
+        LLVM makes that in under half the time, and it runs at a half to a fifth of the speed.
+        """
+        length = self.kernels[name].length // (_FORMATS_FACTOR if self.has_images(name) else 1)
+        return len(self.kernels) > FEW_KERNELS or length > _LONG_KERNEL
+
     def stored_kernel(self, name: str) -> StoredKernel:
         order = self._reached(name)
         parts = [self.parts[index] for index in order]
@@ -202,6 +225,7 @@ def encode_versions(versions: Sequence[MachineCode]) -> bytes:
                 each.object,
                 {name: _fields(code) for name, code in each.kernels.items()},
                 each.helpers,
+                each.own_bytes,
             )
             for each in versions
         ]
@@ -210,8 +234,8 @@ def encode_versions(versions: Sequence[MachineCode]) -> bytes:
 
 def decode_versions(data: bytes) -> list[MachineCode]:
     return [
-        MachineCode(elf, {name: _decode_kernel(fields) for name, fields in table.items()}, helpers)
-        for elf, table, helpers in unpack(data)
+        MachineCode(elf, {name: _decode_kernel(fields) for name, fields in table.items()}, *rest)
+        for elf, table, *rest in unpack(data)
     ]
 
 

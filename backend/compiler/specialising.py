@@ -66,16 +66,16 @@ def specialise(
                 rest = range(number, wanted.stop)
                 yield from specialise(kernel, launch, rolled, target, rest, is_draft)
             return
-        helpers: list[bytes] = []
+        helpers: tuple[bytes, ...] = ()
         is_scalar = code.gang == (1, 1, 1)  # it is short, and owes its speed to LLVM
         if is_draft:
             entry_effort = Effort.VECTORISING if is_scalar else None
-            *helpers, entry = compile_functions(module, lambda _: Effort.QUICK, entry_effort)
+            helpers, entry, _ = compile_functions(module, lambda _: Effort.QUICK, entry_effort)
         else:
             effort = Effort.IN_ORDER if module.is_in_order else Effort.FULL
             effort = Effort.VECTORISING if is_scalar else effort
             entry = compile_module(str(module), target, effort)
-        yield MachineCode(entry, {kernel.signature.name: code}, tuple(helpers))
+        yield MachineCode(entry, {kernel.signature.name: code}, helpers)
 
 
 def tuned_modules(

@@ -143,7 +143,7 @@ def _make(recipe: Recipe, folder: str, stop: Cancellation) -> BuildResult:
     code = _code_of(recipe, Product.decode(outcome.result))
     assert code.jobs
     compilers.start([job for job in code.jobs.awaited() if not job.recall()], Rank.AWAITED)
-    cache.write(key, outcome.result)  # while those run
+    cache.write_soon({key: outcome.result})
     return code.generate(stop)
 
 

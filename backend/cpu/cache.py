@@ -94,6 +94,7 @@ _burst = _Burst()
 _unwritten: dict[tuple[str, str], tuple[int, bytes]] = {}
 """By folder and key, the size limit and the data."""
 _flushing = threading.Lock()
+_timers: dict[int, threading.Timer] = {}
 
 
 def read(key: str) -> bytes | None:
@@ -120,13 +121,21 @@ def write(key: str, data: bytes) -> None:
 
 
 def write_soon(entries: Mapping[str, bytes]) -> None:
-    """For an application's thread, which a write would hold up for a millisecond or more."""
+    """For a thread that the application waits for, as a write takes half a millisecond or more."""
     place, most = folder(), limit()
     _unwritten.update({(place, key): (most, data) for key, data in entries.items()})
-    timer = threading.Timer(_WRITE_DELAY, flush)
+    timer = threading.Timer(_WRITE_DELAY, _flush_when_due)
     timer.name, timer.daemon = "jocl-cache", True
-    with contextlib.suppress(RuntimeError):  # without a thread, they are written at the exit
-        timer.start()
+    if _timers.setdefault(0, timer) is timer:
+        try:
+            timer.start()
+        except RuntimeError:  # without a thread, they are written at the exit
+            _timers.clear()
+
+
+def _flush_when_due() -> None:
+    _timers.clear()  # first, or an entry that came meanwhile would have no timer
+    flush()
 
 
 def flush() -> None:
@@ -193,6 +202,7 @@ def _trim(place: str, room: int) -> None:
 
 
 def usage() -> Usage:
+    flush()
     entries = _entries(folder())
     return Usage(folder(), len(entries), sum(size for _, size, _ in entries), limit())
 
@@ -208,6 +218,7 @@ def _forget_after_fork() -> None:
     global _flushing
     _flushing = threading.Lock()
     _unwritten.clear()
+    _timers.clear()
 
 
 registry.at_exit(flush)

@@ -10,20 +10,12 @@ from itertools import islice
 from ..compiler.abi import Specialisation
 from ..compiler.products import Position, Product
 from ..options import Settings
-from ..signature import KernelSignature
 from . import cache, compilers, host
 from .compilers import Job, Rank
 
 Constants = tuple[tuple[int, int], ...]
 """As `Specialisation.constants`."""
 
-FEW_KERNELS = 4
-"""The build of a program with no more than this many includes their machine code."""
-_LONG_KERNEL = 3000
-"""Statements. A longer kernel, or one of many, begins with a draft: code that LLVM makes in under
-half the time, and that runs at a half to a fifth of the speed."""
-_FORMATS_FACTOR = 4
-"""How much shorter a kernel with images gets once their formats are known."""
 _MAX_FORMATS = 3
 """A kernel that meets more sets of image formats than this gets code that handles them all."""
 _ALL_FORMATS_DELAY = 2.0
@@ -46,24 +38,18 @@ def _arguments(
     return product.stored_kernel(name), settings, host.vector_level(), *details
 
 
-def _has_images(signature: KernelSignature) -> bool:
-    return any(each.kind == "image" for each in signature.parameters)
-
-
 class KernelJobs:
     """Each job gives what `products.decode_versions` reads. Dropping this stops them."""
 
     def __init__(self, product: Product, name: str, settings: Settings) -> None:
         self.signature = product.description.signatures[name]
         self.facts = product.kernels[name]
-        self.has_images = _has_images(self.signature)
+        self.has_images = product.has_images(name)
         self._product, self.settings = product, settings
         self._first: dict[tuple[Constants, bool], Job] = {}
         self._paired: dict[Constants, tuple[Job, Job]] = {}
         """Each draft with the job that has been told to supersede it."""
-        length = self.facts.length // (_FORMATS_FACTOR if self.has_images else 1)
-        is_costly = len(product.kernels) > FEW_KERNELS or length > _LONG_KERNEL
-        self._gets_drafts = is_costly and settings.optimise
+        self._gets_drafts = product.is_costly(name) and settings.optimise
 
     def position(self, site: Position) -> Position:
         return self._product.position(self.signature.name, site)
@@ -138,17 +124,15 @@ class ProgramJobs:
 
     def awaited(self) -> list[Job]:
         """Those that the build has to wait for."""
-        if len(self._product.kernels) > FEW_KERNELS:
-            return []
-        return [self.of(name).soonest() for name in self._names(with_images=False)]
+        return [self.of(name).soonest() for name in self._product.awaited]
 
     def start_in_spare_time(self) -> None:
         for with_images, delay in (False, 0.0), (True, _ALL_FORMATS_DELAY):
             ProgramJobs._start_batch(weakref.ref(self), self._names(with_images=with_images), delay)
 
     def _names(self, *, with_images: bool) -> Iterator[str]:
-        signatures, names = self._product.description.signatures, self._product.kernels
-        return iter([name for name in names if _has_images(signatures[name]) == with_images])
+        product = self._product
+        return iter([name for name in product.kernels if product.has_images(name) == with_images])
 
     @staticmethod
     def _start_batch(

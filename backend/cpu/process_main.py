@@ -37,6 +37,7 @@ class Request(NamedTuple):
 WARM_UP = Request("compiler.entry_points:load", ())
 _LOAD_LLVM = Request("compiler.codegen.llvm:initialise", ())
 _CATCH_UP = Request("compiler.parallel:catch_up", ())
+_GET_AHEAD = Request("compiler.parallel:get_ahead", ())
 
 
 class Reply(NamedTuple):
@@ -135,6 +136,7 @@ def serve() -> None:
                     reply = (_answer_in_spare_time if request.in_spare_time else answer)(request)
                 replies.write(pickle.dumps(reply))
                 replies.flush()
+                answer(_GET_AHEAD)  # the job that needs it meets any failure again
         finally:
             os._exit(1)
 

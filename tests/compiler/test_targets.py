@@ -25,6 +25,11 @@ _ELF_MACHINES = {"x86_64": 62, "aarch64": 183}
 _KERNELS = Path(__file__).parents[2] / "benchmarks" / "kernels"
 
 
+def first_code(kernel, target):
+    module, codes = pipeline.quick_module([kernel], Settings(), target)
+    return pipeline.compile_quickly(module, codes, Effort.QUICK)
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 @pytest.mark.parametrize("name", ["histogram", "nbody", "transpose", "bitonic_sort"])
 def test_quick_and_tuned_code_compile(name, target):
@@ -35,7 +40,7 @@ def test_quick_and_tuned_code_compile(name, target):
     module, _ = next(specialising.tuned_modules(kernel, launch, settings, target))
     llvmlite.binding.parse_assembly(str(module)).verify()
     tuned = compile_module(str(module), target, Effort.FULL)
-    quick = pipeline.generate([kernel], settings, target).object
+    quick = first_code(kernel, target).object
     assert tuned[18] == quick[18] == _ELF_MACHINES[target.triple.partition("-")[0]]
 
 
@@ -59,5 +64,5 @@ def test_halves_and_collectives_call_no_library(target):
     (kernel,) = lower(source)[0].kernels
     launch, settings = abi.Specialisation((64, 1, 1), (64, 1, 1)), Settings()
     (tuned,) = specialising.specialise(kernel, launch, settings, target, range(1))
-    for code in tuned, pipeline.generate([kernel], settings, target):
-        assert not re.search(rb"__(trunc|extend|gnu_)", code.object)
+    for code in tuned, first_code(kernel, target):
+        assert not re.search(rb"__(trunc|extend|gnu_)", b"".join([*code.helpers, code.object]))

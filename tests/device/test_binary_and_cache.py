@@ -113,6 +113,7 @@ def test_the_cache_notices_a_header_that_changes_or_is_shadowed(device, tmp_path
 @pytest.mark.parametrize("damage", [lambda data: data[:-9] + b"x" * 9, lambda data: b""])
 def test_a_damaged_cache_costs_only_time(device, folder, jobs, damage):
     device.build(SCALE, "-DBY=6")
+    cache.flush()
     for path in folder.iterdir():
         path.write_bytes(damage(path.read_bytes()))
     assert [factor(device, device.build(SCALE, "-DBY=6")) for _ in range(2)] == [6, 6]
@@ -250,13 +251,14 @@ def test_an_entry_that_is_written_soon_can_be_read_at_once_and_outlives_the_proc
     folder, monkeypatch
 ):
     script = """
+        import os
         from jocl.backend.cpu import cache
         cache._WRITE_DELAY = 1000
         cache.write_soon({cache.key("late"): b"data"})
-        print(cache.read(cache.key("late")), cache.usage().entries)
+        print(cache.read(cache.key("late")), os.path.exists(cache.folder()))
     """
     own = str(folder.with_name("own"))  # this process's spare-time jobs may write to `folder`
-    assert run_script(script, JOCL_CACHE_DIR=own).split() == ["b'data'", "0"]
+    assert run_script(script, JOCL_CACHE_DIR=own).split() == ["b'data'", "False"]
     monkeypatch.setenv("JOCL_CACHE_DIR", own)
     assert cache.read(cache.key("late")) == b"data"
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...quick_dataclasses import dataclass
@@ -27,6 +28,8 @@ FRAME_CONTEXT = FRAME_SPARE + SPARE_SIZE
 _FRAME_MEMORY = FRAME_CONTEXT + 48
 _FRAME_TABLE = _FRAME_MEMORY + 8
 _FRAME_BOUNDS = _FRAME_TABLE + 8
+GANG_STRIDE = "%gang_stride"
+"""Stands for the scratch memory of each gang, which is known once all code has been written."""
 BOUNDS_PARAMETERS = "ptr %bounds, i64 %numbers"
 _MOST_SPARE_SCATTERS = 48
 """In one function, counting each part. It bounds the time to compile."""
@@ -163,12 +166,22 @@ class Frame:
         ]
         self.gang_memory = self._from_frame("ptr", _FRAME_MEMORY)
 
+    def finish(self, code: Code, header: str) -> str:
+        return code.finish(header).replace(GANG_STRIDE, str(self.layout.scratch_needed()[1]))
+
     def share_table(self) -> None:
         """For a kernel, once its callees have been written."""
         if self.layout.needs_table:
             cell = self.code.hoisted(f"getelementptr i8, ptr %frame, i64 {_FRAME_TABLE}")
             table = self.table()
             self.code.entry.append(f"store ptr {table}, ptr {cell}")
+
+    @contextmanager
+    def own_table(self) -> Iterator[None]:
+        """Around code that may become another function, and so must fill in a table itself."""
+        outer, self._table = self._table, ""
+        yield
+        self._table = outer
 
     def _from_frame(self, type: str, offset: int) -> str:
         address = self.code.hoisted(f"getelementptr i8, ptr %frame, i64 {offset}")

@@ -8,19 +8,20 @@ from ...optimisations import Optimisation
 from ...quick_dataclasses import replace
 from ..analysis.gang import GROUP_UNIFORM, Gang
 from ..analysis.versions import Version
-from ..ir import I32, I64, Block, Gangs, If, Op, Statement, Var
+from ..ir import I32, I64, Block, Gangs, If, Op, Statement, Var, operations
 from ..ir import opcodes as oc
 from ..passes.screening import only_screens
 from .calls import Callees
 from .control import Body
-from .frame import FRAME_IDS, PARAMETERS, Frame, Unit, make_frame
+from .frame import FRAME_IDS, GANG_STRIDE, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
-from .operands import series
+from .operands import series, vector_type
 from .quads.bundles import choose_bundles
 from .quads.choosing import Packing, choose_packing
 from .quads.list_sums import pack_list_sums
 from .row_checks import count_passing
+from .stretches import Stretches
 from .text import Code, Module
 from .tracking import begin_group
 from .walker import ENTRY_PARAMETERS, PART_PARAMETERS, define_entry, for_each_group
@@ -77,6 +78,7 @@ class _KernelFunction:
         self.fallback_name = ""
         self._picks_items = False
         self._is_one_row = False
+        self._stretches: Stretches | None = None
         self._restart: tuple[str, str] | None = None
         """If gangs can shift: the slot with the id at which a row goes on, and the label there."""
 
@@ -96,14 +98,13 @@ class _KernelFunction:
         known = self.version.local_size
         return str(known[dimension]) if known else self.frame.geometry("local_size", dimension)
 
-    def _finish(self, header: str, when_stopped: str = "void") -> None:
+    def _finish(self, header: str, when_stopped: str = "void") -> str:
         code = self.code
         code.start(self.frame.stop_label)
         code.do(f"ret {when_stopped}")
         code.module.catch_up()
         self.frame.share_table()
-        code.entry.append(f"%gang_stride = add i64 0, {self.frame.layout.scratch_needed()[1]}")
-        code.module.definitions.append(code.finish(header))
+        return self.frame.finish(code, header)
 
     def write_entry(self, name: str) -> None:
         frame = self.frame
@@ -119,17 +120,29 @@ class _KernelFunction:
 
         counts = [frame.geometry("num_groups", dimension) for dimension in range(2)]
         for_each_group(self.code, counts, frame.stop_label, group)
-        self._finish(f"void {name}({ENTRY_PARAMETERS})")
+        self.code.module.definitions.append(self._finish(f"void {name}({ENTRY_PARAMETERS})"))
 
     def write_part(self, name: str) -> None:
         """An entry point that leaves the outer loops to the shared `walker`."""
         self._is_one_row = self.split is None and self.gang.rows == 1 and self.gang.axes[0] == 0
         ends = self._enter_group(self.frame.handed_ids()[3:])
         self.ends = [ends[0] if ends[0].isdigit() else "%length", *ends[1:]]
+        # LLVM spends little on a draft's lines, but as much as ever on each function.
+        if self.code.allows(Optimisation.STRETCHES) and not self.frame.unit.is_draft:
+            self._stretches = Stretches(self.frame)
         self._run_group()
         self.code.do("ret i1 true")
-        self._finish(f"private fastcc i1 {name}_part({PART_PARAMETERS})", "i1 false")
-        define_entry(self.code.module, name, f"{name}_part", by_rows=self._is_one_row)
+        if self._stretches and self.split:
+            self._stretches.settle(name, self._types_of_scalars())
+        module, part = self.code.module, f"{name}_part.0"
+        header = f"internal fastcc i1 {part}({PART_PARAMETERS}) noinline"
+        module.add_own(part, self._finish(header, "i1 false"))
+        define_entry(module, name, part, by_rows=self._is_one_row)
+
+    def _types_of_scalars(self) -> dict[str, str]:
+        types = dict.fromkeys([*self.frame.group_ids, *self.frame.origin, *self.ends], I64)
+        scalars = self.body.values.scalars.items()
+        return types | {name: vector_type(op.type, 1) for op, names in scalars for name in names}
 
     def _run_group(self) -> None:
         if self.split is None:
@@ -149,7 +162,8 @@ class _KernelFunction:
         self._gangs(self.version.function.body)
         self.code.jump(self.frame.stop_label)
         box = ", ".join(f"i64 {parameter}" for parameter in _BOX + ["%items"] * picks_items)
-        self._finish(f"internal fastcc void {name}({PARAMETERS}, {box}) noinline")
+        text = self._finish(f"internal fastcc void {name}({PARAMETERS}, {box}) noinline")
+        self.code.module.definitions.append(text)
 
     def _enter_group(self, ids: Sequence[str]) -> list[str]:
         """Returns the group's extent, which for a tile may be less than the local size."""
@@ -167,7 +181,12 @@ class _KernelFunction:
 
     def _stretch(self, gangs: Gangs) -> None:
         skips_idle = self.code.allows(Optimisation.BUSY_ITEMS)
-        self._gangs(gangs.body, self._busy_items(gangs.body) if skips_idle else None)
+        busy = self._busy_items(gangs.body) if skips_idle else None
+        if self._stretches and busy is None:  # for a few items, a call would cost too much
+            self.body.variables.prepare(operations(gangs.body))
+            self._stretches.add(lambda: self._gangs(gangs.body))
+        else:
+            self._gangs(gangs.body, busy)
 
     def _busy_items(self, body: list[Statement]) -> str | None:
         """For a stretch that is all `if (local_id < n)` or `if (local_id == 0)`, n or 1."""
@@ -215,7 +234,9 @@ class _KernelFunction:
                 frame.gang_memory = start if self.split else first
                 if self.split:
                     index = code.value(f"udiv i64 {frame.local_ids[lane_axis]}, {gang.width}")
-                    frame.gang_memory = code.at(start, code.value(f"mul i64 {index}, %gang_stride"))
+                    frame.gang_memory = code.at(
+                        start, code.value(f"mul i64 {index}, {GANG_STRIDE}")
+                    )
                 self._gang(body)
 
             if self.version.row_checks:
@@ -229,7 +250,7 @@ class _KernelFunction:
                 (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
             padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
             count = code.value(f"udiv i64 {padded}, {gang.width}")
-            following = code.at(start, code.value(f"mul i64 {count}, %gang_stride"))
+            following = code.at(start, code.value(f"mul i64 {count}, {GANG_STRIDE}"))
             code.do(f"store ptr {following}, ptr {memory}")
 
         def plane() -> None:

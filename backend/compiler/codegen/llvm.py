@@ -148,11 +148,12 @@ def optimised_text(text: str, target: Target, effort: int) -> str:
 def initialise() -> None:
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    # llvmlite makes all calls one at a time. This long one need not wait, as LLVM is safe on
+    # llvmlite makes all calls one at a time. These long ones need not wait, as LLVM is safe on
     # threads that share no context and no target machine. An application's own process keeps the
     # lock, since others there may use llvmlite too.
     if allowance.owns_process:
-        binding.ffi.lib.LLVMPY_TargetMachineEmitToMemory._lock = nullcontext()
+        for name in "ParseAssembly", "RunNewModulePassManager", "TargetMachineEmitToMemory":
+            getattr(binding.ffi.lib, f"LLVMPY_{name}")._lock = nullcontext()
 
 
 _idle_machines: defaultdict[tuple[Target, int], list[Any]] = defaultdict(list)

@@ -24,12 +24,23 @@ _MOST_OPTIMISED_LINES = 20_000
 _MOST_KEPT_BYTES = 16 << 20
 
 
+class Objects(NamedTuple):
+    """Object files, each of which refers only to those before it."""
+
+    helpers: tuple[bytes, ...]
+    entries: bytes
+    own_bytes: int
+    """Of those with the kernel's own statements."""
+
+
 class _Piece(NamedTuple):
     """One function as a module of its own."""
 
     text: str
     target: Target
     effort: Effort
+    recurs: bool = True
+    """A kernel's own statements seldom do."""
 
 
 class _Kept(dict[_Piece, bytes]):
@@ -51,26 +62,22 @@ _kept = _Kept()
 
 
 def _compile_all(pieces: list[_Piece]) -> list[bytes]:
-    """The last is the entry point, which is not kept."""
-    codes = {piece: code for piece in pieces[:-1] if (code := _kept.find(piece))}
+    codes = {piece: code for piece in pieces if (code := _kept.find(piece))}
     missing = sorted({*pieces} - codes.keys(), key=lambda piece: -len(piece.text))
     for is_quick in True, False:  # threads side by side must need the same of LLVM's switches
         alike = [piece for piece in missing if (piece.effort <= Effort.QUICK) == is_quick]
-        made = on_threads([partial(compile_module, *piece) for piece in alike])
+        made = on_threads([partial(compile_module, it.text, it.target, it.effort) for it in alike])
         codes.update(zip(alike, made, strict=True))
     for piece in missing:
-        if piece is not pieces[-1]:
+        if piece.recurs:
             _kept.add(piece, codes[piece])
     return [codes[piece] for piece in pieces]
 
 
 def compile_functions(
     module: Module, effort_for: Callable[[str], Effort], entry_effort: Effort | None = None
-) -> list[bytes]:
-    """Object files, each of which refers only to those before it. The entry points are last.
-
-    `entry_effort` is for those, in place of what `effort_for` gives.
-    """
+) -> Objects:
+    """`entry_effort` is for the entry points, in place of what `effort_for` gives."""
     symbols: dict[str, str] = {}
     needs: dict[str, str] = {}
     """What a user of each symbol must hold: a function's declaration, or a copy of a constant."""
@@ -93,19 +100,23 @@ def compile_functions(
         elif definition.startswith(_INTERNAL):
             name, *names = INTERNAL_NAME.findall(definition)
             text = rename(definition).removeprefix(_INTERNAL)
-            symbol = symbols[name] = _symbol(text)
+            # With a name that stays, the entry point that calls it is the same for other kernels.
+            symbol = symbols[name] = name if name in module.own else _symbol(text)
             text = text.replace("@itself", symbol)
             needs[symbol] = "declare hidden " + text[: text.index(" {\n")]
             text = whole(f"define hidden {text}", names)
             is_rare = "optnone" in needs[symbol].split()
             effort = Effort.MINIMAL if is_rare or is_huge else effort_for(definition)
-            pieces[symbol] = _Piece(text, module.target, effort)
+            pieces[symbol] = _Piece(text, module.target, effort, name not in module.own)
         else:
             entries.append(definition)
     text = "\n".join(entries)
     text = whole(rename(text), INTERNAL_NAME.findall(text))
-    entry = _Piece(text, module.target, entry_effort or effort_for(text))
-    return _compile_all([*pieces.values(), entry])
+    entry = _Piece(text, module.target, entry_effort or effort_for(text), bool(module.own))
+    every = [*pieces.values(), entry]
+    *helpers, last = codes = _compile_all(every)
+    own = (len(code) for piece, code in zip(every, codes, strict=True) if not piece.recurs)
+    return Objects(tuple(helpers), last, sum(own))
 
 
 def _callees_first(definitions: list[str]) -> list[str]:

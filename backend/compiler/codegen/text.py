@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...options import Settings
@@ -45,10 +47,16 @@ class Module:
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
         self.definitions: list[str] = []
+        self.own: set[str] = set()
+        """The names of the internal functions that hold the kernel's own statements."""
         self.is_in_order = False
         """As `Version.in_order`."""
         self._names: dict[Hashable, str] = {}
         self._promised: list[tuple[str, Callable[[str], str]]] = []
+
+    def add_own(self, name: str, definition: str) -> None:
+        self.own.add(name)
+        self.definitions.append(definition)
 
     def once(self, key: Hashable, stem: str, define: Callable[[str], str]) -> str:
         """The name of a global that `define` writes the first time `key` is asked for."""
@@ -172,6 +180,14 @@ class Code:
     def finish(self, header: str) -> str:
         return "\n".join([f"define {header} #0 {{", "entry:", *self.entry, *self.lines, "}"])
 
+    @contextmanager
+    def aside(self) -> Iterator[Code]:
+        """What is written meanwhile goes to the code that this gives. No name is used twice."""
+        other, before = copy.copy(self), (self.entry, self.lines, self._in_entry, self.label)
+        self.entry, self.lines, self._in_entry = other.entry, other.lines, _ = [], [], {}
+        yield other
+        self.entry, self.lines, self._in_entry, self.label = before
+
     def value(self, text: str) -> str:
         self._count += 1
         name = f"%v{self._count}"
@@ -190,6 +206,10 @@ class Code:
         self._count += 1
         self.entry.append(f"%v{self._count} = alloca {type}")
         return f"%v{self._count}"
+
+    def slots(self) -> dict[str, str]:
+        """Their names, each with its type as an operand."""
+        return {line.partition(" ")[0]: "ptr" for line in self.entry if " = alloca " in line}
 
     def do(self, text: str) -> None:
         self.lines.append(text)

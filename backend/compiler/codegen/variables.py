@@ -5,11 +5,12 @@ That is a stack slot, which LLVM turns into a register, or across a barrier the 
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ...quick_dataclasses import dataclass
 from ..analysis.gang import GROUP_UNIFORM
 from ..ir import BITS, I1, I32, Op, Var
+from ..ir import opcodes as oc
 from .frame import Frame
 from .operands import literal, vector_type
 from .quads.finding import Quad
@@ -101,6 +102,12 @@ class Variables:
                 [Cell(code, type, values.lanes, home) for _ in parts],
             )
         return self._storage[variable]
+
+    def prepare(self, ops: Iterable[Op]) -> None:
+        """Gives a place now to their variables, if those live on after them."""
+        for variable in (op.variable for op in ops if op.opcode in (oc.GET, oc.SET)):
+            if variable.owner is None or variable in self._kept:
+                self._cells(variable)
 
     def _packed_cells(self, quad: Quad) -> list[Cell]:
         if quad not in self._packed:

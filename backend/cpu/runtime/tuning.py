@@ -61,9 +61,7 @@ class Version(NamedTuple):
 
 def _load(data: bytes) -> list[Version]:
     return [
-        Version(
-            code, LoadedObject(origin.object, helpers=origin.helpers), origin, len(origin.object)
-        )
+        Version(code, LoadedObject(origin.object, helpers=origin.helpers), origin, origin.own_bytes)
         for origin in decode_versions(data)
         for code in origin.kernels.values()
     ]
