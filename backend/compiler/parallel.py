@@ -36,11 +36,11 @@ _suggestions: list[Callable[[], object]] = []
 def suggest(work: Callable[[], object]) -> None:
     """Leaves work that the next job may need to `get_ahead`, if the reply is followed by that."""
     if allowance.owns_process:
-        _suggestions.append(work)
+        _suggestions[:] = [work]
 
 
 def get_ahead() -> None:
-    while _suggestions:
+    if _suggestions:
         _suggestions.pop()()
 
 

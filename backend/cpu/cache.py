@@ -27,7 +27,7 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{40}\.jocl(\.\d+-\d+)?")
 _GROWTH = "growth.jocl"
 _BURST_SECONDS = 0.002
 _PAUSE_SECONDS = 0.0001
-_WRITE_DELAY = 0.05  # seconds, by which a burst of launches may be over
+_WRITE_DELAY = 0.01  # seconds, by which a first launch may be over; an exit waits for it too
 _SLACK = 8  # an eighth of the limit is kept free for what is written in between
 
 
@@ -95,6 +95,7 @@ _unwritten: dict[tuple[str, str], tuple[int, bytes]] = {}
 """By folder and key, the size limit and the data."""
 _flushing = threading.Lock()
 _timers: dict[int, threading.Timer] = {}
+"""At most one, which `setdefault` puts here without a lock."""
 
 
 def read(key: str) -> bytes | None:
@@ -125,7 +126,8 @@ def write_soon(entries: Mapping[str, bytes]) -> None:
     place, most = folder(), limit()
     _unwritten.update({(place, key): (most, data) for key, data in entries.items()})
     timer = threading.Timer(_WRITE_DELAY, _flush_when_due)
-    timer.name, timer.daemon = "jocl-cache", True
+    # A forked worker of multiprocessing runs no exit handlers, but waits for such a thread.
+    timer.name, timer.daemon = "jocl-cache", False
     if _timers.setdefault(0, timer) is timer:
         try:
             timer.start()

@@ -136,7 +136,8 @@ def serve() -> None:
                     reply = (_answer_in_spare_time if request.in_spare_time else answer)(request)
                 replies.write(pickle.dumps(reply))
                 replies.flush()
-                answer(_GET_AHEAD)  # the job that needs it meets any failure again
+                if requests.empty():
+                    answer(_GET_AHEAD)  # the job that needs it meets any failure again
         finally:
             os._exit(1)
 

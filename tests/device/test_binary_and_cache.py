@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import os
+import sys
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -251,16 +252,33 @@ def test_an_entry_that_is_written_soon_can_be_read_at_once_and_outlives_the_proc
     folder, monkeypatch
 ):
     script = """
-        import os
         from jocl.backend.cpu import cache
-        cache._WRITE_DELAY = 1000
-        cache.write_soon({cache.key("late"): b"data"})
-        print(cache.read(cache.key("late")), os.path.exists(cache.folder()))
+        with cache._flushing:
+            cache.write_soon({cache.key("late"): b"data"})
+            print(cache.read(cache.key("late")), os.path.exists(cache.folder()))
     """
     own = str(folder.with_name("own"))  # this process's spare-time jobs may write to `folder`
     assert run_script(script, JOCL_CACHE_DIR=own).split() == ["b'data'", "False"]
     monkeypatch.setenv("JOCL_CACHE_DIR", own)
     assert cache.read(cache.key("late")) == b"data"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs a safe fork")
+def test_a_forked_worker_that_ends_with_its_build_leaves_that_in_the_cache(folder):
+    script = f"""
+        import multiprocessing
+        from jocl.backend.cpu import process
+        def work():
+            Device().build("{SCALE}", "-DBY=19")
+        worker = multiprocessing.get_context("fork").Process(target=work)
+        worker.start()
+        worker.join()
+        asked, ask = [], process.Process.ask
+        process.Process.ask = lambda it, request: asked.append(request.function) or ask(it, request)
+        work()
+        print(sum(name.endswith((":build", ":generate")) for name in asked))
+    """
+    assert run_script(script, JOCL_CACHE_DIR=str(folder.with_name("own"))).split() == ["0"]
 
 
 def test_a_tuned_draft_runs_until_the_other_versions_are_there(device, monkeypatch):

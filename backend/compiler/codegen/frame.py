@@ -29,7 +29,7 @@ _FRAME_MEMORY = FRAME_CONTEXT + 48
 _FRAME_TABLE = _FRAME_MEMORY + 8
 _FRAME_BOUNDS = _FRAME_TABLE + 8
 GANG_STRIDE = "%gang_stride"
-"""Stands for the scratch memory of each gang, which is known once all code has been written."""
+"""Stands for the scratch memory of each gang, known once the kernel's body is written."""
 BOUNDS_PARAMETERS = "ptr %bounds, i64 %numbers"
 _MOST_SPARE_SCATTERS = 48
 """In one function, counting each part. It bounds the time to compile."""

@@ -182,7 +182,10 @@ class Code:
 
     @contextmanager
     def aside(self) -> Iterator[Code]:
-        """What is written meanwhile goes to the code that this gives. No name is used twice."""
+        """What is written meanwhile goes to the code that this gives. No name is used twice.
+
+        No mask may cross the boundary, as `Masks` knows them by their lines.
+        """
         other, before = copy.copy(self), (self.entry, self.lines, self._in_entry, self.label)
         self.entry, self.lines, self._in_entry = other.entry, other.lines, _ = [], [], {}
         yield other

@@ -56,7 +56,7 @@ class Version(NamedTuple):
     origin: abi.MachineCode | None = None
     """None for the first code."""
     size: int = 0
-    """Bytes, without the functions that it calls."""
+    """For first code, as `MachineCode.own_bytes`."""
 
 
 def _load(data: bytes) -> list[Version]:
