@@ -118,6 +118,25 @@ def _run(
     return None
 
 
+def passes_at_first(test: Statement, starts: dict[Var, Op]) -> bool:
+    """Whether it is an exit that a loop whose phis start so is sure not to take in its first pass."""
+    if not isinstance(test, If) or test.otherwise:
+        return False
+    remaining = _MAX_COUNTER_OPERATIONS
+
+    def first_value(op: Op) -> Any:
+        nonlocal remaining
+        op, remaining = starts.get(op.variable, op) if op.opcode is oc.GET else op, remaining - 1
+        if op.opcode is oc.CONST:
+            return op.value
+        if remaining < 0 or not op.opcode.pure or op.opcode.leaf:
+            return None
+        operands = list(map(first_value, op.args))
+        return None if None in operands else evaluate(op.opcode, op.type, op.args[0].type, operands)
+
+    return first_value(test.condition) == 0
+
+
 def last_sets(body: list[Statement]) -> dict[Var, Op]:
     return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
 

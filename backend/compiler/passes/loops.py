@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..analysis.loops import Counted, counted_loops
+from ..analysis.loops import Counted, counted_loops, last_sets, passes_at_first
 from ..analysis.speculation import address_inputs, is_doubtful
 from ..ir import (
     Function,
@@ -66,20 +66,29 @@ def move_invariants(function: Function) -> None:
         if not body or not isinstance(loop := body[-1], Loop):
             continue
         inside = set(operations(loop.body))
-        effects = {op.opcode for op in inside if op.opcode.effect}
-        if any(opcode.synchronises for opcode in effects):
+        effects = [op for op in inside if op.opcode.effect]
+        if any(op.opcode.synchronises for op in effects):
             continue
-        may_load, kept, moved = not effects, [], []
+        written = {_memory_of(op) for op in effects if op.opcode is oc.STORE}
+        starts = {phi: op for phi, op in last_sets(body).items() if phi.owner is loop}
+        starts = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
+        may_load, kept, moved = all(op.opcode is oc.STORE for op in effects), [], []
         for op in loop.body:
-            may_load &= isinstance(op, Op)  # past an exit, a load might not have happened at all
+            # Past an exit, a load might not have happened at all.
+            may_load = may_load and (isinstance(op, Op) or passes_at_first(op, starts))
             if isinstance(op, Op) and inside.isdisjoint(op.args):
                 loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
-                if loads or op.opcode is oc.PART or op.opcode.pure:
+                if (loads and _memory_of(op) not in written) or op.opcode is oc.PART or op.opcode.pure:
                     inside.remove(op)
                     moved.append(op)
                     continue
             kept.append(op)
         loop.body[:], body[-1:-1] = kept, moved
+
+
+def _memory_of(access: Op) -> str:
+    """One buffer may be passed as both `global` and `constant`."""
+    return access.access.space if access.access.space in ("local", "private") else "global"
 
 
 def _has_barrier(loop: Loop) -> bool:
