@@ -119,7 +119,7 @@ def _run(
 
 
 def passes_at_first(test: Statement, starts: dict[Var, Op]) -> bool:
-    """Whether it is an exit that a loop whose phis start so is sure not to take in its first pass."""
+    """Whether the first pass of a loop whose phis start so is sure to skip this branch."""
     if not isinstance(test, If) or test.otherwise:
         return False
     remaining = _MAX_COUNTER_OPERATIONS
@@ -134,7 +134,7 @@ def passes_at_first(test: Statement, starts: dict[Var, Op]) -> bool:
         operands = list(map(first_value, op.args))
         return None if None in operands else evaluate(op.opcode, op.type, op.args[0].type, operands)
 
-    return first_value(test.condition) == 0
+    return bool(first_value(test.condition) == 0)
 
 
 def last_sets(body: list[Statement]) -> dict[Var, Op]:

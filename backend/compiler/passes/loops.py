@@ -78,7 +78,11 @@ def move_invariants(function: Function) -> None:
             may_load = may_load and (isinstance(op, Op) or passes_at_first(op, starts))
             if isinstance(op, Op) and inside.isdisjoint(op.args):
                 loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
-                if (loads and _memory_of(op) not in written) or op.opcode is oc.PART or op.opcode.pure:
+                if (
+                    (loads and _memory_of(op) not in written)
+                    or op.opcode is oc.PART
+                    or op.opcode.pure
+                ):
                     inside.remove(op)
                     moved.append(op)
                     continue

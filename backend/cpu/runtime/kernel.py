@@ -30,6 +30,7 @@ _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
 _MAX_HOST_GROUP_SCRATCH = 1 << 20  # a sleeping worker keeps what a host thread has allocated for it
 _GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
+_IS_BOUNDED_OFFSET = records.FIELDS["is_bounded"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
 
@@ -181,6 +182,7 @@ class Launch:
         "code",
         "kernel",
         "lineup",
+        "may_run_at_once",
         "prints",
         "shadows",
         "tallies",
@@ -231,6 +233,8 @@ class Launch:
             command.suits_host &= scratch <= _MAX_HOST_GROUP_SCRATCH
             template = bytes(command)
         self.template = template
+        is_bounded = bool(template[_IS_BOUNDED_OFFSET])
+        self.may_run_at_once = is_bounded and not (self.prints or self.shadows)
 
 
 class Bound:

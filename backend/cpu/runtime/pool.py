@@ -28,8 +28,9 @@ class ThreadPool:
     def __init__(self, machine_code: bytes) -> None:
         self._code = LoadedObject(machine_code, common_imports())
         self.threads = host.thread_count()
-        # These two are over in microseconds, which is less than handing over the GIL can cost.
+        # These are over in microseconds, which is less than handing over the GIL can cost.
         self.submit = self._function("submit", ctypes.PYFUNCTYPE)
+        self.run_at_once = self._function("run_at_once", ctypes.PYFUNCTYPE)
         self.cancel = self._function("cancel", ctypes.PYFUNCTYPE)
         self.wait = self._function("wait", ctypes.CFUNCTYPE)
         self.acquire = self._function("acquire", ctypes.PYFUNCTYPE)

@@ -64,6 +64,10 @@ _TEMPLATE_END: int = vars(records.Command)["status"].offset
 """A launch's template sets the fields between these."""
 
 
+def _reusable_command() -> tuple[Command, Any]:
+    return (command := Command()), byref(command)
+
+
 class _Held:
     """A command that has not been submitted. It has its `arguments`, or else a `bound` kernel."""
 
@@ -116,6 +120,7 @@ class Queue(interface.Queue):
             host_scratch=self._scratch.ctypes.data + SCRATCH_MARGIN,
         )
         self._reference = byref(self._record)
+        self._reused = _reusable_command()
 
     # The last finalisers run when modules have lost their globals, hence the defaults.
     def __del__(
@@ -143,11 +148,30 @@ class Queue(interface.Queue):
                 held = _Held(command, b"", bound)
                 held.job = launch
                 return self._hold(held, track)
+        if launch.may_run_at_once and not track and self._run_at_once(launch):
+            return None
         command = _copy_command(launch.template)
         command.work = launch
         if launch.prints or launch.shadows:
             self._equip(command, launch)
         return self._submit(command, launch.arguments, track)
+
+    def _run_at_once(self, launch: Launch) -> bool:
+        """Whether it has. A launch that is over in microseconds needs no record of its own."""
+        with self._lock:
+            pool, (command, reference) = self._pool, self._reused
+            if self._pending or pool is None:
+                return False
+            try:
+                pool.run_at_once(self._reference, reference, launch.template, launch.arguments)
+            finally:  # Ctrl-C must not lose a fault
+                if (outcome := command.outcome) == records.NOTEWORTHY:
+                    command.work = launch
+                    self._pending.append(command)
+                    self._reused = _reusable_command()
+        if outcome == records.NOTEWORTHY:
+            self.retire()
+        return outcome != records.PENDING
 
     def _equip(self, command: Command, launch: Launch) -> None:
         if launch.prints:

@@ -270,6 +270,9 @@ class Command(ctypes.Structure):
     status: Annotated[Words, abi.STATUS_WORDS]
 
 
+COMMAND_BYTES = ctypes.sizeof(Command)
+
+
 @record
 class Copy(ctypes.Structure):
     """The arguments of a transfer, whose groups are the pieces of its rows."""

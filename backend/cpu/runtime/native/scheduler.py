@@ -13,7 +13,18 @@ from ....compiler.abi import (
 )
 from . import primitives as c
 from .clock import now
-from .records import CANCELLED, DONE, NOTEWORTHY, NULL, Command, Pool, Queue, Waiter, Words
+from .records import (
+    CANCELLED,
+    COMMAND_BYTES,
+    DONE,
+    NOTEWORTHY,
+    NULL,
+    Command,
+    Pool,
+    Queue,
+    Waiter,
+    Words,
+)
 
 LONG = 100_000  # work beside which waking and sleeping cost little
 WORTH_SHARING = 2_000  # the least work for a thread that is already awake
@@ -168,6 +179,12 @@ def _end(pool: Pool, command: Command, outcome: int) -> None:
     command.outcome = outcome
 
 
+def _outcome_of(command: Command) -> int:
+    status = command.status
+    remarks = status[FAULTED_WORD] | status[PRINT_CURSOR_WORD] | command.error | command.has_news
+    return NOTEWORTHY if remarks else DONE
+
+
 def complete_locked(pool: Pool, command: Command) -> None:
     """Complete a command, and start the next of its queue that has anything to run."""
     queue = command.queue
@@ -181,10 +198,7 @@ def complete_locked(pool: Pool, command: Command) -> None:
         if not successor:
             queue.tail = NULL
             pool.busy_queues -= 1
-        status = command.status
-        faults = status[FAULTED_WORD]
-        remarks = faults | status[PRINT_CURSOR_WORD] | command.error | command.has_news
-        _end(pool, command, NOTEWORTHY if remarks else DONE)
+        _end(pool, command, _outcome_of(command))
         if not successor:
             return
         command = successor
@@ -198,10 +212,7 @@ def measured_cost(command: Command) -> int:
     return max(1, min(MAX_COST, (command.busy << 10) // command.items))
 
 
-def run_here_locked(pool: Pool, command: Command) -> None:
-    command.present = 1
-    command.started_at = now()
-    unlock(pool)
+def _run_on_host(command: Command) -> None:
     routine = command.routine
     entry = routine.entries[routine.leader]
     scratch = command.queue.host_scratch
@@ -211,6 +222,13 @@ def run_here_locked(pool: Pool, command: Command) -> None:
     command.busy = now() - command.started_at
     if not routine.is_transfer:  # averaged, since data from a worker's cache is slow once
         routine.cost = (3 * routine.cost + measured_cost(command)) // 4
+
+
+def run_here_locked(pool: Pool, command: Command) -> None:
+    command.present = 1
+    command.started_at = now()
+    unlock(pool)
+    _run_on_host(command)
     lock(pool)
     complete_locked(pool, command)
 
@@ -243,6 +261,18 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
         _start(pool, command)
     unlock(pool)
     return command.outcome
+
+
+def run_at_once(queue: Queue, command: Command, template: int, arguments: Words) -> None:
+    """For an idle queue and a bounded launch. It stays pending if it is worth handing over."""
+    c.memmove(c.view(command), template, COMMAND_BYTES)
+    routine = command.routine
+    if routine.cost and routine.cost * command.items >> 10 < routine.handover:
+        command.arguments = arguments
+        command.queue = queue
+        command.started_at = now()
+        _run_on_host(command)
+        command.outcome = _outcome_of(command)
 
 
 def cancel(pool: Pool, command: Command) -> None:
