@@ -55,6 +55,8 @@ class Optimisation(str, Enum):
     """A store waits for that of its neighbour, if the accesses in between cannot touch it."""
     MERGE_ACCESSES = "merge-accesses"
     """Accesses of neighbouring scalars become one."""
+    STREAMS = "streams"
+    """Items that each walk through bytes of their own gather a word every four passes."""
     HOIST_CHECKS = "hoist-checks"
     """A loop's bounds are checked before it, in code that runs one item at a time."""
     ROW_CHECKS = "row-checks"

@@ -72,6 +72,7 @@ PASSES = (
     "align-loops",
     "sink-stores",
     "merge-accesses",
+    "streams",
     "hoist-checks",
     "split",
 )

@@ -31,6 +31,7 @@ from .passes.merging import merge_accesses
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sinking import sink_stores
+from .passes.streams import buffer_streams
 from .passes.stripping import strip_row_walks
 from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
 
@@ -210,6 +211,7 @@ class _Forms:
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
+        body = job.done("streams", _with_streams(job, body, gang))
         body = _for_one_item(job, body) if gang.size == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
         checks_rows = plan.replays and gang.size == 1 and row >= _SHORTEST_CHECKED_ROW
@@ -283,6 +285,14 @@ def _merged(job: Job, function: Function, replays: bool) -> Function:
     allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
     merges = allowed and merge_accesses(function, replays, is_in_bounds)
     return tidied(job, function) if merges else function
+
+
+def _with_streams(job: Job, function: Function, gang: Gang) -> Function:
+    """It changes the function."""
+    if gang.lanes == 1 or not job.settings.allows(Optimisation.STREAMS):
+        return function
+    shapes = cache(partial(Version(function, gang, job.local_size).shapes, job.settings, True))
+    return tidied(job, function) if buffer_streams(function, shapes) else function
 
 
 def _for_one_item(job: Job, function: Function) -> Function:

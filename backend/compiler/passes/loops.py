@@ -69,7 +69,7 @@ def move_invariants(function: Function) -> None:
         effects = [op for op in inside if op.opcode.effect]
         if any(op.opcode.synchronises for op in effects):
             continue
-        written = {_memory_of(op) for op in effects if op.opcode is oc.STORE}
+        written = {memory_of(op) for op in effects if op.opcode is oc.STORE}
         starts = {phi: op for phi, op in last_sets(body).items() if phi.owner is loop}
         starts = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
         may_load, kept, moved = all(op.opcode is oc.STORE for op in effects), [], []
@@ -79,7 +79,7 @@ def move_invariants(function: Function) -> None:
             if isinstance(op, Op) and inside.isdisjoint(op.args):
                 loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
                 if (
-                    (loads and _memory_of(op) not in written)
+                    (loads and memory_of(op) not in written)
                     or op.opcode is oc.PART
                     or op.opcode.pure
                 ):
@@ -90,7 +90,7 @@ def move_invariants(function: Function) -> None:
         loop.body[:], body[-1:-1] = kept, moved
 
 
-def _memory_of(access: Op) -> str:
+def memory_of(access: Op) -> str:
     """One buffer may be passed as both `global` and `constant`."""
     return access.access.space if access.access.space in ("local", "private") else "global"
 
