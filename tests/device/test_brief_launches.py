@@ -7,7 +7,7 @@ import pytest
 from device_support import ENDLESS, tuned_device
 
 import jocl
-from jocl.backend.cpu.runtime import queue, tuning
+from jocl.backend.cpu.runtime import pool, queue, tuning
 
 SOURCE = f"{ENDLESS} kernel void add(global int *v, int at) {{ v[at] += 1; }}"
 
@@ -43,6 +43,21 @@ def test_its_fault_is_reported_once_and_not_lost_to_the_next_launch(device, prog
         device.queue.finish()
     device.run(program, "add", 1, values, 1)
     assert device.read(values).tolist() == [1, 1]
+
+
+def test_a_launch_from_a_signals_handler_does_not_overwrite_it(device, program, monkeypatch):
+    values, run = device.ints(2), pool.find_pool().run_at_once
+    others = [program.create_kernel("add").set_args(values, 1)]
+
+    def interrupted(*arguments):
+        run(*arguments)
+        if others:
+            device.queue.put_nd_range_kernel(others.pop(), 1)
+
+    monkeypatch.setattr(pool.find_pool(), "run_at_once", interrupted)
+    with pytest.raises(jocl.CLKernelFault, match="7"):
+        device.run(program, "add", 1, values, 7)
+    assert device.read(values).tolist() == [0, 1]
 
 
 def test_it_waits_behind_a_command_that_has_not_ended(device, program):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
 
 from ..ir import (
@@ -155,3 +155,10 @@ def is_long_vector(op: Op) -> bool:
 
 def is_private(access: Op) -> bool:
     return (access.known_region or access.access).space == "private"
+
+
+def spaces_reached(accesses: Iterable[Op]) -> set[str]:
+    """A cast pointer may lead into any. One buffer may be passed as `global` and as `constant`."""
+    regions = {op.known_region for op in accesses}
+    spaces = {each.generic_space for each in regions if each}
+    return {"global", "local", "private"} if None in regions else spaces

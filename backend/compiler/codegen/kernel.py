@@ -176,7 +176,8 @@ class _KernelFunction:
             frame.origin.append(code.value(f"add i64 {start}, {offset}"))
             is_uneven = code.module.settings.uneven_groups and not self.version.local_size
             may_be_short = frame.unit.inventory.tileable or is_uneven
-            extent.append(frame.extent(dimension, size) if may_be_short else size)
+            is_needed = may_be_short and not self._is_one_row  # or the walker has worked it out
+            extent.append(frame.extent(dimension, size) if is_needed else size)
         return extent
 
     def _stretch(self, gangs: Gangs) -> None:
@@ -219,19 +220,19 @@ class _KernelFunction:
     def _gangs(self, body: list[Statement], busy: str | None = None) -> None:
         code, frame, gang = self.code, self.frame, self.gang
         frame.local_ids = ["0"] * 3
-        memory = code.slot("ptr")
         first = code.at("%scratch", frame.layout.fixed_size)
-        code.do(f"store ptr {first}, ptr {memory}")
+        if self.split:  # each gang then has memory of its own
+            code.do(f"store ptr {first}, ptr {(memory := code.slot('ptr'))}")
         lane_axis = gang.axes[0]
         end = self.ends[lane_axis]
         if busy is not None:
             end = code.value(f"call i64 @llvm.umin(i64 {end}, i64 {busy})")
 
         def row() -> None:
-            start = code.value(f"load ptr, ptr {memory}")
+            start = code.value(f"load ptr, ptr {memory}") if self.split else first
 
             def one_gang() -> None:
-                frame.gang_memory = start if self.split else first
+                frame.gang_memory = start
                 if self.split:
                     index = code.value(f"udiv i64 {frame.local_ids[lane_axis]}, {gang.width}")
                     frame.gang_memory = code.at(
@@ -248,10 +249,11 @@ class _KernelFunction:
                 self._count(lane_axis, end, one_gang, code.value(f"load i64, ptr {cell}"))
             else:
                 (self._pick if self._picks_items else self._count)(lane_axis, end, one_gang)
-            padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
-            count = code.value(f"udiv i64 {padded}, {gang.width}")
-            following = code.at(start, code.value(f"mul i64 {count}, {GANG_STRIDE}"))
-            code.do(f"store ptr {following}, ptr {memory}")
+            if self.split:
+                padded = code.value(f"add i64 {self.ends[lane_axis]}, {gang.width - 1}")
+                count = code.value(f"udiv i64 {padded}, {gang.width}")
+                following = code.at(start, code.value(f"mul i64 {count}, {GANG_STRIDE}"))
+                code.do(f"store ptr {following}, ptr {memory}")
 
         def plane() -> None:
             self._count(gang.axes[1], self.ends[gang.axes[1]], row)

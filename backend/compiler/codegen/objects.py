@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ _INTERNAL = "define internal "
 _MOST_OPTIMISED_LINES = 20_000
 """In all of a kernel's functions. Optimising more would delay its first launch by seconds."""
 _MOST_KEPT_BYTES = 16 << 20
+_REMEMBERED = 32
+"""Texts, enough for the functions that the last few kernels had in common."""
 
 
 class Objects(NamedTuple):
@@ -31,6 +33,16 @@ class Objects(NamedTuple):
     entries: bytes
     own_bytes: int
     """Of those with the kernel's own statements."""
+
+
+class _Symbol(NamedTuple):
+    name: str
+    declaration: str
+    """What a module that uses it must hold. For a constant that is a copy."""
+
+
+_Uses = tuple[tuple[str, _Symbol], ...]
+"""Each with the name that a text has for it."""
 
 
 class _Piece(NamedTuple):
@@ -78,40 +90,28 @@ def compile_functions(
     module: Module, effort_for: Callable[[str], Effort], entry_effort: Effort | None = None
 ) -> Objects:
     """`entry_effort` is for the entry points, in place of what `effort_for` gives."""
-    symbols: dict[str, str] = {}
-    needs: dict[str, str] = {}
-    """What a user of each symbol must hold: a function's declaration, or a copy of a constant."""
-
-    def rename(text: str) -> str:
-        return INTERNAL_NAME.sub(lambda name: symbols.get(name[0], "@itself"), text)
-
-    def whole(text: str, names: list[str]) -> str:
-        used = dict.fromkeys(symbols[name] for name in names)
-        return "\n".join([*map(needs.__getitem__, used), text, trailer(module.target)])
-
+    symbols: dict[str, _Symbol] = {}
     is_huge = sum(text.count("\n") for text in module.definitions) > _MOST_OPTIMISED_LINES
     pieces: dict[str, _Piece] = {}
     entries = []
     for definition in _callees_first(module.definitions):
         if definition.startswith("@"):
             name, _, value = definition.partition(" ")  # the value is data, whatever it spells
-            symbol = symbols[name] = _symbol(value)
-            needs[symbol] = f"{symbol} {value}"
+            symbols[name] = _Symbol(label := _digest(value), f"{label} {value}")
         elif definition.startswith(_INTERNAL):
-            name, *names = INTERNAL_NAME.findall(definition)
-            text = rename(definition).removeprefix(_INTERNAL)
+            name, *names = _names_in(definition)
+            uses, is_own = tuple((each, symbols[each]) for each in names), name in module.own
             # With a name that stays, the entry point that calls it is the same for other kernels.
-            symbol = symbols[name] = name if name in module.own else _symbol(text)
-            text = text.replace("@itself", symbol)
-            needs[symbol] = "declare hidden " + text[: text.index(" {\n")]
-            text = whole(f"define hidden {text}", names)
-            is_rare = "optnone" in needs[symbol].split()
+            symbol, text = _standing_alone(definition, uses, name if is_own else "", module.target)
+            is_rare = "optnone" in symbol.declaration.split()
             effort = Effort.MINIMAL if is_rare or is_huge else effort_for(definition)
-            pieces[symbol] = _Piece(text, module.target, effort, name not in module.own)
+            symbols[name] = symbol
+            pieces[symbol.name] = _Piece(text, module.target, effort, not is_own)
         else:
             entries.append(definition)
     text = "\n".join(entries)
-    text = whole(rename(text), INTERNAL_NAME.findall(text))
+    uses = tuple((each, symbols[each]) for each in _names_in(text))
+    text = _whole(_renamed(text, uses), uses, module.target)
     entry = _Piece(text, module.target, entry_effort or effort_for(text), bool(module.own))
     every = [*pieces.values(), entry]
     *helpers, last = codes = _compile_all(every)
@@ -119,16 +119,41 @@ def compile_functions(
     return Objects(tuple(helpers), last, sum(own))
 
 
+@lru_cache(_REMEMBERED)
+def _names_in(text: str) -> tuple[str, ...]:
+    """Each once, in order. A function's own is the first."""
+    return tuple(dict.fromkeys(INTERNAL_NAME.findall(text)))
+
+
+@lru_cache(_REMEMBERED)
+def _standing_alone(definition: str, uses: _Uses, name: str, target: Target) -> tuple[_Symbol, str]:
+    """An internal function as a module. Without a `name`, it is called after its text."""
+    text = _renamed(definition, uses).removeprefix(_INTERNAL)
+    text = text.replace("@itself", name := name or _digest(text))
+    symbol = _Symbol(name, "declare hidden " + text[: text.index(" {\n")])
+    return symbol, _whole(f"define hidden {text}", uses, target)
+
+
+def _renamed(text: str, uses: _Uses) -> str:
+    names = {old: symbol.name for old, symbol in uses}
+    return INTERNAL_NAME.sub(lambda name: names.get(name[0], "@itself"), text)
+
+
+def _whole(text: str, uses: _Uses, target: Target) -> str:
+    declarations = dict.fromkeys(symbol.declaration for _, symbol in uses)
+    return "\n".join([*declarations, text, trailer(target)])
+
+
 def _callees_first(definitions: list[str]) -> list[str]:
     functions = {
         names[0]: (text, names[1:])
         for text in definitions
-        if text.startswith(_INTERNAL) and (names := INTERNAL_NAME.findall(text))
+        if text.startswith(_INTERNAL) and (names := _names_in(text))
     }
     order = TopologicalSorter({name: uses for name, (_, uses) in functions.items()}).static_order()
     others = [text for text in definitions if not text.startswith(_INTERNAL)]
     return others + [functions[name][0] for name in order if name in functions]
 
 
-def _symbol(text: str) -> str:
+def _digest(text: str) -> str:
     return f"@s{hashlib.sha256(text.encode()).hexdigest()[:32]}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -34,10 +35,10 @@ attributes #0 = {{ nounwind "prefer-vector-width"="512" "no-builtins" {target.fr
 class _Written(NamedTuple):
     """A function as some earlier module had it."""
 
-    stem: str
+    name: str
+    """It follows from the text, which is therefore the same in every module."""
     text: str
-    keys: dict[str, Hashable]
-    """By the names that stand in the text."""
+    callees: tuple[_Written, ...]
 
 
 _written: dict[tuple[Hashable, Target, Settings], _Written] = {}
@@ -52,6 +53,7 @@ class Module:
         self.is_in_order = False
         """As `Version.in_order`."""
         self._names: dict[Hashable, str] = {}
+        self._recurring: dict[str, _Written] = {}
         self._promised: list[tuple[str, Callable[[str], str]]] = []
 
     def add_own(self, name: str, definition: str) -> None:
@@ -70,23 +72,21 @@ class Module:
 
         Nearly every kernel needs several, so the process keeps their text.
         """
-        if key in self._names:
-            return self._names[key]
-        if written := _written.get((key, self.target, self.settings)):
-            return self._copy(key, written)
-        name = self.once(key, stem, define)
-        text, keys = self.definitions[-1], {name: key for key, name in self._names.items()}
-        used = {each: keys[each] for each in INTERNAL_NAME.findall(text)}
-        _written[key, self.target, self.settings] = _Written(stem, text, used)
-        assert all((each, self.target, self.settings) in _written for each in used.values())
-        return name
+        written = _written.get(whole_key := (key, self.target, self.settings))
+        if written is None:
+            text = define("@itself")
+            name = f"@{stem}.{int(hashlib.sha256(text.encode()).hexdigest()[:12], 16)}"
+            callees = tuple(self._recurring[each] for each in INTERNAL_NAME.findall(text))
+            written = _written[whole_key] = _Written(name, text.replace("@itself", name), callees)
+        self._include(written)
+        return written.name
 
-    def _copy(self, key: Hashable, written: _Written) -> str:
-        def renamed(old: re.Match[str]) -> str:
-            used = written.keys[old[0]]
-            return self._copy(used, _written[used, self.target, self.settings])
-
-        return self.once(key, written.stem, lambda _: INTERNAL_NAME.sub(renamed, written.text))
+    def _include(self, written: _Written) -> None:
+        if written.name not in self._recurring:
+            for callee in written.callees:
+                self._include(callee)
+            self._recurring[written.name] = written
+            self.definitions.append(written.text)
 
     def later(self, key: Hashable, stem: str, define: Callable[[str], str]) -> str:
         """As `once`, but it is written by `catch_up`, so a long chain of calls does not recurse."""

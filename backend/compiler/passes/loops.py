@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ..analysis.addresses import spaces_reached
 from ..analysis.loops import Counted, counted_loops, last_sets, passes_at_first
 from ..analysis.speculation import address_inputs, is_doubtful
 from ..ir import (
@@ -69,7 +70,7 @@ def move_invariants(function: Function) -> None:
         effects = [op for op in inside if op.opcode.effect]
         if any(op.opcode.synchronises for op in effects):
             continue
-        written = {memory_of(op) for op in effects if op.opcode is oc.STORE}
+        written = spaces_reached(op for op in effects if op.opcode is oc.STORE)
         starts = {phi: op for phi, op in last_sets(body).items() if phi.owner is loop}
         starts = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
         may_load, kept, moved = all(op.opcode is oc.STORE for op in effects), [], []
@@ -79,7 +80,7 @@ def move_invariants(function: Function) -> None:
             if isinstance(op, Op) and inside.isdisjoint(op.args):
                 loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
                 if (
-                    (loads and memory_of(op) not in written)
+                    (loads and written.isdisjoint(spaces_reached([op])))
                     or op.opcode is oc.PART
                     or op.opcode.pure
                 ):
@@ -88,11 +89,6 @@ def move_invariants(function: Function) -> None:
                     continue
             kept.append(op)
         loop.body[:], body[-1:-1] = kept, moved
-
-
-def memory_of(access: Op) -> str:
-    """One buffer may be passed as both `global` and `constant`."""
-    return access.access.space if access.access.space in ("local", "private") else "global"
 
 
 def _has_barrier(loop: Loop) -> bool:

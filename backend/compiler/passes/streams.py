@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from ..analysis.addresses import spaces_reached
 from ..analysis.loops import last_sets
 from ..analysis.shapes import Shapes
 from ..ir import (
@@ -34,7 +35,6 @@ from ..ir import (
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
 from .editing import Changes, apply_changes, redirect_parts
-from .loops import memory_of
 
 _WORD_BYTES = 4
 _LEAST_STRIDE = 16
@@ -92,11 +92,11 @@ def _find_streams(loop: Loop) -> list[tuple[_Walk, list[Op]]]:
     effects = [op for op in inside if op.opcode.effect]
     if len(inside) > _LONGEST_LOOP or any(op.opcode is not oc.STORE for op in effects):
         return []
-    excluded, steps = {"private", *map(memory_of, effects)}, _Steps(loop, set(inside))
+    excluded, steps = {"private", *spaces_reached(effects)}, _Steps(loop, set(inside))
     walks: dict[Hashable, _Walk] = {}
     loads: defaultdict[Hashable, list[Op]] = defaultdict(list)
     for op in (each for body in _near_top(loop) for each in body):
-        if isinstance(op, Op) and _loads_byte(op) and memory_of(op) not in excluded:
+        if isinstance(op, Op) and _loads_byte(op) and excluded.isdisjoint(spaces_reached([op])):
             walk = steps.of(op.args[1])
             if walk and walk.step == 1:
                 walks[key := (op.known_region, walk.key)] = walk
@@ -166,6 +166,7 @@ def _buffer(loop: Loop, around: list[Statement], walk: _Walk, loads: list[Op]) -
         before.set(variable, constant(variable.type, 0))
     around[-1:-1] = before
 
+    # These then stand in two places, until `expand` copies them.
     fetch += [op for op in walk.ops if op.opcode is not oc.GET]
     fetch.append(region)
     room = fetch.add(oc.ROOM, I64, region, constant(I64, _WORD_BYTES), constant(I1, 0))

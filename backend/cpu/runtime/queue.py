@@ -64,10 +64,6 @@ _TEMPLATE_END: int = vars(records.Command)["status"].offset
 """A launch's template sets the fields between these."""
 
 
-def _reusable_command() -> tuple[Command, Any]:
-    return (command := Command()), byref(command)
-
-
 class _Held:
     """A command that has not been submitted. It has its `arguments`, or else a `bound` kernel."""
 
@@ -120,7 +116,7 @@ class Queue(interface.Queue):
             host_scratch=self._scratch.ctypes.data + SCRATCH_MARGIN,
         )
         self._reference = byref(self._record)
-        self._reused = _reusable_command()
+        self._reused: tuple[Command, Any] | None = None
 
     # The last finalisers run when modules have lost their globals, hence the defaults.
     def __del__(
@@ -159,16 +155,18 @@ class Queue(interface.Queue):
     def _run_at_once(self, launch: Launch) -> bool:
         """Whether it has. A launch that is over in microseconds needs no record of its own."""
         with self._lock:
-            pool, (command, reference) = self._pool, self._reused
-            if self._pending or pool is None:
+            if self._pending or (pool := self._pool) is None:
                 return False
+            reused, self._reused = self._reused, None  # a signal's handler may launch too
+            command, reference = reused = reused or ((made := Command()), byref(made))
             try:
                 pool.run_at_once(self._reference, reference, launch.template, launch.arguments)
             finally:  # Ctrl-C must not lose a fault
                 if (outcome := command.outcome) == records.NOTEWORTHY:
                     command.work = launch
                     self._pending.append(command)
-                    self._reused = _reusable_command()
+                else:
+                    self._reused = reused
         if outcome == records.NOTEWORTHY:
             self.retire()
         return outcome != records.PENDING
