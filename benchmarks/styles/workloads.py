@@ -282,6 +282,63 @@ def json_escape(rng: Generator) -> Case:
     return Case([Launch("escape", args, (n,), (128,))], expects)
 
 
+def neighbour_boxes(rng: Generator) -> Case:
+    cells, each = np.indices((3, 3, 2)).reshape(3, -1).T, 100
+    n, want = len(cells), []
+    points, charges = uniform(rng, 0.1, 1, (n, each, 4)), uniform(rng, 0.1, 1, (n, each))
+    boxes, forces = np.zeros((n, 28), int32), Buffer(np.zeros((n, each, 4), float32), "inout")
+    for box, cell in enumerate(cells):
+        near = np.flatnonzero(abs(cells - cell).max(1) <= 1)
+        boxes[box, : len(near) + 1] = len(near), *near
+        own, others = points[box].astype(float64), points[near].astype(float64).reshape(-1, 4)
+        squares = own[:, :1] + others[:, 0] - own[:, 1:] @ others[:, 1:].T
+        weights = charges[near].ravel() * np.exp(-0.5 * squares)
+        total = weights.sum(1, keepdims=True)
+        want.append(np.hstack([total, 2 * (own[:, 1:] * total - weights @ others[:, 1:])]))
+    args = [float32(0.5), Buffer(boxes), Buffer(points), Buffer(charges), forces]
+    expect = Expect(forces, np.array(want), 1e-3 * (1 + np.abs(want)))
+    return Case([Launch("interact", args, (n * 128,), (128,))], [expect])
+
+
+def pearson_key_hashes(rng: Generator) -> Case:
+    n, table = 150_000, rng.permutation(256).astype(uint8)
+    lengths, out = rng.integers(4, 48, n), output(n, uint32)
+    starts = np.append(0, lengths.cumsum()).astype(int32)
+    keys, want = rng.integers(0, 256, starts[-1], uint8), np.tile(np.arange(4, dtype=uint8), (n, 1))
+    for at in range(lengths.max()):
+        longer = np.flatnonzero(lengths > at)
+        want[longer] = table[want[longer] ^ keys[starts[longer] + at, None]]
+    args = [Buffer(keys), Buffer(starts), Buffer(table), out, int32(n)]
+    return Case([Launch("pearson", args, (n,), (128,))], [Expect(out, want.view(uint32)[:, 0])])
+
+
+def postfix_filters(rng: Generator) -> Case:
+    n, programs, width = 60_000, 200, 40
+    chosen, columns = rng.integers(0, programs, n, uint32), rng.integers(0, 2**32, (4, n), uint32)
+    code, want = np.full((programs, width), 15, np.uint16), np.zeros(n, uint32)
+    binary = {2: np.add, 3: np.multiply, 4: np.bitwise_xor, 5: np.maximum}
+    for program in range(programs):
+        rows, stack = np.flatnonzero(chosen == program), []
+        for at in range(rng.integers(12, width)):
+            depth, operand = len(stack), int(rng.integers(4096))
+            op = rng.choice(
+                [0, 1, 1] * (depth < 8) + [*binary] * (depth > 1) + [6, 7] * (depth > 0)
+            )
+            code[program, at] = operand << 4 | op
+            if op in binary:
+                stack.append(binary[op](stack.pop(), stack.pop()))
+            elif op < 2:
+                stack.append(
+                    columns[operand & 3, rows] if op else np.full(rows.size, operand, uint32)
+                )
+            else:
+                stack.append(stack.pop() >> (operand & 7) if op == 6 else ~stack.pop())
+        want[rows] = stack[-1]
+    out = output(n, uint32)
+    args = [Buffer(code), Buffer(chosen), Buffer(columns), out, uint32(n), uint32(width)]
+    return Case([Launch("evaluate", args, (n,), (128,))], [Expect(out, want)])
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -298,4 +355,7 @@ WORKLOADS = [
     batcher_key_value,
     fm_index_search,
     json_escape,
+    neighbour_boxes,
+    pearson_key_hashes,
+    postfix_filters,
 ]

@@ -44,6 +44,15 @@ def test_quick_and_tuned_code_compile(name, target):
     assert tuned[18] == quick[18] == _ELF_MACHINES[target.triple.partition("-")[0]]
 
 
+def test_the_draft_of_a_tiled_kernel_has_fewer_rows_than_its_tuned_code():
+    (kernel,) = lower((_KERNELS / "matmul_tiled.cl").read_text())[0].kernels
+    fixed = kernel, abi.Specialisation((16, 16, 1), (64, 64, 1)), Settings(), TARGETS["avx512"]
+    draft, tuned = (
+        next(specialising.tuned_modules(*fixed, is_draft=it))[1] for it in (True, False)
+    )
+    assert draft.gang[1] == 4 < tuned.gang[1]
+
+
 def test_stages_that_are_too_long_when_unrolled_stay_a_loop(monkeypatch):
     (kernel,) = lower((Path(__file__).parent / "passes/unroll-stages.cl").read_text())[0].kernels
     launch, target = abi.Specialisation((256, 1, 1), (64, 1, 1)), TARGETS["avx2"]

@@ -240,9 +240,12 @@ def tuned_gangs(
 
     affordable = _power_of_two_below(_MAX_TUNED_OPERATIONS / found.size) if found.size else 1
     parts = _power_of_two_below(_REGISTER_SHARE * target.registers / found.live)
+    is_split_draft = is_draft and has_barriers(function)
     if across == 1 or found.shared_by_rows <= _WORTH_ROWS * found.work:
-        is_long = not found.doubts.isdisjoint(oc.MASKING) or (is_draft and has_barriers(function))
+        is_long = is_split_draft or not found.doubts.isdisjoint(oc.MASKING)
         parts = min(parts, _UNSHARED_PARTS // 2 if is_long else _UNSHARED_PARTS)
+    elif is_split_draft:  # all the rows of a tile would take three times as long to compile
+        parts = min(parts, _UNSHARED_PARTS)
     is_packed = found.packed > _MOSTLY_PACKED * found.work
     if is_packed:
         parts = min(parts, 1 if found.scattered else 2)
