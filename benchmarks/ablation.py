@@ -14,6 +14,7 @@ from pathlib import Path
 
 from drivers import Jocl
 from jocl.backend.compiler import listing, lowering, pipeline, specialising
+from jocl.backend.compiler.codegen.efforts import Effort
 from jocl.backend.compiler.codegen.llvm import Target
 from jocl.backend.compiler.frontend.diagnostics import Reporter
 from jocl.backend.compiler.frontend.preprocessor import preprocess
@@ -58,7 +59,8 @@ def build_time(option: str) -> float:
     kernels, times = kernels_of(cases()["long_kernel"].source, options), []
     for _ in range(3):
         start = time.process_time()
-        pipeline.generate(kernels, options.settings, Target.host())
+        written = pipeline.quick_module(kernels, options.settings, Target.host())
+        pipeline.compile_quickly(*written, Effort.QUICK)
         times.append(time.process_time() - start)
     return min(times)
 

@@ -19,6 +19,9 @@ from .operands import literal, series, vector_type
 _LIKELY = ", !prof !0"
 _ADDRESS_SCALE = 8
 """An instruction can multiply an index by this, or by a factor of it, as it makes the address."""
+_ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "no-builtins" "no-jump-tables"="true"'
+"""Processors foresee a tree of branches better than a jump through a table. For a `switch` in an
+interpreter, that can take a third of the time."""
 INTERNAL_NAME = re.compile(r"@\w+\.\d+\b")
 INVARIANT = ", !invariant.load !1"
 
@@ -26,7 +29,7 @@ INVARIANT = ", !invariant.load !1"
 def trailer(target: Target) -> str:
     """What every module ends with."""
     return f"""
-attributes #0 = {{ nounwind "prefer-vector-width"="512" "no-builtins" {target.frame_attributes} }}
+attributes #0 = {{ {_ATTRIBUTES} {target.frame_attributes} }}
 !0 = !{{!"branch_weights", i32 100000, i32 1}}
 !1 = !{{}}
 """
