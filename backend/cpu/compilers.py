@@ -153,7 +153,10 @@ class _Compiler:
             reply = self.process.ask(request)
             if key and not reply.failure:
                 with contextlib.suppress(CLException):  # a bad setting is reported by builds
-                    cache.write_soon({key: reply.result})
+                    if self.is_awaited:
+                        cache.write_soon({key: reply.result})
+                    else:
+                        cache.write(key, reply.result)
             report(self, reply)
             del request, reply
         self.process.close()
