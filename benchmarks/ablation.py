@@ -34,6 +34,8 @@ ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
 TUNED = [f"now:{version}" for version in range(4)]
 OF_BUILD = {"share-calls", "dead-code"}
+NEEDS_THREADS = {"stretches"}
+"""It serves only a build in a compiler process, which short_jobs.py times."""
 OF_FIRST_CODE = {"scalar-lists", "pairs", "prove-bounds", "gather-bytes"}
 
 
@@ -77,7 +79,7 @@ def main(arguments: list[str]) -> None:
     """An argument is a name, or NAME:WORKLOAD to try only that workload."""
     workloads = {name: each for file in FILES for name, each in load_workloads(HERE / file).items()}
     driver = Jocl()
-    for argument in arguments or [each.value for each in Optimisation]:
+    for argument in arguments or [it.value for it in Optimisation if it not in NEEDS_THREADS]:
         name, _, only = argument.partition(":")
         option, worst = f"-jocl-disable={name}", (1.0, "none")
         modes = ["off"] if name in OF_FIRST_CODE else TUNED
