@@ -65,12 +65,12 @@ uint __jocl_run_number(void) {
 }
 
 //@ OP=add,min,max T=int,uint,long,ulong,real
-// The first step, and the barrier after it.
+// The first step, and the barrier after it. 256 is `_NEEDS_ALL` of passes/barriers.py.
 void __jocl_offer_$OP($T x) {
     $T total = __jocl_reduce_$OP(x, __jocl_run_length());
     if ((uint)__work_item_local_id(0u) == __jocl_run_start())
         ((local $T *)__jocl_exchange(0))[__jocl_run_number()] = total;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE | 256);
 }
 
 //@ T=int,uint,long,ulong,real

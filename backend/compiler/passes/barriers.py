@@ -41,6 +41,8 @@ from .dead_code import remove_dead_code
 _RETURNED = -1
 _NO_STATE = -2
 _ALL_FENCES = 7
+_NEEDS_ALL = 256
+"""In the flags of a reduction's or a scan's barrier: without every item, the result is wrong."""
 _MAX_RECOMPUTED = 24
 """Operands of a value that is computed again; past that, keeping it in memory is cheaper."""
 
@@ -70,6 +72,10 @@ def _emit(
     made = Op(opcode, type, args, attribute)
     body.append(made)
     return made
+
+
+def _needs_all(barrier: Op) -> bool:
+    return any(each.opcode is oc.CONST and each.number & _NEEDS_ALL for each in barrier.args)
 
 
 class _Splitter:
@@ -172,7 +178,7 @@ class _Splitter:
         if op.opcode.synchronises:
             self.finish_stretch()
             if op.opcode is oc.BARRIER:
-                self.check_arrivals(op.site)
+                self.check_arrivals(op.site, needs_all=self.sanitize or _needs_all(op))
                 if self.sanitize:
                     self.output.append(Op(oc.PASS_BARRIER, VOID, (self.fence_flags(op),)))
         elif op.opcode in (oc.GET, oc.SET) and self.is_group_phi(op.variable):
@@ -191,6 +197,8 @@ class _Splitter:
             self.output.append(op)
 
     def fence_flags(self, barrier: Op) -> Op:
+        if _needs_all(barrier):
+            return constant(I32, barrier.args[0].number & ~_NEEDS_ALL)
         if barrier.args and self.shapes[barrier.args[0]].level == GROUP_UNIFORM:
             return self.for_group(barrier.args[0])
         return constant(I32, _ALL_FENCES)
@@ -258,9 +266,9 @@ class _Splitter:
         idle = _emit(self.output, oc.EQ, I1, self.count_items(gangs, oc.EQ, 0), constant(I32, 0))
         self.output.append(If(idle, [Jump(self.open_blocks[-1])], []))
 
-    def check_arrivals(self, site: Site | None) -> None:
+    def check_arrivals(self, site: Site | None, *, needs_all: bool) -> None:
         # Many kernels let surplus items return early, and GPUs allow it. The sanitizer does not.
-        excused = _NO_STATE if self.sanitize else _RETURNED
+        excused = _NO_STATE if needs_all else _RETURNED
         if all(self.numbers[block] == excused for block in self.open_blocks):
             return
         census = Gangs([])
