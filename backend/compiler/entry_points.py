@@ -34,6 +34,7 @@ from .products import (
     StoredKernel,
     Unit,
     encode_versions,
+    takes_images,
 )
 from .survey import Survey
 
@@ -113,7 +114,7 @@ class _Build:
         kernels = [Linked(kernel.signature, store.add(kernel.entry)) for kernel in program.kernels]
         chooses_image = any(module.chooses_image for module in modules)
         for kernel, linked in zip(program.kernels, kernels, strict=True):
-            has_images = any(each.kind == "image" for each in kernel.signature.parameters)
+            has_images = takes_images(kernel.signature)
             if (chooses_image and has_images) or self._survey.may_exceed_limits(linked.entry):
                 pipeline.quick_version(Job(kernel, self._settings), self._target)
         return kernels, Description({}, program.types)

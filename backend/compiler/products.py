@@ -28,12 +28,16 @@ _TYPES = {
     "executable": cl.CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
 }
 _MARSHAL_VERSION = 2  # the last one that writes equal values as equal bytes
-FEW_KERNELS = 4
+_FEW_KERNELS = 4
 """The build of a program with no more than this many includes their machine code."""
 _LONG_KERNEL = 3000
 """Statements."""
 _FORMATS_FACTOR = 4
 """How much shorter a kernel with images gets once their formats are known."""
+
+
+def takes_images(signature: KernelSignature) -> bool:
+    return any(each.kind == "image" for each in signature.parameters)
 
 
 class Unit(NamedTuple):
@@ -133,12 +137,12 @@ class Product(NamedTuple):
     variables: Variables
 
     def has_images(self, name: str) -> bool:
-        return any(each.kind == "image" for each in self.description.signatures[name].parameters)
+        return takes_images(self.description.signatures[name])
 
     @property
     def awaited(self) -> list[str]:
         """The kernels whose code the build waits for."""
-        few = self.kernels if len(self.kernels) <= FEW_KERNELS else ()
+        few = self.kernels if len(self.kernels) <= _FEW_KERNELS else ()
         return [name for name in few if not self.has_images(name)]
 
     def is_costly(self, name: str) -> bool:
@@ -147,7 +151,7 @@ class Product(NamedTuple):
         LLVM makes that in under half the time, and it runs at a half to a fifth of the speed.
         """
         length = self.kernels[name].length // (_FORMATS_FACTOR if self.has_images(name) else 1)
-        return len(self.kernels) > FEW_KERNELS or length > _LONG_KERNEL
+        return len(self.kernels) > _FEW_KERNELS or length > _LONG_KERNEL
 
     def stored_kernel(self, name: str) -> StoredKernel:
         order = self._reached(name)

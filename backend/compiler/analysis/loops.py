@@ -141,6 +141,18 @@ def last_sets(body: list[Statement]) -> dict[Var, Op]:
     return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
 
 
+def is_phi_of(op: Statement, loop: Loop) -> bool:
+    return isinstance(op, Op) and op.opcode is oc.GET and op.variable.owner is loop
+
+
+def phi_step(phi: Op, updates: dict[Var, Op]) -> int | None:
+    """The constant that it gains with every pass. `updates` are its loop's `last_sets`."""
+    following = updates.get(phi.variable)
+    if following is None or following.opcode is not oc.ADD or following.args[0] is not phi:
+        return None
+    return signed_constant(following.args[1])
+
+
 class Counting(NamedTuple):
     """A loop that starts by leaving unless `counter < bound`, and adds 1 to the counter."""
 
@@ -166,21 +178,12 @@ def counting(loop: Loop, around: list[Statement], fixed: Container[Op] = ()) -> 
     if not isinstance(test, If) or not test.then or not isinstance(test.then[-1], Jump):
         return None
     starts, updates = last_sets(around), last_sets(loop.body)
-    steps = {}
-    for op in loop.body:
-        if (
-            isinstance(op, Op)
-            and op.opcode is oc.GET
-            and op.variable.owner is loop
-            and op.variable in updates
-        ):
-            following = updates[op.variable]
-            if following.opcode is oc.ADD and following.args[0] is op and op.type in (I32, I64):
-                steps[op] = signed_constant(following.args[1]) or 0
+    phis = [op for op in loop.body if isinstance(op, Op) and is_phi_of(op, loop)]
+    steps = {op: step for op in phis if op.type in (I32, I64) and (step := phi_step(op, updates))}
     if test.condition.opcode not in (oc.SLE, oc.ULE):
         return None
     bound, counter = test.condition.args
     if steps.get(counter) != 1 or bound in changing:
         return None
     starts = {variable: start for variable, start in starts.items() if variable.owner is loop}
-    return Counting(test, counter, bound, starts, {op: step for op, step in steps.items() if step})
+    return Counting(test, counter, bound, starts, steps)

@@ -128,11 +128,11 @@ class _KernelFunction:
         ends = self._enter_group(self.frame.handed_ids()[3:])
         self.ends = [ends[0] if ends[0].isdigit() else "%length", *ends[1:]]
         # LLVM spends little on a draft's lines, but as much as ever on each function.
-        if self.code.allows(Optimisation.STRETCHES) and not self.frame.unit.is_draft:
+        if self.split and self.code.allows(Optimisation.STRETCHES) and not self.frame.unit.is_draft:
             self._stretches = Stretches(self.frame)
         self._run_group()
         self.code.do("ret i1 true")
-        if self._stretches and self.split:
+        if self._stretches:
             self._stretches.settle(name, self._types_of_scalars())
         module, part = self.code.module, f"{name}_part.0"
         header = f"internal fastcc i1 {part}({PART_PARAMETERS}) noinline"

@@ -18,7 +18,6 @@ from ..ir import (
     I1,
     I32,
     VOID,
-    Attribute,
     Block,
     Function,
     Gangs,
@@ -37,6 +36,7 @@ from ..ir import (
 )
 from ..ir import opcodes as oc
 from .dead_code import remove_dead_code
+from .editing import emit
 
 _RETURNED = -1
 _NO_STATE = -2
@@ -64,14 +64,6 @@ def split_at_barriers(function: Function, shapes: Shapes, *, sanitize: bool) -> 
     function.body = splitter.run(function.body)
     remove_dead_code(function)
     return splitter.split
-
-
-def _emit(
-    body: list[Statement], opcode: Opcode, type: str, *args: Op, attribute: Attribute = None
-) -> Op:
-    made = Op(opcode, type, args, attribute)
-    body.append(made)
-    return made
 
 
 def _needs_all(barrier: Op) -> bool:
@@ -132,8 +124,8 @@ class _Splitter:
         return Op(oc.SET, VOID, (constant(I32, number),), self.state)
 
     def state_test(self, body: list[Statement], comparison: Opcode, number: int) -> Op:
-        state = _emit(body, oc.GET, I32, attribute=self.state)
-        return _emit(body, comparison, I1, state, constant(I32, number))
+        state = emit(body, oc.GET, I32, attribute=self.state)
+        return emit(body, comparison, I1, state, constant(I32, number))
 
     def sequence(self, body: list[Statement]) -> list[Statement]:
         self.finish_stretch()
@@ -257,13 +249,13 @@ class _Splitter:
         total = Var(I32)
         self.output.insert(self.output.index(gangs), Op(oc.SET, VOID, (constant(I32, 0),), total))
         body = gangs.body
-        here = _emit(body, oc.COUNT, I32, self.state_test(body, comparison, number))
-        so_far = _emit(body, oc.ADD, I32, _emit(body, oc.GET, I32, attribute=total), here)
-        _emit(body, oc.SET, VOID, so_far, attribute=total)
-        return _emit(self.output, oc.GET, I32, attribute=total)
+        here = emit(body, oc.COUNT, I32, self.state_test(body, comparison, number))
+        so_far = emit(body, oc.ADD, I32, emit(body, oc.GET, I32, attribute=total), here)
+        emit(body, oc.SET, VOID, so_far, attribute=total)
+        return emit(self.output, oc.GET, I32, attribute=total)
 
     def leave_if_idle(self, gangs: Gangs) -> None:
-        idle = _emit(self.output, oc.EQ, I1, self.count_items(gangs, oc.EQ, 0), constant(I32, 0))
+        idle = emit(self.output, oc.EQ, I1, self.count_items(gangs, oc.EQ, 0), constant(I32, 0))
         self.output.append(If(idle, [Jump(self.open_blocks[-1])], []))
 
     def check_arrivals(self, site: Site | None, *, needs_all: bool) -> None:
@@ -274,7 +266,7 @@ class _Splitter:
         census = Gangs([])
         self.output.append(census)
         counts = self.count_items(census, oc.EQ, 0), self.count_items(census, oc.NE, excused)
-        differ = _emit(self.output, oc.NE, I1, *counts)
+        differ = emit(self.output, oc.NE, I1, *counts)
         self.output.append(If(differ, [Op(oc.BARRIER_FAULT, VOID, counts, site)], []))
 
     def add_to_stretch(self, statement: Statement) -> None:

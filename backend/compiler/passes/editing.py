@@ -1,12 +1,20 @@
-"""The edits of a list of statements that the passes over loads and stores have in common."""
+"""The edits of a list of statements that the passes have in common."""
 
 from __future__ import annotations
 
-from ..ir import VOID, If, Op, Statement, Var, constant
+from ..ir import VOID, Attribute, If, Op, Opcode, Statement, Var, constant
 from ..ir import opcodes as oc
 
 Changes = dict[Statement, list[Statement]]
 """For each statement that goes, those that take its place."""
+
+
+def emit(
+    body: list[Statement], opcode: Opcode, type: str, *args: Op, attribute: Attribute = None
+) -> Op:
+    made = Op(opcode, type, args, attribute)
+    body.append(made)
+    return made
 
 
 def apply_changes(body: list[Statement], changes: Changes) -> None:

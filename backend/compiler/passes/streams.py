@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from ..analysis.addresses import spaces_reached
-from ..analysis.loops import last_sets
+from ..analysis.loops import is_phi_of, last_sets, phi_step
 from ..analysis.shapes import Shapes
 from ..ir import (
     I1,
@@ -34,7 +34,7 @@ from ..ir import (
 )
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
-from .editing import Changes, apply_changes, redirect_parts
+from .editing import Changes, apply_changes, emit, redirect_parts
 
 _WORD_BYTES = 4
 _LEAST_STRIDE = 16
@@ -119,10 +119,7 @@ class _Steps:
         if op not in self._inside:
             return _Walk(0, (op.type, op.value) if op.opcode is oc.CONST else op)
         if op.opcode is oc.GET:
-            following = self._updates.get(op.variable) if op.variable.owner is self._loop else None
-            if following is None or following.opcode is not oc.ADD or following.args[0] is not op:
-                return None
-            step = signed_constant(following.args[1])
+            step = phi_step(op, self._updates) if is_phi_of(op, self._loop) else None
             return None if step is None else _Walk(step, op, (op,))
         if depth > _MOST_NESTED or op.opcode not in (oc.ADD, oc.MUL, oc.SEXT, oc.ZEXT):
             return None
@@ -144,8 +141,7 @@ class _Steps:
 
 class _Emitter(list[Statement]):
     def add(self, opcode: Opcode, type: str, *args: Op, attribute: Attribute = None) -> Op:
-        self.append(op := Op(opcode, type, args, attribute))
-        return op
+        return emit(self, opcode, type, *args, attribute=attribute)
 
     def get(self, variable: Var) -> Op:
         return self.add(oc.GET, variable.type, attribute=variable)
@@ -196,9 +192,5 @@ def _buffer(loop: Loop, around: list[Statement], walk: _Walk, loads: list[Op]) -
     for body in _near_top(loop):
         redirect_parts(body, values)
         apply_changes(body, changes)
-    phis = sum(isinstance(op, Op) and _is_phi_of(op, loop) for op in loop.body)
+    phis = sum(is_phi_of(op, loop) for op in loop.body)
     loop.body[phis:phis] = top
-
-
-def _is_phi_of(op: Op, loop: Loop) -> bool:
-    return op.opcode is oc.GET and op.variable.owner is loop
