@@ -326,6 +326,12 @@ def test_the_fastest_version_wins_the_race():
     assert (values == launches).all()
 
 
+@pytest.mark.parametrize("varies", [False, True])
+def test_a_race_is_told_whether_its_launches_vary(varies):
+    lineup = Lineup([version("slow"), version("fast")], varies=varies)
+    assert lineup.routine.has_varying_launches == varies
+
+
 def test_launches_that_differ_greatly_in_their_time_are_noticed():
     queue, (buffer, _) = Queue(False), ints(64)
     bound = bind("fast", 64, buffer)

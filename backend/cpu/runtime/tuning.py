@@ -38,8 +38,6 @@ _LESS_URGENT_NANOSECONDS = 3_000_000_000
 """The same in all, once the first candidate's draft has brought most of the gain."""
 _HANDOVER_NANOSECONDS = 4_000
 """About what it costs to give a launch to a worker on another core."""
-_STEADY_SPREAD, _VARYING_SPREAD = records.PAR // 16, records.PAR // 2
-"""Launches with other arguments, such as the strides of a sort, may well favour another version."""
 _UNEVEN_FACTOR = 4
 """Cold caches and a busy machine seldom make one launch take this much longer than another."""
 MAX_TUNED = 8
@@ -84,8 +82,8 @@ class Lineup:
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
         self.gang = x, y, z
-        varies = any(version.code.scratch_per_gang for version in versions)
-        self._fixed_scratch = None if varies else max(it.code.scratch_fixed for it in versions)
+        grows = any(version.code.scratch_per_gang for version in versions)
+        self._fixed_scratch = None if grows else max(it.code.scratch_fixed for it in versions)
         self.routine = routine = records.Routine(
             cost=cost, heat=heat, handover=_HANDOVER_NANOSECONDS
         )
@@ -94,7 +92,7 @@ class Lineup:
         if len(versions) > 1:
             self._laps = (ctypes.c_int64 * (records.LAP_WORDS * host.thread_count()))()
             routine.laps = records.pointer(self._laps)
-            routine.unseen_spread = _VARYING_SPREAD if varies else _STEADY_SPREAD
+            routine.has_varying_launches = varies
             routine.contenders = (1 << len(versions)) - 1
 
     @property

@@ -18,6 +18,8 @@ FIRST_ROUND_LAPS = 12  # these and the launches are enough to pick two versions 
 FIRST_ROUND_LAUNCHES = 4
 WORST = 5 * PAR // 2  # limits the harm of one chunk that the system interrupted
 SURENESS = 6  # the square of the standard errors by which a version must trail
+STEADY_SPREAD = PAR // 16  # by how much scores may differ in launches that the race has not met
+VARYING_SPREAD = PAR // 2
 NEGLIGIBLE = PAR // 20  # a version that can at best be this much faster is not worth more laps
 
 
@@ -64,6 +66,10 @@ def judge(routine: Routine) -> int:
     """Drop the versions that trail by more than chance explains. Gives 1 when one has won."""
     laps = routine.evidence // FULL_WEIGHT
     routine.launches += 1
+    spread = STEADY_SPREAD
+    if routine.has_varying_launches:  # the laps of one launch say little of the next
+        laps = min(laps, routine.launches * routine.launches)
+        spread = VARYING_SPREAD
     if laps < FEWEST_LAPS:
         return 0
     scores = routine.scores
@@ -73,7 +79,7 @@ def judge(routine: Routine) -> int:
             if scores[version] < scores[routine.leader]:
                 routine.leader = version
     leader = routine.leader
-    shared = _variance(routine, leader) + routine.unseen_spread * routine.unseen_spread
+    shared = _variance(routine, leader) + spread * spread
     for version in range(MAX_VERSIONS):
         if routine.contenders >> version & 1 and version != leader:
             gap = (scores[version] - scores[leader]) // routine.evidence + NEGLIGIBLE

@@ -182,8 +182,8 @@ class Routine(ctypes.Structure):
     """As `scores`, the weighted sum over the laps, but of the scores' squares."""
     weights: Annotated[Words, MAX_VERSIONS]
     """The evidence that there was when each version was last judged."""
-    unseen_spread: int
-    """By how much scores may differ in launches that the race has not met."""
+    has_varying_launches: int
+    """Launches with other arguments, such as the strides of a sort, may favour another version."""
     has_second_round: int
     """If so, a close race ends early."""
     undecided: int
