@@ -144,6 +144,33 @@ def test_counts_out_of_bounds_are_faults_and_leave_the_neighbours_alone(device):
     assert device.read(whole).tolist() == [*COUNTS[:37], *[0] * 219]
 
 
+@pytest.mark.parametrize("size", [4097, 40_000, 140_001])
+def test_large_copies_are_merged_whole(device, size):
+    whole = device.ints(size + 15)
+    body = f"for (int n = 0; n < 20; n++) atomic_add(bins + (i * 20 + n) % {size}, key);"
+    run(device, body, whole.create_sub_buffer(0, size), times=3)
+    places = np.arange(ITEMS * 20) % size
+    want = 3 * np.bincount(places, np.repeat(KEYS, 20), size + 15)
+    assert np.array_equal(device.read(whole), want)
+
+
+@pytest.mark.parametrize("items", [16, 4096])
+def test_no_count_is_lost_to_another_queue(device, items):
+    source = """
+    kernel void copied(global int *bins) { atomic_inc(bins + get_global_id(0) % 4096); }
+    kernel void direct(global int *bins) {
+        if (atomic_inc(bins + get_global_id(0)) < 0) bins[0] = 0;
+    }"""
+    program, bins = device.build(source), device.ints(4096)
+    copied, direct = (program.create_kernel(name).set_args(bins) for name in ("copied", "direct"))
+    other = device.context.create_command_queue()
+    for _ in range(300):
+        device.queue.put_nd_range_kernel(copied, 4 * 4096)
+        for _ in range(10):
+            other.put_nd_range_kernel(direct, items).finish()
+    assert device.read(bins).tolist() == [4200] * items + [1200] * (4096 - items)
+
+
 def test_counts_arrive_while_a_long_launch_runs(device, tallied):
     progress, watcher = device.ints(1), device.context.create_command_queue()
     source = """kernel void k(global int *progress, global float *out) {

@@ -332,6 +332,15 @@ def test_a_race_is_told_whether_its_launches_vary(varies):
     assert lineup.routine.has_varying_launches == varies
 
 
+def test_a_launch_that_has_waited_is_estimated_by_the_latest_one():
+    queue, (buffer, _) = Queue(False), ints(64)
+    bound = bind("slow", 64, buffer)
+    events = [queue.launch(bound, True) for _ in range(20)]
+    queue.finish()
+    earlier, last = (event._command for event in events[-2:])
+    assert last.estimate == (earlier.busy << 10) // 64 * 64 >> 10
+
+
 def test_launches_that_differ_greatly_in_their_time_are_noticed():
     queue, (buffer, _) = Queue(False), ints(64)
     bound = bind("fast", 64, buffer)

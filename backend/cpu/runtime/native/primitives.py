@@ -27,6 +27,8 @@ poke: Callable[[int, int, int], None]
 """The other way round."""
 update: Callable[[str, int, int, int], None]
 """As `poke`, but atomic, and by the operation that LLVM's `atomicrmw` has under that name."""
+update_line: Callable[[str, int, int, int], None]
+"""The same for 64 bytes of such numbers, by those at the last address. This is not atomic."""
 differing: Callable[[int, int], int]
 """A bit for each of the 16 ints at an address that is not the given one."""
 lowest_bit: Callable[[int], int]

@@ -29,6 +29,7 @@ PAR = 1024
 LAP_WORDS = 16
 CORE_WORDS = 16
 TALLY_WORDS = 3
+MERGE_GUARDS = 32
 HOST_SCRATCH = 16 << 10
 
 
@@ -124,6 +125,8 @@ class Pool(ctypes.Structure):
     ready_priority: int
     """That of `first_ready`, or 0. A worker without the lock may not look into the command."""
     gap_after_ready: Annotated[Words, 14]
+    merge_guards: Annotated[Words, MERGE_GUARDS]
+    """Spin locks, each over the stripes of buffers that `tallies` assigns to it."""
 
 
 @record

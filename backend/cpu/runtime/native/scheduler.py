@@ -17,6 +17,7 @@ from .records import (
     CANCELLED,
     COMMAND_BYTES,
     DONE,
+    MERGE_GUARDS,
     NOTEWORTHY,
     NULL,
     Command,
@@ -41,9 +42,13 @@ def acquire() -> None:
 
 
 def lock(pool: Pool) -> None:
+    take_guard(c.address_of(pool.guard))
+
+
+def take_guard(guard: Words) -> None:
     spins = 0
-    while c.exchange(pool.guard, 1):
-        while pool.guard:
+    while c.exchange(guard[0], 1):
+        while guard[0]:
             c.relax()
             spins += 1
             if spins % SPINS_PER_YIELD == 0:
@@ -185,6 +190,14 @@ def _outcome_of(command: Command) -> int:
     return NOTEWORTHY if remarks else DONE
 
 
+def _estimate(command: Command) -> None:
+    queue = command.queue
+    cost = command.routine.cost
+    estimate = cost * command.items >> 10 if cost else LONG * queue.pool.threads
+    queue.backlog += estimate - command.estimate
+    command.estimate = estimate
+
+
 def complete_locked(pool: Pool, command: Command) -> None:
     """Complete a command, and start the next of its queue that has anything to run."""
     queue = command.queue
@@ -204,6 +217,7 @@ def complete_locked(pool: Pool, command: Command) -> None:
         command = successor
         command.is_blocked = 0
         if command.groups and not command.error:
+            _estimate(command)  # again, as launches of its kernel may have ended meanwhile
             _start(pool, command)
             return
 
@@ -233,23 +247,31 @@ def run_here_locked(pool: Pool, command: Command) -> None:
     complete_locked(pool, command)
 
 
+def _await_merges(pool: Pool) -> None:
+    """A worker that has found its queue the only busy one may be merging counts without atomics."""
+    for index in range(MERGE_GUARDS):
+        take_guard(c.address_of(pool.merge_guards[index]))
+        pool.merge_guards[index] = 0
+
+
 def submit(queue: Queue, command: Command, arguments: Words) -> int:
     """Gives the command's outcome so far."""
     pool = queue.pool
     command.arguments = arguments
-    if command.groups:
-        cost = command.routine.cost
-        command.estimate = cost * command.items >> 10 if cost else LONG * pool.threads
     if queue.profiling and not command.queued_at:
         command.queued_at = now()
     lock(pool)
     if pool.current_core:
         pool.host_core = core_bit(c.call(pool.current_core))
     command.queue = queue
-    queue.backlog += command.estimate
+    if command.groups:
+        _estimate(command)
     predecessor = queue.tail
     queue.tail = command
-    pool.busy_queues += predecessor == NULL
+    if not predecessor:
+        pool.busy_queues += 1
+        if pool.busy_queues == 2:
+            _await_merges(pool)
     if predecessor:
         predecessor.successor = command
         command.is_blocked = 1
@@ -264,10 +286,14 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
 
 
 def run_at_once(queue: Queue, command: Command, template: int, arguments: Words) -> None:
-    """For an idle queue and a bounded launch. It stays pending if it is worth handing over."""
+    """For an idle queue and a bounded launch. It stays pending if it is worth handing over.
+
+    So it does while another queue is busy, which must hear of it. The GIL keeps any from starting.
+    """
     c.memmove(c.view(command), template, COMMAND_BYTES)
     routine = command.routine
-    if routine.cost and routine.cost * command.items >> 10 < routine.handover:
+    is_brief = routine.cost and routine.cost * command.items >> 10 < routine.handover
+    if is_brief and not queue.pool.busy_queues:
         command.arguments = arguments
         command.queue = queue
         command.started_at = now()

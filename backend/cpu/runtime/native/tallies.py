@@ -3,19 +3,24 @@
 Native code: see this package's docstring. An atomic addition costs several plain ones, and many
 more while cores take a cache line from each other. A worker's copies follow its own copy of the
 arguments, start with values that change nothing, and are merged into the buffers as it leaves.
+
+Merging needs atomics itself only while another queue is busy, whose kernel may count there too.
 """
 
 from __future__ import annotations
 
 from ....compiler.abi import GEOMETRY_WORDS, PADDING, TALLY_OPERATIONS
 from . import primitives as c
-from .records import NULL, TALLY_WORDS, Command, Tally, Words
+from .records import MERGE_GUARDS, NULL, TALLY_WORDS, Command, Pool, Tally, Words
+from .scheduler import take_guard
 from .streaming import LINE
 
 TALLIES_WORD = GEOMETRY_WORDS["tallies"]
 ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
 MOST_BYTES = 2 << 20  # for each worker
 EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
+PLAIN_GAIN = 4  # by so much a merge without atomics is cheaper
+STRIPE = 16 << 10  # the bytes that are merged under one guard
 LINES_AHEAD = 4
 EVEN_BITS = 0x5555
 LEAST_BYTES = 1024  # what even the smallest copy is taken to cost
@@ -54,13 +59,15 @@ def _fill(start: int, size: int, word: int) -> None:
 
 
 def choose_tallies(command: Command) -> None:
-    """Keeps those that pay: a byte for each nanosecond that a worker is expected to take.
+    """Keeps those that pay: a few bytes for each nanosecond that a worker is expected to take.
 
-    If the kernel hardly counts, clearing and reading them then adds a tenth to its time.
+    If the kernel hardly counts, clearing and reading them then adds up to an eighth to its time.
     """
-    room = min(MOST_BYTES, command.estimate // command.width - LEAST_BYTES)
+    is_alone = command.queue.pool.busy_queues == 1
+    room = command.estimate // command.width - LEAST_BYTES
+    room = min(MOST_BYTES, PLAIN_GAIN * room if is_alone else room)
     for index in range(command.tally_count):
-        is_extreme = _tally(command, index).operation >= SMIN
+        is_extreme = _tally(command, index).operation >= SMIN and not is_alone
         room -= _buffer_bytes(command, index) * (EXTREME_COST if is_extreme else 1)
         if room < 0:
             command.tally_count = index
@@ -91,29 +98,60 @@ def open_tallies(command: Command) -> Words:
 
 def close_tallies(command: Command, arguments: Words, number: int) -> None:
     """Workers end together. Each begins by its `number`, or they would want the same lines."""
+    pool = command.queue.pool
     for index in range(command.tally_count):
         tally = _tally(command, index)
         copy = c.word(arguments, tally.argument_word)
         distance = c.word(command.arguments, tally.argument_word) - copy
-        size = _in_lines(_buffer_bytes(command, index))
-        middle = copy + (size // command.shares * (number % command.shares) & -LINE)
-        _merge(tally.operation, middle, copy + size, distance)
-        _merge(tally.operation, copy, middle, distance)
+        size = _buffer_bytes(command, index)
+        stripes = (size + STRIPE - 1) // STRIPE
+        first = stripes * (number % command.shares) // command.shares
+        for step in range(stripes):
+            stripe = (first + step) % stripes
+            start = stripe * STRIPE
+            end = min(size, start + STRIPE)
+            _merge(pool, stripe, tally.operation, copy + start, copy + end, distance)
     c.free(c.view(arguments))
 
 
-def _merge(operation: int, at: int, end: int, distance: int) -> None:
+def _merge(pool: Pool, stripe: int, operation: int, at: int, end: int, distance: int) -> None:
     """What is still neutral is left out, and so is all that lies past the buffer's end."""
     neutral = _neutral(operation)
+    guard: Words = c.address_of(pool.merge_guards[stripe % MERGE_GUARDS])
+    take_guard(guard)
+    last_plain = end - LINE if pool.busy_queues == 1 else 0
     while at < end:
         changes = c.differing(at, neutral)
-        if changes:  # a lock waits for its line, which another core has probably just written
+        if changes:  # another core has probably just written the line
             c.prefetch_to_write(at + distance + LINES_AHEAD * LINE)
-            _merge_line(operation, at, distance, changes)
+            if at <= last_plain:
+                _merge_plainly(operation, at, at + distance)
+            else:
+                _merge_atomically(operation, at, distance, changes)
         at += LINE
+    guard[0] = 0
 
 
-def _merge_line(operation: int, line: int, distance: int, changes: int) -> None:
+def _merge_plainly(operation: int, line: int, target: int) -> None:
+    if operation == ADD:
+        c.update_line("add", target, 4, line)
+    elif operation == ADD_LONG:
+        c.update_line("add", target, 8, line)
+    elif operation == AND:
+        c.update_line("and", target, 4, line)
+    elif operation == OR:
+        c.update_line("or", target, 4, line)
+    elif operation == SMIN:
+        c.update_line("smin", target, 4, line)
+    elif operation == SMAX:
+        c.update_line("smax", target, 4, line)
+    elif operation == UMIN:
+        c.update_line("umin", target, 4, line)
+    else:
+        c.update_line("umax", target, 4, line)
+
+
+def _merge_atomically(operation: int, line: int, distance: int, changes: int) -> None:
     """`changes` has a bit for each int, which spares a branch that nothing foresees."""
     if operation == ADD_LONG:
         changes = (changes | changes >> 1) & EVEN_BITS

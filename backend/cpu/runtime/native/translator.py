@@ -268,6 +268,8 @@ class _Function:
                 amount = amount if size == 8 else self.emit(f"trunc i64 {amount} to {type}")
                 self.emit(f"atomicrmw {operation} ptr {cell}, {type} {amount} seq_cst")
                 return "0"
+            case "update_line", [ast.Constant(str(operation)), target, ast.Constant(int(size)), at]:
+                return self.update_line(operation, self.value(target), size, self.value(at))
             case "differing", [address, value]:
                 return self.differing(self.value(address), self.value(value))
             case "lowest_bit", [bits]:
@@ -315,6 +317,17 @@ class _Function:
                 return self.emit(f"call i64 {callee}({', '.join(self.arguments(rest))})")
         # The prefix keeps LLVM from taking it for the C function, whose types are not all int64.
         return self.external(f"c_{name}", "i64", *self.arguments(arguments))
+
+    def update_line(self, operation: str, target: str, size: int, source: str) -> str:
+        type = f"<{64 // size} x i{8 * size}>"
+        places = [self.emit(f"inttoptr i64 {address} to ptr") for address in (target, source)]
+        old, given = (self.emit(f"load {type}, ptr {place}, align 1") for place in places)
+        if operation.endswith(("min", "max")):
+            new = self.emit(f"call {type} @llvm.{operation}({type} {old}, {type} {given})")
+        else:
+            new = self.emit(f"{operation} {type} {old}, {given}")
+        self.lines.append(f"store {type} {new}, ptr {places[0]}, align 1")
+        return "0"
 
     def differing(self, address: str, value: str) -> str:
         line, type = self.emit(f"inttoptr i64 {address} to ptr"), "<16 x i32>"
