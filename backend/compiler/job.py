@@ -50,6 +50,8 @@ class Job:
         self.inventory.tileable &= not settings.sanitize  # a race depends on the groups
         self.variables: list[str] = []
         """As `KernelCode.variables`."""
+        self.may_wait = False
+        """Whether it has been found to have a loop that waits for memory to change."""
         offsets = abi.argument_offsets(kernel.signature.parameters)
         takes_steady = launch and settings.allows(Optimisation.STEADY_ARGUMENTS)
         steady = dict(launch.steady if launch and takes_steady else ())
@@ -147,6 +149,8 @@ class Job:
                     lengths=region.lengths,
                 )
         tallies = self.settings.allows(Optimisation.TALLY) and not self.settings.sanitize
+        # It could be waiting for the host, or another queue, to answer what it has counted.
+        tallies &= not self.may_wait
         return KernelCode(
             symbol=symbol,
             tileable=inventory.tileable,

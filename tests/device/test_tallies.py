@@ -117,7 +117,17 @@ def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied,
     assert not tallied()
 
 
-def test_so_is_one_that_another_argument_overlaps(device, tallied):
+def test_probing_a_hash_table_is_not_waiting(device, tallied):
+    body = """int slot = key * key % 128, old;
+        while ((old = atomic_cmpxchg(other + slot, 0, key + 1)) && old != key + 1)
+            slot = (slot + 1) % 128;
+        atomic_inc(bins + slot);"""
+    counts = run(device, body, device.ints(128), keys := device.ints(128))
+    assert np.array_equal(counts, np.r_[0, COUNTS][device.read(keys)])
+    assert (counts.sum(), tallied()) == (ITEMS, {1})
+
+
+def test_a_buffer_that_another_argument_overlaps_is_updated_in_place(device, tallied):
     bins = device.ints(1024)
     body = "atomic_inc(bins + key); if (i == 5) { atomic_inc(bins + 600); other[1] = other[88]; }"
     result = run(device, body, bins, bins.create_sub_buffer(512, 512))

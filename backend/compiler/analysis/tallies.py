@@ -7,10 +7,10 @@ own, with no lock, and merge that into the buffer afterwards (`runtime/native/ta
 from __future__ import annotations
 
 from ..abi import MAX_TALLIED_PARAMETER, TALLY_OPERATIONS
-from ..ir import Function, Loop, Op, Region, walk
+from ..ir import Function, Op, Region
 from ..ir import opcodes as oc
 from .addresses import escaping_regions, is_argument
-from .calls import reachable
+from .calls import all_operations
 
 _FENCES = oc.FENCE, oc.ORDER, oc.RELEASE
 
@@ -33,8 +33,7 @@ def may_tally(atomic: Op) -> bool:
 
 def tallied_parameters(function: Function) -> tuple[tuple[int, int], ...]:
     """The index of each, and that of its operation in `TALLY_OPERATIONS`."""
-    functions = reachable(function)
-    ops = [op for each in functions.values() for op in each]
+    ops = all_operations(function)
     if not any(op.opcode is oc.ATOMIC and may_tally(op) for op in ops):
         return ()
     if any(op.opcode in _FENCES for op in ops):  # it may be telling another queue of its counts
@@ -42,24 +41,16 @@ def tallied_parameters(function: Function) -> tuple[tuple[int, int], ...]:
     used = {arg for op in ops for arg in op.args}
     operations: dict[Region, set[tuple[str, int]]] = {}
     seen: set[Region | None] = {*escaping_regions(ops)}
-    watches = False
     for op in ops:
         if op.opcode.accesses and op.access.space not in ("private", "local"):
             if op.opcode is oc.ATOMIC and op not in used and may_tally(op):
                 operations.setdefault(op.args[0].region, set()).add(_operation(op))
             else:
                 seen.add(op.known_region)
-            watches |= op in used if op.opcode is oc.ATOMIC else _is_volatile_read(op)
-    # It could be waiting for the host, or another queue, to answer what it has counted.
-    may_wait = watches and any(isinstance(it, Loop) for each in functions for it in walk(each.body))
-    if may_wait or None in seen:
+    if None in seen:
         return ()
     return tuple(
         (region.parameter, TALLY_OPERATIONS.index(min(found)))
         for region, found in operations.items()
         if region.parameter is not None and region not in seen and len(found) == 1
     )
-
-
-def _is_volatile_read(access: Op) -> bool:
-    return access.opcode is oc.LOAD and access.access.volatile
