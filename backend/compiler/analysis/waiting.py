@@ -112,11 +112,12 @@ class _LoopFacts:
         if not claims or any(op.opcode is oc.RUN for op in ops):
             return False
         writes = [op for op in ops if _is_shared(op) and op.opcode.effect]
+        own = self._stores  # a private array may carry what the loop has read
         slots = {(claim.args[:2], claim.access.size) for claim in claims}
-        for op in causes:
-            if op.opcode.accesses and (op.args[:2], op.access.size) not in slots:
-                if self._watches(op) or any(_may_meet(op, it) for it in writes + self._stores):
-                    return False
+        for read in (op for op in causes if op.opcode.accesses):
+            may_change = self._watches(read) or any(_may_meet(read, it) for it in writes + own)
+            if may_change and (read.args[:2], read.access.size) not in slots:
+                return False
         return all(
             self._advances(self._causes([claim.args[1]]))
             and all(
