@@ -105,7 +105,7 @@ class _LoopFacts:
     def only_probes(self, kernel: Function) -> bool:
         """Whether it moves along a hash table's slots, each of which is claimed once and for all.
 
-        After the item has tried to claim a slot, nothing changes that, so it has nothing to wait for.
+        Nothing changes a slot after the item has tried to claim it, so there is no use in waiting.
         """
         causes, ops = self._causes(self._exits()), operations(kernel.body)
         claims = [op for op in causes if _is_claim(op)]
