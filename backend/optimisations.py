@@ -104,6 +104,8 @@ class Optimisation(str, Enum):
     """Scalar code adds up integers from scattered places in a vector register."""
     BUNDLES = "bundles"
     """Scalar code keeps a `float16` or a `short8` of the source in one vector."""
+    STACKS = "stacks"
+    """Such code runs up to eight items at a time if it has a loop, each in its own registers."""
     PATTERNS = "patterns"
     """Lanes that follow a fixed pattern, as in a butterfly of known span, move as whole vectors."""
     NEARBY = "nearby"

@@ -27,7 +27,7 @@ _FOR_SOME_VERSIONS: dict[str, Callable[[Version], bool]] = {
     "screen": lambda version: any(
         op.opcode is oc.REPLAY for op in operations(version.function.body)
     ),
-    "hoist-checks": lambda version: version.gang.size == 1,
+    "hoist-checks": lambda version: version.gang.lanes == 1,
 }
 """Passes that most versions skip, each with a test for one that does not."""
 

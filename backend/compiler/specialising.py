@@ -17,6 +17,7 @@ from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
 from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
+from .codegen.stacks import suits_stack
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
@@ -119,7 +120,7 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if number >= len(plans):
         return
     plan = plans[number]
-    if plan.gang.size > 1:
+    if plan.gang.lanes > 1:
         yield forms.version(plan._replace(in_order=not plan.in_order))
         yield forms.version(plan._replace(looks_ahead=True))
     # Scalar code may have won only because whole vectors did not fit the group's rows.
@@ -133,7 +134,7 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
 
 def _job_for(plan: Plan, job: Job) -> Job:
     """LLVM could not find the lanes of a `uchar8` in scalar code if they were joined into words."""
-    keeps_lanes = plan.gang.size == 1 and _moves_narrow_vectors(job.kernel, least_bytes=8)
+    keeps_lanes = plan.gang.lanes == 1 and _moves_narrow_vectors(job.kernel, least_bytes=8)
     return job.without(Optimisation.WORDS) if keeps_lanes else job
 
 
@@ -148,6 +149,7 @@ class _Forms:
 
     def __init__(self, job: Job, target: Target, budget: Budget = _TUNED) -> None:
         self._job, self._target, allows = job, target, job.settings.allows
+        self._module = Module(target, job.settings)
         self._plain = plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
         self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):
@@ -182,7 +184,7 @@ class _Forms:
     def plans(self, launch: Specialisation) -> Iterable[Plan]:
         if self._required:
             return [Plan(self._required, False)]
-        job, module = self._job, Module(self._target, self._job.settings)
+        job, module = self._job, self._module
         has_bytes = _moves_narrow_vectors(job.kernel, least_bytes=16)
 
         def plans_for(form: Function) -> Iterator[Plan]:
@@ -200,23 +202,23 @@ class _Forms:
         job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
         if plan.replays:
             narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
-            narrow_body = _for_one_item(job, self._rolled) if plan.screens else self._rolled
+            narrow_body = _for_scalars(job, self._rolled) if plan.screens else self._rolled
             fallback = Version(narrow_body, narrow, job.local_size)
         if plan.screens:  # before merging, which must know where the gang can still be replayed
             screen(body := tidied(job, body))
             body = tidied(job, body)
         elif plan.replays:
-            body, relies_on = self._stripped if gang.size > 1 else self._replayed, self._relies_on
+            body, relies_on = self._stripped if gang.lanes > 1 else self._replayed, self._relies_on
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
         body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
         body = job.done("streams", _with_streams(job, body, gang))
-        body = _for_one_item(job, body) if gang.size == 1 else body
+        body = _for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
         checks_rows = plan.replays and gang.size == 1 and row >= _SHORTEST_CHECKED_ROW
         checks_rows &= job.settings.checked and job.settings.allows(Optimisation.ROW_CHECKS)
-        return Version(
+        version = Version(
             job.done("hoist-checks", body),
             gang,
             job.local_size,
@@ -227,6 +229,9 @@ class _Forms:
             relies_on=frozenset(relies_on | stores_rely_on),
             row_checks=take_row_checks(body, gang.axes[0]) if checks_rows else (),
         )
+        if gang.lanes == 1 < gang.rows and not suits_stack(version, self._module):
+            return self.version(plan._replace(gang=Gang(1)))  # the choice saw an earlier form
+        return version
 
 
 def _with_common_reads(job: Job, function: Function) -> Function:
@@ -295,10 +300,11 @@ def _with_streams(job: Job, function: Function, gang: Gang) -> Function:
     return tidied(job, function) if buffer_streams(function, shapes) else function
 
 
-def _for_one_item(job: Job, function: Function) -> Function:
+def _for_scalars(job: Job, function: Function, *, together: bool = False) -> Function:
     """A copy."""
     function = tidied(job, function)
     if job.settings.allows(Optimisation.MOVE_INVARIANTS):
         move_invariants(function)
-    hoists = job.settings.allows(Optimisation.HOIST_CHECKS) and hoist_checks(function)
+    hoists = job.settings.allows(Optimisation.HOIST_CHECKS)
+    hoists = hoists and hoist_checks(function, together=together)
     return tidied(job, function) if hoists else function

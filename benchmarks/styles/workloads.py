@@ -339,6 +339,33 @@ def postfix_filters(rng: Generator) -> Case:
     return Case([Launch("evaluate", args, (n,), (128,))], [Expect(out, want)])
 
 
+def matmul_float16(rng: Generator) -> Case:
+    n = 512
+    a, b, c = uniform(rng, -1, 1, (n, n)), uniform(rng, -1, 1, (n, n)), output((n, n))
+    args = [Buffer(a), Buffer(b), c, int32(n), int32(n)]
+    want = a.astype(float64) @ b
+    launch = Launch("multiply", args, (n // 16, n), (1, 1))
+    return Case([launch], [Expect(c, want, 1e-4 * (1 + np.abs(want)))])
+
+
+def reach_source_masks(rng: Generator) -> Case:
+    n, rounds = 100_000, 9
+    degrees = rng.geometric(0.2, n) - 1
+    sources, targets = np.repeat(np.arange(n), degrees), rng.integers(0, n, degrees.sum(), int32)
+    masks = np.zeros(n, uint32)
+    masks[rng.choice(n, 32, replace=False)] = 1 << np.arange(32)
+    front, seen, following = (Buffer(each.copy(), "inout") for each in (masks, masks, 0 * masks))
+    reached = masks
+    for _ in range(rounds):
+        offered = np.zeros(n, uint32)
+        np.bitwise_or.at(offered, targets, masks[sources])
+        masks, reached = offered & ~reached, reached | offered
+    graph = Buffer(np.append(0, degrees.cumsum()).astype(int32)), Buffer(targets)
+    state = [front, seen, following, int32(n)]
+    step = [Launch("spread", [*graph, *state], (n,), (256,)), Launch("commit", state, (n,), (256,))]
+    return Case(step * rounds, [Expect(seen, reached), Expect(front, masks)])
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -358,4 +385,6 @@ WORKLOADS = [
     neighbour_boxes,
     pearson_key_hashes,
     postfix_filters,
+    matmul_float16,
+    reach_source_masks,
 ]

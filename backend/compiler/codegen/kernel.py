@@ -86,7 +86,7 @@ class _KernelFunction:
         function = self.version.function
         if unit.is_draft and not unit.tuned:  # without LLVM's optimiser it would only take longer
             return None
-        if self.gang.size == 1 and self.code.allows(Optimisation.BUNDLES):
+        if self.gang.lanes == 1 and self.code.allows(Optimisation.BUNDLES):
             fixed = {op for check in self.version.row_checks for op in check.operations}
             if bundles := choose_bundles(function, self.shapes, self.code.module, kept, fixed):
                 return bundles

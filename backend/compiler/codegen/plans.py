@@ -21,6 +21,7 @@ from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, profile
 from .quads.finding import CHANNELS
+from .stacks import choose_stack
 from .text import Module
 
 WARP = 32
@@ -291,6 +292,15 @@ def tuned_gangs(
             plans.insert(1, Plan(Gang(lanes, max(1, columns), 1, axes), True, screens=True))
     elif replays:
         plans.insert(_LAST_IN_RACE, Plan(shaped(1), False))
+    may_stack = replays and allows(Optimisation.STACKS) and allows(Optimisation.BUNDLES)
+    if may_stack and (prefers_scalar or is_wide):
+        limit = min(affordable, launch.largest_gang)
+        most_rows = [min(fits(size), limit) for size in extent]
+        if stack := choose_stack(function, launch.local_size, most_rows, module):
+            gang, shares_vectors = stack
+            if not prefers_scalar:
+                plans.insert(_LAST_IN_RACE - 1, plans.pop(plans.index(plan(scalar))))
+            plans.insert(0 if prefers_scalar and shares_vectors else 1, Plan(gang, True))
     if found.scatters_extremes and allows(Optimisation.LOOK_FIRST) and not has_barriers(function):
         # Where about half of them win, a lock costs less than a branch that nothing foresees.
         locking = plan(scalar if prefers_scalar else gangs[0])

@@ -69,7 +69,7 @@ class Values:
         if op.opcode is oc.CONST:
             return literal(op.type, op.value)
         found = self.scalars.get(op)
-        return found[row % len(found)] if found else self.packed.channel(op, 0)
+        return found[row % len(found)] if found else self.packed.channel(op, row)
 
     def vector(self, op: Op, part: int) -> str:
         if op.opcode is oc.CONST:
@@ -323,6 +323,8 @@ class Values:
             result = code.value(
                 f"call {vector} @llvm.{operation}({vector} {result}, {vector} {own})"
             )
+        if self.lanes == 1:
+            return result
         return code.value(f"call {type} @llvm.vector.reduce.{operation}({vector} {result})")
 
     def diverges(self, op: Op) -> bool:

@@ -18,6 +18,7 @@ from ..analysis.loops import Counting, counting
 from ..ir import (
     BITS,
     I1,
+    I32,
     I64,
     VOID,
     Attribute,
@@ -50,8 +51,11 @@ _MAX_STEP = 1 << 30
 """Times the number of passes, a step cannot then overflow."""
 
 
-def hoist_checks(function: Function) -> bool:
-    """Returns whether any were; `expand` then restores SSA form."""
+def hoist_checks(function: Function, *, together: bool) -> bool:
+    """Returns whether any were; `expand` then restores SSA form.
+
+    With `together`, the items of a gang all take a loop's copy, or none does.
+    """
     changed = False
     for body in all_bodies(function.body):
         if not body or not isinstance(loop := body[-1], Loop):
@@ -65,7 +69,7 @@ def hoist_checks(function: Function) -> bool:
             continue
         fixed, pairs = _fixed_while_apart(loop)
         found = counting(loop, body, fixed)
-        if found and (fast := _Hoister(loop, found, fixed).fast_path(pairs)):
+        if found and (fast := _Hoister(loop, found, fixed).fast_path(pairs, together)):
             body[-1:-1] = fast
             changed = True
     return changed
@@ -156,7 +160,7 @@ class _Hoister:
             return self.early.get(value, value)
         return self.emit(value.opcode, value.type, *[self.after(arg, passes) for arg in value.args])
 
-    def fast_path(self, pairs: list[tuple[Op, Op]]) -> list[Statement] | None:
+    def fast_path(self, pairs: list[tuple[Op, Op]], together: bool) -> list[Statement] | None:
         accesses = [op for op in self.ops if op.opcode in (oc.LOAD, oc.STORE)]
         steps = {op: step for op in accesses if (step := self.step_of(op)) is not None}
         if not any(steps.values()):
@@ -167,6 +171,9 @@ class _Hoister:
             self.emit(oc.SET, VOID, self.after(offset, constant(I64, 0)), attribute=variable)
         self.walkers = {access: (walkers[access.args[1]], step) for access, step in steps.items()}
         passed = reduce(partial(self.emit, oc.AND, I1), tests)
+        if together:
+            least = self.emit(oc.LEAST, I32, self.emit(oc.ZEXT, I32, passed), attribute="umin")
+            passed = self.emit(oc.NE, I1, least, constant(I32, 0))
         for variable in self.found.starts:
             variable.owner = None
         return [*self.guard, If(passed, [self.copy_loop()], [], self.loop.site)]

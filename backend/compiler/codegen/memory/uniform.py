@@ -33,7 +33,7 @@ class Uniform(Strategy):
 
         def store() -> list[str]:
             if self._is_whole:
-                return self._store_whole(bounds, offset)
+                return self._store_whole(bounds, offset, row)
             if self._sets_flag:
                 return self._set_flag(self._element(bounds, offset, 0))
             for index, value in enumerate(self.op.args[2:]):
@@ -105,7 +105,7 @@ class Uniform(Strategy):
         is_long = access.size >= _REGISTER_BYTES or access.width >= _MANY_SCALARS
         is_vector = is_long and not (access.merged or access.volatile)
         is_shared_quad = self.op in self.values.packing.shared_loads and not access.volatile
-        is_vector &= self.gang.size == 1 and self.frame.unit.tuned
+        is_vector &= self.lanes == 1 and self.frame.unit.tuned
         return bool(self.quads) or is_shared_quad or is_vector
 
     @property
@@ -115,9 +115,9 @@ class Uniform(Strategy):
         is_global = self.access.space == "global"
         return takes_turns and is_global and self.code.allows(Optimisation.PREFETCH)
 
-    def _store_whole(self, bounds: Bounds, offset: str) -> list[str]:
+    def _store_whole(self, bounds: Bounds, offset: str, row: int) -> list[str]:
         code, type = self.code, vector_type(self.access.type, self.access.width)
-        stored = self.stored_as_moved(0) or []
+        stored = self.stored_as_moved(row) or []
         whole = stored[0] if self.quads else code.vector_of(self.access.type, stored)
         code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
         return []

@@ -163,14 +163,14 @@ class Packed:
 
 
 class Bundled(Packed):
-    """The same for `bundles`, whose gang is one item."""
+    """The same for `bundles`, whose gang has one item in each row."""
 
     def _lanes_for(self, four: Four) -> int:
         return len(four)
 
     def channel(self, op: Op, part: int) -> str:
         quad, channel = self._places[op]
-        whole = f"{vector_type(op.type, len(quad.members))} {self._vector(quad, 0)}"
+        whole = f"{vector_type(op.type, len(quad.members))} {self._vector(quad, part)}"
         extract = partial(self._code.value, f"extractelement {whole}, i32 {channel}")
         return self._values.once(("channel", whole, channel), extract)
 
@@ -187,11 +187,11 @@ class Bundled(Packed):
         for quad, own in sources.items():
             if quad is None:
                 chosen = [op if at in own else ops[own[0]] for at, op in enumerate(ops)]
-                piece = code.vector_of(type, list(map(self._values.scalar, chosen)))
+                piece = code.vector_of(type, [self._values.scalar(op, part) for op in chosen])
             else:
                 order = [self._places[ops[at if at in own else own[0]]][1] for at in range(width)]
                 piece = code.shuffle(
-                    type, len(quad.members), self._vector(quad, 0), "poison", order
+                    type, len(quad.members), self._vector(quad, part), "poison", order
                 )
             if result:
                 order = [at + width * (at in own) for at in range(width)]
