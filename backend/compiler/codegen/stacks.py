@@ -1,6 +1,6 @@
 """Chooses a *stack*: a gang with one item in each row, for a kernel written in long vectors.
 
-Each item keeps its `float16` in a register as it would alone. But while one item's sum waits for its
+Each item keeps its `float16` in a register as it would alone. But while one sum waits for its
 last step the others go on, and what several rows read is loaded once.
 """
 
