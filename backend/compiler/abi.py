@@ -138,7 +138,8 @@ READ_FAULT_WORD = 16  # a read whose value may have been discarded
 BARRIER_FAULT_WORD = 24
 STORED_READ_FAULT_WORD = 32
 TRAP_FAULT_WORD = 40
-STATUS_WORDS = 48
+COLLECTIVE_FAULT_WORD = 48  # as for a barrier, but that of a work-group reduction or scan
+STATUS_WORDS = 56
 
 # A printf record is int64 words: its own length in words, an index into `KernelCode.formats`, then
 # one word a scalar: an integer zero-extended, a float as a double, a string as a packed pointer.

@@ -23,8 +23,8 @@ def run(device, function, n):
 
 
 @pytest.mark.parametrize("function", ["work_group_reduce_add", "work_group_scan_exclusive_max"])
-def test_items_that_are_missing_there_are_reported_with_the_line(device, function):
-    with pytest.warns(jocl.CLWarning, match=r":3:.*only 10 of 64 work-items of group 1"):
+def test_items_that_are_missing_there_are_a_fault_with_the_line(device, function):
+    with pytest.raises(jocl.CLKernelFault, match=r":3:.*only 10 of 64 work-items of group 1"):
         run(device, function, 74)
 
 

@@ -8,6 +8,7 @@ import pytest
 from device_support import Device
 
 import jocl
+from jocl.backend.cpu.runtime import faults
 
 SOURCE = """\
 constant int table[4] = {1, 2, 3, 4};
@@ -209,3 +210,18 @@ def test_faults_and_warnings_reach_the_context_callback():
             device.run(program, "both", 1, device.ints(4))
         assert "read v[8]" in heard.get(timeout=30)
         assert "wrote v[9]" in heard.get(timeout=30)
+
+
+def test_ctrl_c_while_a_fault_is_worded_does_not_lose_it(device, monkeypatch):
+    describe = faults.describe
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(faults, "describe", describe)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(faults, "describe", interrupted)
+    program = device.build("kernel void k(global int *v) { v[9] = 1; }")
+    with pytest.raises(KeyboardInterrupt):
+        device.run(program, "k", 1, device.ints(1))
+    with pytest.raises(jocl.CLKernelFault, match=r"v\[9\]"):
+        device.queue.finish()

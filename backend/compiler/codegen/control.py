@@ -180,7 +180,7 @@ class Body:
         elif name is oc.IMAGE_FAULT:
             if self.frame.unit.checked:
                 report_image_fault(values, self.frame, op)
-        elif name is oc.BARRIER_FAULT:
+        elif name in (oc.BARRIER_FAULT, oc.COLLECTIVE_FAULT):
             self._report_barrier(op)
         elif name is oc.ORDER:
             self.code.do("fence acq_rel")
@@ -207,9 +207,9 @@ class Body:
         arrived, expected = (
             code.value(f"zext i32 {self.values.scalar(arg)} to i64") for arg in op.args
         )
-        facts = fault_facts(
-            abi.BARRIER_FAULT_WORD, frame.unit.site_number(op.site), 0, frame.gang, 0
-        )
+        is_barrier = op.opcode is oc.BARRIER_FAULT
+        word = abi.BARRIER_FAULT_WORD if is_barrier else abi.COLLECTIVE_FAULT_WORD
+        facts = fault_facts(word, frame.unit.site_number(op.site), 0, frame.gang, 0)
         report(code, facts, "0", arrived, expected, "1")
 
     def _trap(self, op: Op) -> None:

@@ -218,9 +218,10 @@ SUB_GROUP_BARRIER = _effect("sub_group_barrier", "-> void", _PLACE, collective=T
 # The least value that an active item of the gang has. The attribute is "smin" or "umin".
 LEAST = Opcode("least", "N -> N", str, pure=False)
 
-# Splitting at barriers makes these two.
+# Splitting at barriers makes these three.
 COUNT = Opcode("count", "i1 -> i32")  # for how many of a gang's active items it holds
 BARRIER_FAULT = _effect("barrier_fault", "i32 i32 -> void", _PLACE)  # (arrived, expected)
+COLLECTIVE_FAULT = _effect("collective_fault", "i32 i32 -> void", _PLACE)  # the same
 
 MASKING = (AND, OR, XOR)
 ORDERS = (SLT, SLE, ULT, ULE)

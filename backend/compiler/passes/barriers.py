@@ -26,7 +26,6 @@ from ..ir import (
     Loop,
     Op,
     Opcode,
-    Site,
     Statement,
     Var,
     bodies,
@@ -170,7 +169,7 @@ class _Splitter:
         if op.opcode.synchronises:
             self.finish_stretch()
             if op.opcode is oc.BARRIER:
-                self.check_arrivals(op.site, needs_all=self.sanitize or _needs_all(op))
+                self.check_arrivals(op)
                 if self.sanitize:
                     self.output.append(Op(oc.PASS_BARRIER, VOID, (self.fence_flags(op),)))
         elif op.opcode in (oc.GET, oc.SET) and self.is_group_phi(op.variable):
@@ -258,16 +257,17 @@ class _Splitter:
         idle = emit(self.output, oc.EQ, I1, self.count_items(gangs, oc.EQ, 0), constant(I32, 0))
         self.output.append(If(idle, [Jump(self.open_blocks[-1])], []))
 
-    def check_arrivals(self, site: Site | None, *, needs_all: bool) -> None:
+    def check_arrivals(self, barrier: Op) -> None:
         # Many kernels let surplus items return early, and GPUs allow it. The sanitizer does not.
-        excused = _NO_STATE if needs_all else _RETURNED
+        excused = _NO_STATE if self.sanitize or _needs_all(barrier) else _RETURNED
         if all(self.numbers[block] == excused for block in self.open_blocks):
             return
         census = Gangs([])
         self.output.append(census)
         counts = self.count_items(census, oc.EQ, 0), self.count_items(census, oc.NE, excused)
         differ = emit(self.output, oc.NE, I1, *counts)
-        self.output.append(If(differ, [Op(oc.BARRIER_FAULT, VOID, counts, site)], []))
+        fault = oc.COLLECTIVE_FAULT if _needs_all(barrier) else oc.BARRIER_FAULT
+        self.output.append(If(differ, [Op(fault, VOID, counts, barrier.site)], []))
 
     def add_to_stretch(self, statement: Statement) -> None:
         if self.stretch is None:

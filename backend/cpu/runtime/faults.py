@@ -111,6 +111,13 @@ def _recorded(launch: Launch, dimensions: int, status: Words) -> Iterator[_Mista
                 f"divergent barrier: only {fault.offset} of {fault.size} work-items of "
                 f"group {_who(item)} reached it; all of a group must reach a barrier, or none"
             )
+        elif word == abi.COLLECTIVE_FAULT_WORD:
+            kind = "barrier"
+            text = (
+                f"only {fault.offset} of {fault.size} work-items of group {_who(item)} reached a "
+                "work-group reduction or scan, which needs all of them; let the others pass a "
+                "value that changes nothing, such as 0 to a sum"
+            )
         elif word == abi.WRITE_FAULT_WORD:
             kind = "write"
             text = f"out-of-bounds write: work-item {_who(item)} wrote {target}"

@@ -340,6 +340,10 @@ class Queue(interface.Queue):
                 try:
                     if outcome == records.NOTEWORTHY:
                         self._report(command, work)
+                except KeyboardInterrupt:
+                    if not hasattr(command, "exception"):  # the fault had not been worded yet
+                        self._report(command, work)
+                    raise
                 finally:
                     if self._arena and hasattr(command, "watch"):
                         del command.watch  # its event must not keep the shadow memory
