@@ -23,6 +23,7 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
+from .analysis.addresses import is_packed_vector
 from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers
 from .analysis.waiting import waiting_loops
@@ -105,15 +106,25 @@ _MAX_FUNCTIONS = 8
 """Of that length, in a module that is compiled whole. Optimising more would take minutes."""
 
 
-def quick_version(job: Job, target: Target) -> Version:
+def _quick_form(job: Job) -> Function:
     function = optimised(job, QUICK)
     if job.settings.allows(Optimisation.MOVE_INVARIANTS):
         move_invariants(function)
+    return function
+
+
+def quick_version(job: Job, target: Target) -> Version:
+    function = _quick_form(job)
     gang = required_gang(function, job.inventory, target, job.settings.lanes, job.local_size)
     if gang is None and job.settings.sanitize:
         gang = Gang(VISIT_LANES)  # much of its time goes into calls, which take that many lanes
     if gang is None:
-        return choose_quick(function, Module(target, job.settings), job.inventory, job.local_size)
+        module = Module(target, job.settings)
+        chosen = choose_quick(function, module, job.inventory, job.local_size)
+        if chosen.gang.size == 1 and any(map(is_packed_vector, operations(function.body))):
+            # One item's vector fills a register, if its scalars are not joined into words.
+            return Version(_quick_form(job.without(Optimisation.WORDS)), Gang(1), job.local_size)
+        return chosen
     return Version(function, gang, job.local_size)
 
 

@@ -22,6 +22,7 @@ _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
 _MAX_COPIES = 48
 _LONG_VECTOR_BYTES = 32
+_PACKED_VECTOR_SCALARS = 8
 _ITEM_IDS = ("local_id", "global_id")
 _ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
 
@@ -151,6 +152,11 @@ def private_memory(function: Function) -> int:
 def is_long_vector(op: Op) -> bool:
     """Whether it is an access that the source wrote for a type such as `float8`."""
     return op.opcode.accesses and op.access.size >= _LONG_VECTOR_BYTES and not op.access.merged
+
+
+def is_packed_vector(op: Op) -> bool:
+    """Whether it is an access for a type such as `uchar8`, whose scalars have become words."""
+    return op.opcode.accesses and op.access.joined >= _PACKED_VECTOR_SCALARS
 
 
 def is_private(access: Op) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...optimisations import Optimisation
 from ...quick_dataclasses import replace
 from ..abi import Specialisation
-from ..analysis.addresses import is_long_vector, private_memory
+from ..analysis.addresses import is_long_vector, is_packed_vector, private_memory
 from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
@@ -62,6 +62,8 @@ _MOSTLY_SCATTERED = 0.15
 """The share of scattered accesses from which scalar code is tried first."""
 _MOSTLY_LONG_VECTORS = 0.2
 """The same for accesses of long vectors, which would all have to be transposed."""
+_MOSTLY_GATHERED_BYTES = 0.1
+"""The same for gathered vectors of bytes or shorts, which take more operations to unpack."""
 _MOSTLY_WAITING = 0.75
 """Cycles of waiting for each operation, from which overlapping the parts is worth spilling."""
 _MOSTLY_PACKED = 0.25
@@ -138,6 +140,7 @@ def _walks_lists(found: Profile) -> bool:
 
 def _suits_scalar_code(function: Function, found: Profile) -> bool:
     has_own_lanes = found.long_vectors > _MOSTLY_LONG_VECTORS * found.work
+    has_own_lanes |= found.scattered_packed > _MOSTLY_GATHERED_BYTES * found.work
     return (has_own_lanes or _walks_lists(found)) and not has_barriers(function)
 
 
@@ -193,7 +196,9 @@ def _may_suit_scalar_code(function: Function, ops: list[Op], loops: list[Loop]) 
     if len(ops) > _MOST_EXAMINED or any(op.opcode.synchronises for op in ops):
         return False
     loads = any(op.opcode is oc.LOAD for loop in loops for op in operations(loop.body))
-    return (loads and len(counted_loops(function)) < len(loops)) or any(map(is_long_vector, ops))
+    if loads and len(counted_loops(function)) < len(loops):
+        return True
+    return any(is_long_vector(op) or is_packed_vector(op) for op in ops)
 
 
 def _is_one_short_chain(ops: list[Op], *, has_loop: bool) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ...quick_dataclasses import dataclass, field
-from ..analysis.addresses import is_long_vector, is_private
+from ..analysis.addresses import is_long_vector, is_packed_vector, is_private
 from ..analysis.calls import reachable
 from ..analysis.gang import DIVERGENT
 from ..analysis.shapes import Shapes
@@ -48,6 +48,8 @@ class Profile:
     """Scalars in accesses that fill a vector register by themselves."""
     long_vectors: float = 0
     """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
+    scattered_packed: float = 0
+    """Bytes in those that `is_packed_vector` picks, unless one item's adjoins the next's."""
     waiting: float = 0
     """Cycles along chains of results that are too long for the processor to see past."""
     packed: float = 0
@@ -142,6 +144,9 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                     uniform &= statement.access.operation in ("", *COMBINED)
                     if is_long_vector(statement) and not (uniform or is_private(statement)):
                         result.long_vectors += weight * cost
+                    is_adjacent = abs(address.stride or 0) == statement.access.size
+                    if is_packed_vector(statement) and not (uniform or is_adjacent):
+                        result.scattered_packed += weight * statement.access.size
                     looks_up = tuned and not (uniform or contiguous)
                     size = statement.known_region.size if statement.known_region else 0
                     if looks_up and find_covers(statement, shapes, module):

@@ -108,6 +108,8 @@ class Access(NamedTuple):
     """Its bounds have been checked beforehand."""
     stored: int = 0
     """For a load, a bit for each byte that is sure to affect what is stored in a buffer."""
+    joined: int = 0
+    """If its words stand for a vector of narrower scalars, the number of those."""
 
     @property
     def scalar_size(self) -> int:

@@ -104,7 +104,7 @@ def _as_words(access: Access, offset: Op) -> Access | None:
         and not access.merged
         and not _slides(access, offset)
     ):
-        return access._replace(type=I32, width=bits // 32)
+        return access._replace(type=I32, width=bits // 32, joined=access.width)
     return None
 
 
