@@ -105,7 +105,7 @@ class Optimisation(str, Enum):
     BUNDLES = "bundles"
     """Scalar code keeps a `float16` or a `short8` of the source in one vector."""
     STACKS = "stacks"
-    """Such code runs up to eight items at a time if it has a loop, each in its own registers."""
+    """A loop in long vectors runs for up to eight items at a time, each in its own registers."""
     PATTERNS = "patterns"
     """Lanes that follow a fixed pattern, as in a butterfly of known span, move as whole vectors."""
     NEARBY = "nearby"

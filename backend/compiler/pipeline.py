@@ -164,7 +164,7 @@ def optimised(job: Job, budget: Budget) -> Function:
             ungroup(function, job.twins)
             function.become(settled(job, tidied(job, function), {}, QUICK))
         job.done("ungroup", function)
-        if loops := waiting_loops(function, inventory.watches, function is entry):
+        if loops := waiting_loops(function, inventory.watches):
             job.may_wait = True
             patient = {loop: ends or inventory.lockstep for loop, ends in loops.items()}
             is_alone = not any(op.opcode.collective for op in operations(function.body))

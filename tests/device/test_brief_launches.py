@@ -35,6 +35,20 @@ def test_it_makes_no_record(device, program, monkeypatch):
     assert device.read(values).tolist() == [1, 2]
 
 
+def test_it_goes_through_the_pool_while_another_queue_is_busy(device, program, monkeypatch):
+    """That queue may be merging its counts into the same buffer without atomics."""
+    values, other, answers = device.ints(1), device.context.create_command_queue(), []
+    run = queue.Queue._run_at_once
+    monkeypatch.setattr(queue.Queue, "_run_at_once", lambda *it: answers.append(run(*it)))
+    other.put_nd_range_kernel(program.create_kernel("endless").set_args(device.ints(2)), 1)
+    answers.clear()
+    device.queue.put_nd_range_kernel(program.create_kernel("add").set_args(values, 0), 1)
+    other.cancel()
+    with pytest.raises(jocl.CLCancelledException):
+        other.finish()
+    assert (answers, device.read(values).tolist()) == ([False], [1])
+
+
 def test_its_fault_is_reported_once_and_not_lost_to_the_next_launch(device, program):
     values, add = device.ints(2), program.create_kernel("add")
     for at in 7, 0:

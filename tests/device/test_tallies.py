@@ -117,14 +117,22 @@ def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied,
     assert not tallied()
 
 
-def test_probing_a_hash_table_is_not_waiting(device, tallied):
+def test_a_loop_that_cannot_wait_does_not_prevent_copies(device, tallied):
+    body = """for (int n = 0; n < key % 3; n++) atomic_inc(bins + key);
+        if (atomic_inc(other) < 0) other[1] = 1;"""
+    counts = run(device, body, device.ints(100), device.ints(2), times=2)
+    assert np.array_equal(counts, 2 * COUNTS * (np.arange(100) % 3))
+    assert tallied() == {1}
+
+
+def test_a_loop_that_claims_slots_may_be_waiting_for_an_answer_to_its_counts(device, tallied):
     body = """int slot = key * key % 128, old;
         while ((old = atomic_cmpxchg(other + slot, 0, key + 1)) && old != key + 1)
             slot = (slot + 1) % 128;
         atomic_inc(bins + slot);"""
     counts = run(device, body, device.ints(128), keys := device.ints(128))
     assert np.array_equal(counts, np.r_[0, COUNTS][device.read(keys)])
-    assert (counts.sum(), tallied()) == (ITEMS, {1})
+    assert (counts.sum(), tallied()) == (ITEMS, set())
 
 
 def test_a_buffer_that_another_argument_overlaps_is_updated_in_place(device, tallied):

@@ -33,6 +33,8 @@ BODIES = {
     " atomic_inc(v + 1); v[s & 2] = 0;",
     "either_mailbox": "if (get_local_id(0) < 47) for (int s = 0;"
     " !atomic_cmpxchg(v + 2 * (s & 1), 0, 0); s++) {} atomic_cmpxchg(v, 0, 1); atomic_inc(v + 1);",
+    "claim_that_reads": "int mine = get_local_id(0) == 47 ? 7 : 0, s = 0;"
+    " while (atomic_cmpxchg(v + s, 0, mine) != 7) s ^= 2; atomic_inc(v + 1);",
     "lock_free": "int s; do s = v[1]; while (atomic_cmpxchg(v + 1, s, s + 1) != s);",
     "local_lock": "volatile local int lock, n; lock = n = 0; barrier(CLK_LOCAL_MEM_FENCE);"
     " while (atomic_xchg(&lock, 1)) {} n++; lock = 0; barrier(CLK_LOCAL_MEM_FENCE);"

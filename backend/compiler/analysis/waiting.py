@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..ir import Block, Function, If, Jump, Loop, Op, Statement, Var, bodies, operations, walk
+from ..ir import Block, Function, If, Jump, Loop, Op, Statement, Var, bodies, walk
 from ..ir import opcodes as oc
-from .addresses import linear_form
 
 
-def waiting_loops(function: Function, calls_may_watch: bool, is_entry: bool) -> dict[Loop, bool]:
+def waiting_loops(function: Function, calls_may_watch: bool) -> dict[Loop, bool]:
     """Each with whether it would also end by itself, as a loop that counts its tries does.
 
     With `calls_may_watch`, the result of a function that is run may come from shared memory.
@@ -19,9 +17,8 @@ def waiting_loops(function: Function, calls_may_watch: bool, is_entry: bool) -> 
     found = {}
     for loop in walk(function.body):
         if isinstance(loop, Loop):
-            facts = _LoopFacts(loop, calls_may_watch)
-            ends = facts.classify()
-            if ends is not None and not (is_entry and facts.only_probes(function)):
+            ends = _LoopFacts(loop, calls_may_watch).classify()
+            if ends is not None:
                 found[loop] = ends
     return found
 
@@ -32,25 +29,6 @@ def _is_shared(op: Op) -> bool:
 
 def _bare(value: Op) -> Op:
     return value.args[0] if value.opcode is oc.BITCAST else value
-
-
-def _is_claim(op: Op) -> bool:
-    """Whether it replaces a constant by something else. One that puts it back is only a read."""
-    if op.opcode is not oc.ATOMIC or op.access.operation != "cmpxchg" or not op.known_region:
-        return False
-    empty, new = op.args[2:]
-    return empty.opcode is oc.CONST and (new.opcode is not oc.CONST or new.number != empty.number)
-
-
-def _may_meet(a: Op, b: Op) -> bool:
-    """For accesses by any two work-items. Other fields of an array of structs do not."""
-    if a.known_region and b.known_region and a.known_region is not b.known_region:
-        return False
-    (a_terms, a_start), (b_terms, b_start) = linear_form(a.args[1]), linear_form(b.args[1])
-    stride = math.gcd(*a_terms.values(), *b_terms.values())
-    if not (stride and a.known_region and b.known_region):
-        return True
-    return not a.access.size <= (b_start - a_start) % stride <= stride - b.access.size
 
 
 class _LoopFacts:
@@ -74,13 +52,14 @@ class _LoopFacts:
                     elif statement.opcode is oc.STORE:
                         self._stores.append(statement)
 
-    def _exits(self) -> list[Jump]:
-        outward = (jumps for target, jumps in self._jumps.items() if target not in self._parents)
-        return [jump for jumps in outward for jump in jumps]
-
     def classify(self) -> bool | None:
         """None if it does not wait, and else whether it would end by itself."""
-        exits = self._exits()
+        exits = [
+            jump
+            for target, jumps in self._jumps.items()
+            if target not in self._parents
+            for jump in jumps
+        ]
         causes = self._causes(exits)
         if not self._depends_on_others(causes):
             # Without `volatile`, a loop can only be waiting if nothing else could ever end it.
@@ -101,32 +80,6 @@ class _LoopFacts:
                 causes = self._causes([jump])
                 ends |= not self._depends_on_others(causes) and self._advances(causes)
         return ends
-
-    def only_probes(self, kernel: Function) -> bool:
-        """Whether it moves along a hash table's slots, each of which is claimed once and for all.
-
-        Nothing changes a slot after the item has tried to claim it, so there is no use in waiting.
-        """
-        causes, ops = self._causes(self._exits()), operations(kernel.body)
-        claims = [op for op in causes if _is_claim(op)]
-        if not claims or any(op.opcode is oc.RUN for op in ops):
-            return False
-        writes = [op for op in ops if _is_shared(op) and op.opcode.effect]
-        own = self._stores  # a private array may carry what the loop has read
-        slots = {(claim.args[:2], claim.access.size) for claim in claims}
-        for read in (op for op in causes if op.opcode.accesses):
-            may_change = self._watches(read) or any(_may_meet(read, it) for it in writes + own)
-            if may_change and (read.args[:2], read.access.size) not in slots:
-                return False
-        return all(
-            self._advances(self._causes([claim.args[1]]))
-            and all(
-                _is_claim(write) and write.args[2].number == claim.args[2].number
-                for write in writes
-                if _may_meet(claim, write)
-            )
-            for claim in claims
-        )
 
     def _watches(self, op: Op) -> bool:
         if op.opcode is oc.RUN:

@@ -288,7 +288,8 @@ def submit(queue: Queue, command: Command, arguments: Words) -> int:
 def run_at_once(queue: Queue, command: Command, template: int, arguments: Words) -> None:
     """For an idle queue and a bounded launch. It stays pending if it is worth handing over.
 
-    So it does while another queue is busy, which must hear of it. The GIL keeps any from starting.
+    It also stays pending while another queue is busy, so that `submit` can wait for that queue's
+    plain merges. The GIL keeps any other queue from starting meanwhile.
     """
     c.memmove(c.view(command), template, COMMAND_BYTES)
     routine = command.routine
