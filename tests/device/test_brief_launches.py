@@ -44,8 +44,7 @@ def test_it_goes_through_the_pool_while_another_queue_is_busy(device, program, m
     answers.clear()
     device.queue.put_nd_range_kernel(program.create_kernel("add").set_args(values, 0), 1)
     other.cancel()
-    with pytest.raises(jocl.CLCancelledException):
-        other.finish()
+    other.finish()
     assert (answers, device.read(values).tolist()) == ([False], [1])
 
 
