@@ -164,7 +164,8 @@ class _Forms:
         self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
         """The form for versions that can replay, and what it needs of the buffers."""
         copy = tidied(job, job.done("keep-cells", self._replayed))
-        strips = replays and allows(Optimisation.STRIP_ROWS) and strip_row_walks(copy)
+        strips = allows(Optimisation.STRIP_ROWS) and (replays or has_barriers(plain))
+        strips = strips and strip_row_walks(copy)
         self._stripped = job.done("strip-rows", tidied(job, copy) if strips else self._replayed)
 
     @cached_property
@@ -188,7 +189,7 @@ class _Forms:
         has_bytes = _moves_narrow_vectors(job.kernel, least_bytes=16)
 
         def plans_for(form: Function) -> Iterator[Plan]:
-            merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays)
+            merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays, self._target)
             is_draft = job.unit.is_draft
             yield from tuned_gangs(merged, launch, module, is_draft=is_draft, has_bytes=has_bytes)
 
@@ -209,10 +210,13 @@ class _Forms:
             body = tidied(job, body)
         elif plan.replays:
             body, relies_on = self._stripped if gang.lanes > 1 else self._replayed, self._relies_on
+        elif gang.lanes > 1 and not self._replays:
+            body = self._stripped
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
-        body = job.done("merge-accesses", _merged(job, job.done("sink-stores", body), plan.replays))
+        body = _merged(job, job.done("sink-stores", body), plan.replays, self._target)
+        job.done("merge-accesses", body)
         body = job.done("streams", _with_streams(job, body, gang))
         body = _for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
@@ -280,15 +284,21 @@ def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Ap
     return function, sink_stores(function, may_test=replays) if sinks else set()
 
 
-def _merged(job: Job, function: Function, replays: bool) -> Function:
+def _merged(job: Job, function: Function, replays: bool, target: Target) -> Function:
+    wide = Version(function, Gang(target.lanes), job.local_size)
+    shapes = cache(partial(wide.shapes, job.settings, tuned=True))
     ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
 
     def is_in_bounds(load: Op) -> bool:
         last = job.unit.known_size(load.args[0].region) - load.access.size
         return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
 
+    def is_gathered(load: Op) -> bool:
+        stride = shapes()[load.args[1]].stride
+        return stride is None or abs(stride) > load.access.size
+
     allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
-    merges = allowed and merge_accesses(function, replays, is_in_bounds)
+    merges = allowed and merge_accesses(function, replays, is_in_bounds, is_gathered)
     return tidied(job, function) if merges else function
 
 

@@ -1,20 +1,22 @@
 """Merges accesses of neighbouring scalars, such as a struct's fields, into one wide access.
 
-That saves bounds checks, and turns several gathers into whole-vector loads and shuffles. Loads are
-merged only where a failed check replays the gang, or where none can fail, since the wide load may
-reach further than the narrow ones would have.
+That saves bounds checks, and turns several gathers into whole-vector loads and shuffles. A wide
+load may read what the narrow ones would not have only where a failed check replays the gang, or
+where none can fail. Elsewhere it stands for exactly those, which a failed check takes one by one.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 from ..analysis.addresses import computed_early, span_of, step_of_items
 from ..analysis.speculation import replayable_operations
-from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies
+from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies, operations
 from ..ir import opcodes as oc
 from .editing import Changes, apply_changes, redirect_parts
 
@@ -28,12 +30,20 @@ class _Member(NamedTuple):
     op: Op
 
 
-def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op], bool]) -> bool:
+def merge_accesses(
+    function: Function,
+    replays: bool,
+    is_in_bounds: Callable[[Op], bool],
+    is_gathered: Callable[[Op], bool],
+) -> bool:
     """Returns whether any were; `expand` then tidies up."""
     changed = False
     replayable = replayable_operations(function) if replays else set()
+    all_loads = (op for op in operations(function.body) if op.opcode is oc.LOAD and may_merge(op))
+    gathered = {load for load in all_loads if load not in replayable and is_gathered(load)}
     for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
+        exact: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         stores: list[tuple[Hashable, list[_Member]]] = [(None, [])]
         effects = 0
         for op in body:
@@ -52,11 +62,16 @@ def merge_accesses(function: Function, replays: bool, is_in_bounds: Callable[[Op
                 loads[key].append(_Member(position, op))
             elif _is_strided(op) and is_in_bounds(op):
                 loads[key, effects].append(_Member(position, op))
+            elif op in gathered:
+                exact[key, effects].append(_Member(position, op))
         changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
         places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
             for run in _runs(members, gaps=True):
+                new_parts |= _merge_loads(run, places, changes)
+        for members in exact.values():
+            for run in () if _overlap(members) else _runs(members, gaps=False):
                 new_parts |= _merge_loads(run, places, changes)
         for _, members in stores:
             if not _overlap(members):
@@ -118,8 +133,9 @@ def _merge_loads(
     offset = computed_early(run[0].op.args[1], lambda op: places.get(op, 0) > places[first.op])
     if offset is None:
         return {}
+    stored = reduce(or_, (member.op.access.stored << member.position - start for member in run))
     access = first.op.access._replace(
-        width=(max(map(_end, run)) - start) // size, merged=_origins(run)
+        width=(max(map(_end, run)) - start) // size, merged=_origins(run), stored=stored
     )
     wide = Op(oc.LOAD, VOID, (first.op.args[0], offset[-1]), access)
     parts = [Op(oc.PART, access.type, (wide,), index) for index in range(access.width)]

@@ -83,6 +83,10 @@ def _strips(loop: Loop, around: list[Statement], per_item: set[Op]) -> Block | N
 
 
 def _walks_row(op: Op, counter: Op, per_item: set[Op]) -> bool:
-    if op.opcode is not oc.LOAD or op.args[1] not in per_item or op.access.space == "private":
+    if (
+        op.opcode is not oc.LOAD
+        or op.args[1] not in per_item
+        or op.access.space in ("private", "local")
+    ):
         return False
     return bool(linear_form(op.args[1])[0].get(counter) == op.access.size)

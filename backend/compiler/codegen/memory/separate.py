@@ -22,7 +22,9 @@ class Separate(Strategy):
                 loaded = transfer(code, access, self.lanes, pointers, mask, self.stored(part), step)
             else:
                 at, mask = self.places(part), self.values.part_mask(part)
-                loaded = checked_load(code, access, self.lanes, at, mask, self.blame(part), step)
+                loaded = checked_load(
+                    code, access, self.lanes, at, mask, self.blame(part, self.access), step
+                )
             results.append(loaded)
         return results
 

@@ -7,7 +7,7 @@ path that looks at each lane.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -126,8 +126,26 @@ class Strategy(ABC):
         site = self.frame.unit.site_number(access.site)
         return fault_facts(word, site, access.size, self.gang, part)
 
-    def blame(self, part: int) -> Blame:
-        return Blame(self.facts(part, self.access) or 0, self.access.stored)
+    def blame(self, part: int, access: Access) -> Blame:
+        return Blame(self.facts(part, access) or 0, access.stored)
+
+    def pieces(self) -> Iterator[tuple[Access, int]]:
+        """The accesses of the source, which are blamed one by one, and the byte at which each starts.
+
+        A merged load with gaps stays whole. It is replayed, or is known to be in bounds.
+        """
+        whole, start = self.access, 0
+        if sum(width for width, _ in whole.merged) != whole.width:
+            yield whole, 0
+            return
+        for width, site in whole.merged:
+            size = width * whole.scalar_size
+            stored = whole.stored >> start & (1 << size) - 1
+            yield whole._replace(width=width, site=site, stored=stored), start
+            start += size
+
+    def past(self, offset: str, distance: int) -> str:
+        return self.code.value(f"add i64 {offset}, {distance}") if distance else offset
 
     def bounds(self) -> Bounds:
         if self.region is not None:
@@ -178,9 +196,7 @@ class Strategy(ABC):
             rounded = code.hoisted(f"add i64 {limit}, {scale - 1}")
             count = code.hoisted(f"udiv i64 {rounded}, {scale}")
             return code.value(f"icmp ult i64 {self.values.scalar(index, row)}, {count}")
-        offset = self.values.scalar(self.offset, row)
-        if start:
-            offset = code.value(f"add i64 {offset}, {start}")
+        offset = self.past(self.values.scalar(self.offset, row), start)
         return code.value(f"icmp ult i64 {offset}, {limit}")
 
     def stored(self, part: int) -> list[str] | None:
@@ -256,16 +272,12 @@ class Strategy(ABC):
             unpack = partial(unpack_by_call, code, self.access.type, lanes)
             stored = [channel for packed in stored for channel in unpack(packed)]
         move = partial(careful_transfer, code, lanes, bounds, mask, self.frame.unit.tuned)
-        if stored is None:
-            return move(self.access, offsets, self.facts(part, self.access), None)
-        # Merged stores are dropped and blamed one by one, as the source has them.
-        for width, site in self.access.merged or [(self.access.width, self.access.site)]:
-            access = self.access._replace(width=width, site=site)
-            move(access, offsets, self.facts(part, access), stored[:width])
-            if stored := stored[width:]:
-                start = code.value(f"add i64 {offsets.start}, {access.size}")
-                offsets = offsets._replace(start=start)
-        return []
+        loaded = []
+        for access, start in self.pieces():
+            at = offsets._replace(start=self.past(offsets.start, start))
+            values = stored and stored[start // access.scalar_size :][: access.width]
+            loaded += move(access, at, self.facts(part, access), values)
+        return loaded
 
     def careful_row(self, bounds: Bounds, row: int) -> list[str]:
         code, values, results = self.code, self.values, []

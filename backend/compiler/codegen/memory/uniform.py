@@ -51,14 +51,16 @@ class Uniform(Strategy):
             return code.either(active, "", self.scoped(store), list, likely=False)
 
         def slow() -> list[str]:
-            if self.access.merged:
+            if self.access.merged and self.writes:
                 return self.careful_row(bounds, row)
             loaded = []
             for user in self.users(row):
                 part, bits = user * self.gang.columns, values.row_bits(user)
                 if not self.writes:
-                    blame = self.blame(part)
-                    loaded = read_stray_within(code, self.access, bounds, offset, blame, bits)
+                    loaded = []
+                    for access, start in self.pieces():
+                        at, blame = self.past(offset, start), self.blame(part, access)
+                        loaded += read_stray_within(code, access, bounds, at, blame, bits)
                 elif (facts := self.facts(part, self.access)) is not None:
                     report(code, facts, bounds.number, offset, bounds.size, bits)
             return [code.vector_of(type, loaded)] if loaded and self.quads else loaded
