@@ -293,12 +293,8 @@ def _merged(job: Job, function: Function, replays: bool, target: Target) -> Func
         last = job.unit.known_size(load.args[0].region) - load.access.size
         return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
 
-    def is_gathered(load: Op) -> bool:
-        stride = shapes()[load.args[1]].stride
-        return stride is None or abs(stride) > load.access.size
-
     allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
-    merges = allowed and merge_accesses(function, replays, is_in_bounds, is_gathered)
+    merges = allowed and merge_accesses(function, replays, is_in_bounds, shapes)
     return tidied(job, function) if merges else function
 
 

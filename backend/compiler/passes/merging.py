@@ -15,6 +15,7 @@ from operator import or_
 from typing import NamedTuple
 
 from ..analysis.addresses import computed_early, span_of, step_of_items
+from ..analysis.shapes import Shapes
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies, operations
 from ..ir import opcodes as oc
@@ -34,13 +35,16 @@ def merge_accesses(
     function: Function,
     replays: bool,
     is_in_bounds: Callable[[Op], bool],
-    is_gathered: Callable[[Op], bool],
+    shapes: Callable[[], Shapes],
 ) -> bool:
-    """Returns whether any were; `expand` then tidies up."""
+    """Returns whether any were; `expand` then tidies up. `shapes` are for a whole vector."""
     changed = False
     replayable = replayable_operations(function) if replays else set()
-    all_loads = (op for op in operations(function.body) if op.opcode is oc.LOAD and may_merge(op))
-    gathered = {load for load in all_loads if load not in replayable and is_gathered(load)}
+    gathered = {
+        op: _wrapping_indices(op.args[1], shapes())
+        for op in operations(function.body)
+        if op.opcode is oc.LOAD and op not in replayable and _is_gathered(op, shapes)
+    }
     for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         exact: defaultdict[Hashable, list[_Member]] = defaultdict(list)
@@ -63,7 +67,7 @@ def merge_accesses(
             elif _is_strided(op) and is_in_bounds(op):
                 loads[key, effects].append(_Member(position, op))
             elif op in gathered:
-                exact[key, effects].append(_Member(position, op))
+                exact[key, effects, gathered[op]].append(_Member(position, op))
         changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
         places = {each: index for index, each in enumerate(body)}
@@ -94,6 +98,22 @@ def may_merge(op: Op) -> bool:
 def _is_strided(load: Op) -> bool:
     """Whether neighbouring items read with gaps between them. Other loads are cheap as they are."""
     return abs(step_of_items(load.args[1], ["local_id"])) > load.access.size
+
+
+def _is_gathered(load: Op, shapes: Callable[[], Shapes]) -> bool:
+    if not may_merge(load):
+        return False
+    stride = shapes()[load.args[1]].stride
+    return stride is None or abs(stride) > load.access.size
+
+
+def _wrapping_indices(offset: Op, shapes: Shapes) -> frozenset[Op]:
+    """For a `uint`, `a[i - 1]` may lie far from `a[i]`, which must still be read."""
+    parts = [offset]
+    for op in parts:
+        if op.opcode in (oc.ADD, oc.SUB, oc.MUL):
+            parts += (arg for arg in op.args if arg not in parts)
+    return frozenset(op for op in parts if op.opcode is oc.ZEXT and shapes.ranges[op][1] >> 31)
 
 
 def _end(member: _Member) -> int:

@@ -1,7 +1,7 @@
-// After a barrier, neighbouring reads are merged if they are strided and cannot be out of bounds.
+// After a barrier, neighbouring reads are merged if they are strided.
 // emit: ir=merge-accesses
-// count 1: load .*local 2 x float .* merged
-// count 4: load .*local 1 x float
+// count 2: load .*local 2 x float .* merged
+// count 2: load .*local 1 x float
 __attribute__((reqd_work_group_size(64, 1, 1)))
 kernel void k(global float *v, int n) {
     local float tile[128];

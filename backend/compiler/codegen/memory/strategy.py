@@ -130,7 +130,7 @@ class Strategy(ABC):
         return Blame(self.facts(part, access) or 0, access.stored)
 
     def pieces(self) -> Iterator[tuple[Access, int]]:
-        """The accesses of the source, which are blamed one by one, and the byte at which each starts.
+        """The source's accesses, which are blamed one by one, and the byte at which each starts.
 
         A merged load with gaps stays whole. It is replayed, or is known to be in bounds.
         """

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ....optimisations import Optimisation
 from ...ir import FLOATS, Op
 from ...ir import opcodes as oc
@@ -9,6 +11,7 @@ from ..faults import report
 from ..frame import Bounds
 from ..operands import vector_type
 from ..quads.layouts import load_packed
+from .nearby import run_fits
 from .strategy import Attempt, Strategy
 from .strays import read_stray_within
 
@@ -57,15 +60,25 @@ class Uniform(Strategy):
             for user in self.users(row):
                 part, bits = user * self.gang.columns, values.row_bits(user)
                 if not self.writes:
-                    loaded = []
-                    for access, start in self.pieces():
-                        at, blame = self.past(offset, start), self.blame(part, access)
-                        loaded += read_stray_within(code, access, bounds, at, blame, bits)
+                    loaded = self._read_strays(bounds, offset, part, bits)
                 elif (facts := self.facts(part, self.access)) is not None:
                     report(code, facts, bounds.number, offset, bounds.size, bits)
             return [code.vector_of(type, loaded)] if loaded and self.quads else loaded
 
         return Attempt(code.all_of(tests), fast, slow)
+
+    def _read_strays(self, bounds: Bounds, offset: str, part: int, bits: str) -> list[str]:
+        """Of a merged load, some pieces may be in bounds."""
+        code, loaded = self.code, list[str]()
+        for access, start in self.pieces():
+            at, blame = self.past(offset, start), self.blame(part, access)
+            stray = partial(read_stray_within, code, access, bounds, at, blame, bits)
+            if access.width == self.access.width:
+                return stray()
+            fits = run_fits(code, at, access.size, bounds.size)
+            load = partial(self._load_each, bounds, at, access.width)
+            loaded += code.either(fits, access.type, load, stray)
+        return loaded
 
     @property
     def _volatile(self) -> str:
@@ -134,8 +147,11 @@ class Uniform(Strategy):
                 return [whole]
             lanes = range(self.access.width)
             return [code.value(f"extractelement {type} {whole}, i32 {lane}") for lane in lanes]
+        return self._load_each(bounds, offset, self.access.width)
+
+    def _load_each(self, bounds: Bounds, offset: str, count: int) -> list[str]:
         load = f"load {self._volatile}{self.access.type}, ptr "
-        addresses = [self._element(bounds, offset, index) for index in range(self.access.width)]
+        addresses = [self._element(bounds, offset, index) for index in range(count)]
         return [self.code.value(load + address) for address in addresses]
 
     def _last_active(self, value: Op, row: int) -> str:

@@ -1,0 +1,56 @@
+"""Neighbouring gathers merge in a kernel with a barrier, which cannot be replayed if one strays."""
+
+import warnings
+
+import numpy as np
+import pytest
+from device_support import tuned_device
+
+import jocl
+
+ITEMS = 64
+VALUES = np.arange(1, 3 * ITEMS + 1, dtype=np.int32)
+STARTS = np.arange(ITEMS, dtype=np.int32) * 3
+PLACES = {"gathered": "starts[id]", "strided": "3 * id", "one_for_a_row": "starts[get_local_id(1)]"}
+
+
+@pytest.fixture(params=["off", "now:0", "now:1", "now:2"])
+def device(request, monkeypatch, vector_level):
+    yield from tuned_device(monkeypatch, request.param)
+
+
+def run(device, place, result, values, starts=STARTS, type="int"):
+    source = f"""kernel void k(global int *values, global int *starts, global int *out) {{
+        int id = get_local_id(0) + get_local_id(1);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        {type} at = {PLACES[place]};
+        int a = values[at];
+        int b = values[at + 1];
+        int c = values[at + 2];
+        out[id] = {result};
+    }}"""
+    shape = (1, ITEMS) if place == "one_for_a_row" else (ITEMS, 1)
+    out, inputs = device.ints(ITEMS), map(device.context.create_buffer, (values, starts))
+    device.run(device.build(source), "k", shape, *inputs, out, group=shape)
+    return device.read(out)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_stray_read_is_blamed_on_its_own_line(device, place):
+    with pytest.raises(jocl.CLKernelFault, match=rf"(?s):7:.*values\[{len(VALUES) - 1}\]"):
+        run(device, place, "a + b + c", VALUES[:-1])
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_discarded_one_leaves_its_neighbours_alone(device, place):
+    with pytest.warns(jocl.CLWarning, match=":7:"):
+        out = run(device, place, f"a + b + (id < {ITEMS - 1} ? c : 0)", VALUES[:-1])
+    assert np.array_equal(out, np.append(VALUES[:-1], 0).reshape(-1, 3).sum(axis=1))
+
+
+@pytest.mark.parametrize("type", ["int", "uint"])
+def test_an_index_below_zero_does_not_hide_the_next(device, type):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", jocl.CLWarning)
+        out = run(device, "gathered", "(id ? a : 0) + b + c", VALUES, STARTS - 1, type)
+    assert np.array_equal(out, np.append(0, VALUES[:-1]).reshape(-1, 3).sum(axis=1))
