@@ -63,7 +63,7 @@ class Optimisation(str, Enum):
     """There, accesses that step with the item's id are checked once for a row of items."""
 
     SCALAR_LISTS = "scalar-lists"
-    """First code runs one item at a time if it walks ragged lists, or moves long vectors."""
+    """First code runs one item at a time for ragged lists, long vectors and groups of one."""
     PAIRS = "pairs"
     """Short first code is two or four vectors wide, so that one works while another waits."""
     ROWS = "rows"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...optimisations import Optimisation
 from ...quick_dataclasses import replace
 from ..abi import Specialisation
-from ..analysis.addresses import is_long_vector, is_packed_vector, private_memory
+from ..analysis.addresses import is_item_id, is_long_vector, is_packed_vector, private_memory
 from ..analysis.calls import all_operations
 from ..analysis.gang import Gang
 from ..analysis.inventory import Inventory
@@ -150,6 +150,8 @@ def choose_quick(
     """One to four registers wide, or else one item. Many kernels are not worth a closer look."""
     allows, lanes, ops = module.settings.allows, module.target.lanes, operations(function.body)
     loops = [each for each in constructs(function.body) if isinstance(each, Loop)]
+    if allows(Optimisation.SCALAR_LISTS) and _works_alone(ops, local_size):
+        return Version(function, Gang(1), local_size)
     may_be_scalar = allows(Optimisation.SCALAR_LISTS) and _may_suit_scalar_code(
         function, ops, loops
     )
@@ -189,6 +191,16 @@ def _likely_row(ops: list[Op], inventory: Inventory, local_size: Triple | None) 
     arrays = (each for each in inventory.regions if each.space == "local")
     is_large = any(each.size >= _WIDE_SQUARE**2 * each.element_size for each in arrays)
     return _WIDE_SQUARE if is_large else _NARROWEST_WARP_ROW
+
+
+def _works_alone(ops: list[Op], local_size: Triple | None) -> bool:
+    """A kernel that asks only for its group's id is written for groups of one item.
+
+    A call or an atomic counter could tell items apart too.
+    """
+    if local_size:
+        return local_size[0] == 1
+    return not any(is_item_id(op) or op.opcode.calls or op.opcode is oc.ATOMIC for op in ops)
 
 
 def _may_suit_scalar_code(function: Function, ops: list[Op], loops: list[Loop]) -> bool:
