@@ -54,3 +54,31 @@ def test_an_index_below_zero_does_not_hide_the_next(device, type):
         warnings.simplefilter("ignore", jocl.CLWarning)
         out = run(device, "gathered", "(id ? a : 0) + b + c", VALUES, STARTS - 1, type)
     assert np.array_equal(out, np.append(0, VALUES[:-1]).reshape(-1, 3).sum(axis=1))
+
+
+def test_an_int_that_wraps_is_read_at_its_own_place(device):
+    source = """kernel void k(global int *values, global uint *starts, global int *out, long base) {
+        int id = get_local_id(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        int a = values[base + (int)starts[id]];
+        int b = values[base + (int)(starts[id] + 1)];
+        out[id] = (id ? a : 0) + b;
+    }"""
+    starts = STARTS.astype(np.uint32) + np.uint32(2**31 - 1)
+    out, inputs = device.ints(ITEMS), map(device.context.create_buffer, (VALUES, starts))
+    with pytest.warns(jocl.CLWarning, match=":4:"):
+        device.run(device.build(source), "k", ITEMS, *inputs, out, np.int64(2**31), group=ITEMS)
+    assert np.array_equal(device.read(out), np.append(0, VALUES)[STARTS] + VALUES[STARTS])
+
+
+def test_a_store_between_two_reads_is_seen_by_the_second(device):
+    source = """kernel void k(global int *values, global int *starts, global int *out) {
+        int id = get_local_id(0), at = starts[id];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        int a = values[at];
+        values[3 * id + 1] = 1000;
+        out[id] = a + values[at + 1];
+    }"""
+    out, inputs = device.ints(ITEMS), map(device.context.create_buffer, (VALUES.copy(), STARTS))
+    device.run(device.build(source), "k", ITEMS, *inputs, out, group=ITEMS)
+    assert np.array_equal(device.read(out), VALUES[STARTS] + 1000)

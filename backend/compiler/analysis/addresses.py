@@ -87,7 +87,7 @@ class Span(NamedTuple):
     """The bytes that an access touches, counted from the sum of its offset's terms.
 
     An int that wraps around before it is widened is taken not to: an access that covers several
-    spans is then out of bounds, and falls back on the narrow ones.
+    spans is then out of bounds, and a replay makes the narrow ones at their own offsets.
     """
 
     terms: frozenset[tuple[Term, int]]

@@ -54,6 +54,10 @@ class Ranges:
         """For a sum or a truncation, whether it is sure not to wrap around."""
         return op in self._found
 
+    def is_large_uint(self, op: Op) -> bool:
+        """Whether it widens a `uint` that may not fit in an int."""
+        return op.opcode is oc.ZEXT and self[op][1] >> 31 != 0
+
     def _derive(self, op: Op) -> Range | None:
         name = op.opcode
         if name in (oc.TRUNC, oc.SEXT):

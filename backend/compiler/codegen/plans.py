@@ -196,7 +196,8 @@ def _likely_row(ops: list[Op], inventory: Inventory, local_size: Triple | None) 
 def _works_alone(ops: list[Op], local_size: Triple | None) -> bool:
     """A kernel that asks only for its group's id is written for groups of one item.
 
-    A call or an atomic counter could tell items apart too.
+    A call or an atomic counter could tell items apart too. Lanes lie along the first dimension,
+    so the others do not matter.
     """
     if local_size:
         return local_size[0] == 1

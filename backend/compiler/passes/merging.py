@@ -14,7 +14,7 @@ from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
-from ..analysis.addresses import computed_early, span_of, step_of_items
+from ..analysis.addresses import computed_early, linear_form, span_of, step_of_items
 from ..analysis.shapes import Shapes
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies, operations
@@ -23,6 +23,7 @@ from .editing import Changes, apply_changes, redirect_parts
 
 MAX_WIDTH = 16
 """That of the widest vector type, which code generation handles anyway."""
+_ARITHMETIC = (oc.ADD, oc.SUB, oc.MUL)
 
 
 class _Member(NamedTuple):
@@ -108,12 +109,24 @@ def _is_gathered(load: Op, shapes: Callable[[], Shapes]) -> bool:
 
 
 def _wrapping_indices(offset: Op, shapes: Shapes) -> frozenset[Op]:
-    """For a `uint`, `a[i - 1]` may lie far from `a[i]`, which must still be read."""
+    """For a `uint`, `a[i - 1]` may lie far from `a[i]`, which must still be read.
+
+    An int wraps to far below zero, and only another large term can bring that back in bounds.
+    """
     parts = [offset]
     for op in parts:
-        if op.opcode in (oc.ADD, oc.SUB, oc.MUL):
+        if op.opcode in _ARITHMETIC:
             parts += (arg for arg in op.args if arg not in parts)
-    return frozenset(op for op in parts if op.opcode is oc.ZEXT and shapes.ranges[op][1] >> 31)
+    terms = [op for op in parts if op.opcode not in (*_ARITHMETIC, oc.CONST)]
+    has_base = len(terms) > 1 or abs(linear_form(offset)[1]) >> 30
+
+    def is_wrapping_int(op: Op) -> bool:
+        is_computed = op.opcode is oc.SEXT and op.args[0].opcode in _ARITHMETIC
+        return is_computed and not shapes.ranges.is_exact(op.args[0])
+
+    return frozenset(
+        op for op in terms if shapes.ranges.is_large_uint(op) or (has_base and is_wrapping_int(op))
+    )
 
 
 def _end(member: _Member) -> int:

@@ -83,6 +83,7 @@ def _strips(loop: Loop, around: list[Statement], per_item: set[Op]) -> Block | N
 
 
 def _walks_row(op: Op, counter: Op, per_item: set[Op]) -> bool:
+    """Through a buffer or a constant table."""
     if (
         op.opcode is not oc.LOAD
         or op.args[1] not in per_item

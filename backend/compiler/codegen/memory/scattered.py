@@ -69,9 +69,7 @@ class Scattered(Strategy):
         type, indices = (I32, ints) if ints else (I64, values.vector(index, part))
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
-        may_pass_int = (
-            type == I32 and index.opcode is oc.ZEXT and self.shapes.ranges[index][1] >> 31
-        )
+        may_pass_int = type == I32 and self.shapes.ranges.is_large_uint(index)
         if checks:
             count = self._index_count(bounds, start, scale, type)
             beyond = code.value(f"icmp uge {vector} {indices}, {code.splat(type, count, lanes)}")

@@ -249,7 +249,7 @@ class Strategy(ABC):
         start, index, scale = self.split_offset(row)
         if (indices := self.as_ints(index, part)) is None:
             return Offsets(start, scale, I64, values.vector(index, part))
-        if index.opcode is oc.ZEXT and self.shapes.ranges[index][1] >> 31:
+        if self.shapes.ranges.is_large_uint(index):
             half = literal(I32, 1 << 31, lanes)
             indices = code.value(f"xor {vector_type(I32, lanes)} {indices}, {half}")
             start = code.value(f"add i64 {start}, {scale << 31}")
