@@ -366,6 +366,34 @@ def reach_source_masks(rng: Generator) -> Case:
     return Case(step * rounds, [Expect(seen, reached), Expect(front, masks)])
 
 
+def oil_paint(rng: Generator) -> Case:
+    width, height, radius, levels = 320, 240, 3, 16
+    pixels = rng.integers(0, 256, (height, width, 4), uint8)
+    bins = pixels @ np.array([77, 150, 29, 0]) >> 12
+    window, margin = (2 * radius + 1,) * 2, (radius, radius)
+    near_bins = sliding_window_view(np.pad(bins, radius, constant_values=levels), window)
+    near_pixels = sliding_window_view(np.pad(pixels, (margin, margin, (0, 0))), window, (0, 1))
+    best = np.argmax([(near_bins == level).sum((2, 3)) for level in range(levels)], 0)
+    chosen = (near_bins == best[..., None, None])[:, :, None]
+    want = (near_pixels * chosen).sum((3, 4)) // chosen.sum((3, 4))
+    out = output(pixels.shape, uint8)
+    launch = Launch("oilify", [Buffer(pixels), out, int32(radius)], (width, height), (16, 8))
+    return Case([launch], [_ExpectSampledBytes(out, want, rows=np.arange(height))])
+
+
+def q4_blocks(rng: Generator) -> Case:
+    height, count = 4096, 128
+    blocks = np.zeros((height, count), [("scale", float32), ("q", uint8, 16)])
+    blocks["scale"] = uniform(rng, 0.01, 0.05, (height, count))
+    blocks["q"] = rng.integers(0, 256, (height, count, 16), uint8)
+    x, y, rows = uniform(rng, -1, 1, count * 32), output(height), sample(rng, height, 600)
+    nibbles, scales = blocks[rows]["q"], blocks[rows]["scale"]
+    weights = (np.dstack([nibbles & 15, nibbles >> 4]) - 8.0) * scales[..., None]
+    args = [Buffer(blocks.view(uint8)), Buffer(x), y, int32(count)]
+    launch = Launch("gemv_q4", args, (height * 32,), (32,))
+    return Case([launch], [Expect(y, weights.reshape(len(rows), -1) @ x, 5e-4, rows)])
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -387,4 +415,6 @@ WORKLOADS = [
     postfix_filters,
     matmul_float16,
     reach_source_masks,
+    oil_paint,
+    q4_blocks,
 ]
