@@ -286,7 +286,7 @@ def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Ap
 
 def _merged(job: Job, function: Function, replays: bool, target: Target) -> Function:
     wide = Version(function, Gang(target.lanes), job.local_size)
-    shapes = cache(partial(wide.shapes, job.settings, tuned=True))
+    shapes = partial(wide.shapes, job.settings, tuned=True)
     ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
 
     def is_in_bounds(load: Op) -> bool:

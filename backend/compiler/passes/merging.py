@@ -76,12 +76,11 @@ def merge_accesses(
             for run in _runs(members, gaps=True):
                 new_parts |= _merge_loads(run, places, changes)
         for members in exact.values():
-            for run in () if _overlap(members) else _runs(members, gaps=False):
+            for run in _exact_runs(members):
                 new_parts |= _merge_loads(run, places, changes)
         for _, members in stores:
-            if not _overlap(members):
-                for run in _runs(members, gaps=False):
-                    _merge_stores(run, places, changes)
+            for run in _exact_runs(members):
+                _merge_stores(run, places, changes)
         if changes:
             apply_changes(body, changes)
             redirect_parts(body, new_parts)
@@ -113,10 +112,11 @@ def _wrapping_indices(offset: Op, shapes: Shapes) -> frozenset[Op]:
 
     An int wraps to far below zero, and only another large term can bring that back in bounds.
     """
-    parts = [offset]
-    for op in parts:
+    parts, pending = {offset}, [offset]
+    for op in pending:
         if op.opcode in _ARITHMETIC:
-            parts += (arg for arg in op.args if arg not in parts)
+            pending += set(op.args) - parts
+            parts.update(op.args)
     terms = [op for op in parts if op.opcode not in (*_ARITHMETIC, oc.CONST)]
     has_base = len(terms) > 1 or abs(linear_form(offset)[1]) >> 30
 
@@ -133,9 +133,11 @@ def _end(member: _Member) -> int:
     return int(member.position + member.op.access.size)
 
 
-def _overlap(members: list[_Member]) -> bool:
+def _exact_runs(members: list[_Member]) -> list[list[_Member]]:
+    """Those in which each byte belongs to one member. There are none if any members overlap."""
     ordered = sorted(members, key=lambda member: member.position)
-    return any(_end(a) > b.position for a, b in pairwise(ordered))
+    overlap = any(_end(a) > b.position for a, b in pairwise(ordered))
+    return [] if overlap else _runs(ordered, gaps=False)
 
 
 def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:

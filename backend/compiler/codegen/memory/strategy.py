@@ -252,7 +252,7 @@ class Strategy(ABC):
         if self.shapes.ranges.is_large_uint(index):
             half = literal(I32, 1 << 31, lanes)
             indices = code.value(f"xor {vector_type(I32, lanes)} {indices}, {half}")
-            start = code.value(f"add i64 {start}, {scale << 31}")
+            start = self.past(start, scale << 31)
         return Offsets(start, scale, I32, indices)
 
     def short_offsets(self, part: int) -> str:
