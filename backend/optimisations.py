@@ -133,6 +133,8 @@ class Optimisation(str, Enum):
     """Atomic additions of floats whose addresses turn out to be the same become one."""
     TALLY = "tally"
     """Each thread counts in its own copy of a buffer that only gets atomics of one kind."""
+    JOURNAL = "journal"
+    """Atomic additions of floats to such a buffer are noted, and many are made under one lock."""
     LOOK_FIRST = "look-first"
     """A flag or an atomic's target is read first, and not written if that would change nothing."""
     PREFETCH_ATOMICS = "prefetch-atomics"

@@ -80,7 +80,7 @@ FEATURES = (
 
 # Geometry is int64 words: the dimension count, then three words for each of the other fields.
 # Unused dimensions have size 1 and offset 0.
-GEOMETRY = struct.Struct("=14q")
+GEOMETRY = struct.Struct("=18q")
 GEOMETRY_WORDS = {
     "work_dim": 0,
     "global_size": 1,
@@ -88,15 +88,26 @@ GEOMETRY_WORDS = {
     "local_size": 7,
     "num_groups": 10,
     "tallies": 13,
+    "journal": 14,
 }
 MAX_TALLIED_PARAMETER = 62
-"""The word "tallies" has a bit for each buffer parameter that is this thread's own copy."""
+"""The word "tallies" has a bit for each buffer parameter that is this thread's own copy, or whose
+sums go through its journal."""
 TALLY_OPERATIONS = (
     ("add", 4),
     ("add", 8),
     *((name, 4) for name in ("and", "or", "smin", "smax", "umin", "umax")),
 )
 """The atomics that can work on such a copy, with the bytes of their operands."""
+JOURNAL_OFFSET, JOURNAL_BEGIN, JOURNAL_END, JOURNAL_COMMAND = range(4)
+"""The words of "journal": its place in scratch, `begin_turn` and `end_turn` of `native.tallies`,
+and their first argument."""
+JOURNAL_LISTS = 16
+JOURNAL_ENTRIES = 1024
+JOURNAL_SPARE_ENTRIES = 36
+"""So far a list is read ahead, for addresses to prefetch."""
+JOURNAL_LIST_BYTES = 16 * (JOURNAL_ENTRIES + JOURNAL_SPARE_ENTRIES)
+JOURNAL_BYTES = JOURNAL_LISTS * (8 + JOURNAL_LIST_BYTES)
 
 # A buffer argument is its address and size in bytes; a null pointer has size 0 and the address of
 # PADDING readable bytes. A local one is its offset in scratch (a multiple of SCRATCH_ALIGNMENT,
@@ -248,7 +259,7 @@ class RegionInfo:
 
 @dataclass(frozen=True)
 class KernelCode:
-    """One compiled version of a kernel. Versions differ in the first five fields and in tallies."""
+    """One compiled version of a kernel. Only the first five fields and the last two differ."""
 
     symbol: str
     tileable: bool
@@ -271,6 +282,8 @@ class KernelCode:
     """In sanitized code, how many items in a row a sub-group barrier is taken to order."""
     tallies: tuple[tuple[int, int], ...] = ()
     """The parameters that it is known only to count into, each with one of TALLY_OPERATIONS."""
+    journaled: tuple[int, ...] = ()
+    """The parameters that it only adds floats to, which it can do through a journal."""
 
     def scratch_size(self, local_size: Sequence[int]) -> int:
         """A multiple of SCRATCH_ALIGNMENT."""

@@ -14,7 +14,7 @@ from .abi import KernelCode, RegionInfo, Specialisation
 from .analysis.addresses import private_memory
 from .analysis.inventory import take_inventory
 from .analysis.region_uses import region_uses
-from .analysis.tallies import tallied_parameters
+from .analysis.tallies import journaled_parameters, tallied_parameters
 from .analysis.versions import Triple, Version
 from .codegen.frame import Unit
 from .codegen.kernel import define_kernel
@@ -128,7 +128,14 @@ class Job:
     def define(self, module: Module, version: Version, symbol: str) -> KernelCode:
         """Writes the version's code into the module."""
         inventory = self.inventory
-        fixed, per_gang = define_kernel(module, self.unit, version, symbol)
+        # It could be waiting for the host, or another queue, to answer what it has counted.
+        may_defer = not (self.settings.sanitize or self.may_wait)
+        unit = self.unit
+        if may_defer and unit.tuned and self.settings.allows(Optimisation.JOURNAL):
+            forms = (each.function for each in (version, version.fallback) if each)
+            journaled, type = journaled_parameters(forms)
+            unit = replace(unit, journaled=journaled, journal_type=type)
+        fixed, per_gang = define_kernel(module, unit, version, symbol)
         regions = [RegionInfo("null", "global", 1, None, None)]
         declared = {twin: local for local, twin in (self.twins or {}).items()}
         for region in (declared.get(each, each) for each in inventory.regions):
@@ -148,9 +155,7 @@ class Job:
                     is_written=is_written,
                     lengths=region.lengths,
                 )
-        tallies = self.settings.allows(Optimisation.TALLY) and not self.settings.sanitize
-        # It could be waiting for the host, or another queue, to answer what it has counted.
-        tallies &= not self.may_wait
+        tallies = may_defer and self.settings.allows(Optimisation.TALLY)
         return KernelCode(
             symbol=symbol,
             tileable=inventory.tileable,
@@ -165,4 +170,5 @@ class Job:
             in_step=inventory.sub_group_limit if inventory.has_sub_group_barrier else 1,
             formats=tuple(each.decode("latin-1") for each in inventory.formats),
             tallies=tallied_parameters((version.fallback or version).function) if tallies else (),
+            journaled=unit.journaled,
         )

@@ -4,8 +4,11 @@ import weakref
 
 import pytest
 
+from jocl.backend.compiler.abi import GEOMETRY_WORDS
 from jocl.backend.cpu import compilers, host, system
+from jocl.backend.cpu.runtime import kernel as kernels
 from jocl.backend.cpu.runtime import tuning
+from jocl.backend.cpu.runtime.queue import Queue
 
 
 @pytest.fixture
@@ -65,3 +68,22 @@ def vector_level(request, monkeypatch):
     stamp = f"{host.stamp()} {request.param}"
     monkeypatch.setenv("JOCL_ISA", request.param)
     monkeypatch.setattr(host, "stamp", lambda: stamp)
+
+
+@pytest.fixture
+def tallied(monkeypatch):
+    """Gives the indices of the parameters that have had a copy or a journal `since` a launch."""
+    commands, launch = [], Queue.launch
+
+    def spy(queue, bound, track):
+        event = launch(queue, bound, True)
+        commands.append(event._command)
+        return event if track else None
+
+    def indices(since=0):
+        masks = [each.geometry[GEOMETRY_WORDS["tallies"]] for each in commands[since:]]
+        return {index for index in range(3) for mask in masks if mask >> index & 1}
+
+    monkeypatch.setattr(Queue, "launch", spy)
+    monkeypatch.setattr(kernels, "_MAX_HOST_STEPS", 0)  # the host may stand in for a slow worker
+    return indices

@@ -8,9 +8,6 @@ import pytest
 from device_support import Device
 
 from jocl import CLCancelledException, CLKernelFault, CLMemory
-from jocl.backend.compiler.abi import GEOMETRY_WORDS
-from jocl.backend.cpu.runtime import kernel as kernels
-from jocl.backend.cpu.runtime.queue import Queue
 
 ITEMS = 1 << 16
 KEYS = np.random.default_rng(5).integers(0, 100, ITEMS, np.int32)
@@ -23,25 +20,6 @@ HEAD = """kernel void k(global const int *keys, global {} *bins, global int *oth
 def device(request, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", request.param)
     return Device()
-
-
-@pytest.fixture
-def tallied(monkeypatch):
-    """Gives the indices of the parameters that the thread pool has made copies of so far."""
-    commands, launch = [], Queue.launch
-
-    def spy(queue, bound, track):
-        event = launch(queue, bound, True)
-        commands.append(event._command)
-        return event if track else None
-
-    def indices():
-        masks = [each.geometry[GEOMETRY_WORDS["tallies"]] for each in commands]
-        return {index for index in range(3) for mask in masks if mask >> index & 1}
-
-    monkeypatch.setattr(Queue, "launch", spy)
-    monkeypatch.setattr(kernels, "_MAX_HOST_STEPS", 0)  # the host may stand in for a slow worker
-    return indices
 
 
 def upload(device, array):

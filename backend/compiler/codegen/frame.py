@@ -50,6 +50,9 @@ class Unit:
     """It will soon be replaced, so it leaves out what takes long to compile."""
     sizes: dict[int, int]
     """By parameter, the bytes of the arrays whose size is taken for granted."""
+    journaled: tuple[int, ...] = ()
+    """As `KernelCode.journaled`."""
+    journal_type: str = ""
 
     def known_size(self, region: Region) -> int:
         """0 if only a launch knows it."""
@@ -193,6 +196,12 @@ class Frame:
 
     def geometry(self, query: str, dimension: int) -> str:
         return self._invariant(I64, "%geometry", 8 * (abi.GEOMETRY_WORDS[query] + dimension))
+
+    def has_tally(self, parameters: Iterable[int]) -> str:
+        """An i1 for whether the launch has a copy or a journal for any of them."""
+        mask = sum(1 << parameter for parameter in parameters)
+        bits = self.code.hoisted(f"and i64 {self.geometry('tallies', 0)}, {mask}")
+        return self.code.hoisted(f"icmp ne i64 {bits}, 0")
 
     def _argument(self, type: str, parameter: int, offset: int) -> str:
         return self._invariant(type, "%arguments", self.unit.argument_offsets[parameter] + offset)

@@ -16,6 +16,7 @@ from .control import Body
 from .frame import FRAME_IDS, GANG_STRIDE, PARAMETERS, Frame, Unit, make_frame
 from .full_gangs import FullGangBody
 from .layout import Layout
+from .memory.journal import Journal
 from .operands import series, vector_type
 from .quads.bundles import choose_bundles
 from .quads.choosing import Packing, choose_packing
@@ -98,9 +99,13 @@ class _KernelFunction:
         known = self.version.local_size
         return str(known[dimension]) if known else self.frame.geometry("local_size", dimension)
 
-    def _finish(self, header: str, when_stopped: str = "void") -> str:
+    def _finish(
+        self, header: str, when_stopped: str = "void", journal: Journal | None = None
+    ) -> str:
         code = self.code
         code.start(self.frame.stop_label)
+        if journal:
+            journal.close()
         code.do(f"ret {when_stopped}")
         code.module.catch_up()
         self.frame.share_table()
@@ -110,6 +115,9 @@ class _KernelFunction:
         frame = self.frame
         self.fallback_name = _fallback_name(name)
         make_frame(self.code)
+        journal = Journal(frame) if frame.unit.journaled else None
+        if journal:
+            journal.open()
 
         def group(ids: list[str], number: str) -> None:
             frame.poll()
@@ -120,7 +128,8 @@ class _KernelFunction:
 
         counts = [frame.geometry("num_groups", dimension) for dimension in range(2)]
         for_each_group(self.code, counts, frame.stop_label, group)
-        self.code.module.definitions.append(self._finish(f"void {name}({ENTRY_PARAMETERS})"))
+        text = self._finish(f"void {name}({ENTRY_PARAMETERS})", journal=journal)
+        self.code.module.definitions.append(text)
 
     def write_part(self, name: str) -> None:
         """An entry point that leaves the outer loops to the shared `walker`."""

@@ -19,7 +19,7 @@ from ..kernel_code import KernelJobs
 from . import geometry, memory, shadows
 from .kinds import Kind, Kinds
 from .native import records
-from .tallies import find_tallies
+from .tallies import find_journaled, find_tallies
 from .tuning import Lineup, Tuning
 
 _MAX_ITEMS = 1 << 62
@@ -30,6 +30,7 @@ _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
 _MAX_HOST_GROUP_SCRATCH = 1 << 20  # a sleeping worker keeps what a host thread has allocated for it
 _GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
+_JOURNAL_OFFSET_WORD = abi.GEOMETRY_WORDS["journal"] + abi.JOURNAL_OFFSET
 _IS_BOUNDED_OFFSET = records.FIELDS["is_bounded"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
@@ -168,7 +169,7 @@ class Plan(interface.Plan):
                 is_brief = steps * items <= _MAX_HOST_STEPS
                 command.is_bounded = is_brief and scratch <= records.HOST_SCRATCH
                 command.suits_host = scratch <= _MAX_HOST_GROUP_SCRATCH
-            words = self._dimensions, *size, *self._offset, *group, x, y, z, 0
+            words = self._dimensions, *size, *self._offset, *group, x, y, z, 0, 0, 0, 0, 0
             abi.GEOMETRY.pack_into(command, _GEOMETRY_OFFSET, *words)
             layout = self._layout = lineup, bytes(command), scratch
         return layout
@@ -212,7 +213,7 @@ class Launch:
                 scratch += size + -size % abi.SCRATCH_ALIGNMENT
         self.arguments = kernel.pack(*parts) + kernel.last_argument
         self.shadows = None
-        if kernel.locals or kernel.settings.sanitize or self.code.tallies:
+        if kernel.locals or kernel.settings.sanitize or self.code.tallies or lineup.journaled:
             command = records.Command.from_buffer_copy(template)
             if self.code.tallies:
                 self.tallies = tallies = find_tallies(self.code, values, kernel.offsets)
@@ -228,9 +229,13 @@ class Launch:
                     lenient=kernel.settings.lenient_reads,
                 )
                 scratch = self.shadows.scratch_size
-            command.scratch_size = scratch
             command.is_bounded &= scratch <= records.HOST_SCRATCH
             command.suits_host &= scratch <= _MAX_HOST_GROUP_SCRATCH
+            if lineup.journaled:
+                command.journaled = find_journaled(lineup.journaled, values)
+                command.geometry[_JOURNAL_OFFSET_WORD] = scratch
+                scratch += abi.JOURNAL_BYTES
+            command.scratch_size = scratch
             template = bytes(command)
         self.template = template
         is_bounded = bool(template[_IS_BOUNDED_OFFSET])

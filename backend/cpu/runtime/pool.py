@@ -46,6 +46,8 @@ class ThreadPool:
     def reset(self) -> None:
         """Begin without threads, as a forked child does."""
         self.record = records.Pool(threads=self.threads, spare_cores=host.core_count() - 1)
+        self.record.turn_beginner = self._code.addresses["begin_turn"]
+        self.record.turn_ender = self._code.addresses["end_turn"]
         self.reference = ctypes.byref(self.record)
         self.is_started = False
         self._workers: list[records.Worker] = []

@@ -66,8 +66,13 @@ def _load(data: bytes) -> list[Version]:
 
 
 def _entrants(tuned: list[Version], first: Version) -> list[Version]:
-    """Versions in a race share a launch's groups, so those that need others than tiles stay out."""
-    is_alike = all(each.code.tileable == first.code.tileable for each in tuned)
+    """Versions in a race share a launch's groups, so first code joins only those that it is like.
+
+    It must agree with them on tiles. It keeps no journal, and then none of them could.
+    """
+    is_alike = all(
+        each.code.tileable == first.code.tileable and not each.code.journaled for each in tuned
+    )
     return [*tuned, first] if is_alike else tuned
 
 
@@ -82,6 +87,8 @@ class Lineup:
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
         self.gang = x, y, z
+        first, *others = (version.code.journaled for version in versions)
+        self.journaled = set(first).intersection(*others)
         grows = any(version.code.scratch_per_gang for version in versions)
         self._fixed_scratch = None if grows else max(it.code.scratch_fixed for it in versions)
         self.routine = routine = records.Routine(
@@ -355,6 +362,7 @@ class Tuning:
             self._varies |= earlier.has_uneven_launches
             lineup = Lineup(versions, earlier.routine.cost, heat, varies=self._varies)
             lineup.routine.has_second_round = self._variable > 0 and not self._varies
+            lineup.routine.repeats_addresses = earlier.routine.repeats_addresses
             self.lineup = lineup
 
     def _settle_on(self, standing: Standing) -> None:

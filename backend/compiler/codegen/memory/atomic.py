@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import Enum, auto
 from functools import partial
 
 from ....optimisations import Optimisation
 from ...analysis.gang import DIVERGENT
 from ...analysis.tallies import may_tally
-from ...ir import BITS, FLOATS, Op
+from ...ir import BITS, Op
 from ...ir import opcodes as oc
 from ..frame import Frame
 from ..operands import literal, vector_type
 from ..operations import combine
-from ..text import Code, Indexed, Spread
+from ..text import Indexed, Spread
 from ..values import Values
 from .choice import has_common_base
+from .journal import Journal
 from .look_ahead import look_ahead
 from .scattered import Scattered
 from .separate import Separate
 from .strategy import Strategy
 from .uniform import Uniform
+from .updates import Lock, update, updated
 
-_LLVM_NAMES = {"smin": "min", "smax": "max"}
 _CLAIMS = frozenset(("and", "or", "xchg", "cmpxchg"))
 """With these, items mark a place or take a lock, which mostly another has done before."""
 _FLOAT_SUMS = {"fadd": -0.0, "fsub": 0.0}
@@ -35,65 +35,6 @@ COMBINED = frozenset(
 
 _Update = Callable[[str, list[str]], str]
 """Takes a pointer and the operands, and gives the old value."""
-
-
-class _Lock(Enum):
-    NONE = auto()
-    ALWAYS = auto()
-    IF_CHANGING = auto()
-    """Most offers lose, and one that does needs no lock, nor takes the line from other cores."""
-
-
-def _combine(code: Code, operation: str, type: str, old: str, operands: list[str]) -> str:
-    if operation == "xchg":
-        return operands[0]
-    if operation == "cmpxchg":
-        matches = code.value(f"icmp eq {type} {old}, {operands[0]}")
-        return code.value(f"select i1 {matches}, {type} {operands[1]}, {type} {old}")
-    return combine(code, operation, type, old, operands[0])
-
-
-def _update(
-    code: Code, operation: str, type: str, pointer: str, operands: list[str], lock: _Lock
-) -> str:
-    if lock is _Lock.NONE:
-        old = code.value(f"load {type}, ptr {pointer}, align 1")
-        code.do(
-            f"store {type} {_combine(code, operation, type, old, operands)}, ptr {pointer}, align 1"
-        )
-        return old
-    if code.target.is_x86:
-        return _update_locked(code, operation, type, pointer, operands, lock)
-    # On ARM a misaligned atomic would end the process. Its result is undefined, but not that.
-    address = code.value(f"ptrtoint ptr {pointer} to i64")
-    is_aligned = code.value(
-        f"icmp eq i64 {code.value(f'and i64 {address}, {BITS[type] // 8 - 1}')}, 0"
-    )
-    return code.either(
-        is_aligned,
-        type,
-        lambda: [_update_locked(code, operation, type, pointer, operands, lock)],
-        lambda: [_update(code, operation, type, pointer, operands, lock=_Lock.NONE)],
-    )[0]
-
-
-def _update_locked(
-    code: Code, operation: str, type: str, pointer: str, operands: list[str], lock: _Lock
-) -> str:
-    def update() -> list[str]:
-        typed = ", ".join(f"{type} {operand}" for operand in operands)
-        if operation == "cmpxchg":
-            pair = code.value(f"cmpxchg ptr {pointer}, {typed} seq_cst seq_cst")
-            return [code.value(f"extractvalue {{{type}, i1}} {pair}, 0")]
-        name = _LLVM_NAMES.get(operation, operation)
-        return [code.value(f"atomicrmw {name} ptr {pointer}, {typed} seq_cst")]
-
-    if lock is _Lock.ALWAYS:
-        return update()[0]
-    old = code.value(f"load atomic {type}, ptr {pointer} seq_cst, align {BITS[type] // 8}")
-    same = "fcmp oeq" if type in FLOATS else "icmp eq"
-    loses = code.value(f"{same} {type} {old}, {_combine(code, operation, type, old, operands)}")
-    return code.either(loses, type, lambda: [old], update, likely=False)[0]
 
 
 def _identity(operation: str, type: str) -> int:
@@ -117,33 +58,50 @@ class _Atomic(Strategy):
         self.lock = self._needed_lock()
         self.is_tally = self._is_tally()
         """An i1 for whether the buffer is this thread's own copy, or None if it never is."""
+        self.is_journaled = self._is_journaled()
+        """The same for whether its sums go through a journal."""
 
     def _is_tally(self) -> str | None:
         code = self.code
         if self.used or not (may_tally(self.op) and code.allows(Optimisation.TALLY)):
             return None
         assert self.region and self.region.parameter is not None
-        tallies = self.frame.geometry("tallies", 0)
-        bit = code.hoisted(f"and i64 {tallies}, {1 << self.region.parameter}")
-        return code.hoisted(f"icmp ne i64 {bit}, 0")
+        return self.frame.has_tally([self.region.parameter])
+
+    def _is_journaled(self) -> str | None:
+        parameter = self.region.parameter if self.region else None
+        if parameter is None or parameter not in self.frame.unit.journaled:
+            return None
+        return self.frame.has_tally([parameter])
+
+    def note(self, pointer: str, amount: str) -> list[str]:
+        if self.access.operation == "fsub":
+            amount = self.code.value(f"fneg {self.access.type} {amount}")
+        Journal(self.frame).note(pointer, amount)
+        return ["zeroinitializer"]
 
     def update(self, pointer: str, operands: list[str]) -> str:
         type = self.access.type
-        update = partial(_update, self.code, self.access.operation, type, pointer, operands)
+        apply = partial(update, self.code, self.access.operation, type, pointer, operands)
+        if self.is_journaled:
+            note = partial(self.note, pointer, operands[0])
+            return self.code.either(
+                self.is_journaled, type, note, lambda: [apply(self.lock)], likely=False
+            )[0]
         if self.is_tally is None:
-            return update(self.lock)
+            return apply(self.lock)
         return self.code.either(
             self.is_tally,
             type,
-            lambda: [update(_Lock.NONE)],
-            lambda: [update(self.lock)],
+            lambda: [apply(Lock.NONE)],
+            lambda: [apply(self.lock)],
             likely=False,
         )[0]
 
-    def _needed_lock(self) -> _Lock:
+    def _needed_lock(self) -> Lock:
         operation = self.access.operation
         if self.access.space == "local":  # one thread runs a whole group
-            return _Lock.NONE
+            return Lock.NONE
         # Otherwise the test would be a branch that is hard to foresee, where there was none.
         is_watched = self.used or self.shape.level != DIVERGENT
         is_retry = operation == "cmpxchg" and self.op.args[2].opcode not in (oc.CONST, oc.ARGUMENT)
@@ -152,7 +110,7 @@ class _Atomic(Strategy):
         # A read in place of a release could pass the writes that were to be published.
         may_look = self.frame.looks_first and not self.frame.unit.inventory.publishes
         may_look &= self.code.allows(Optimisation.LOOK_FIRST)
-        return _Lock.IF_CHANGING if may_lose and may_look else _Lock.ALWAYS
+        return Lock.IF_CHANGING if may_lose and may_look else Lock.ALWAYS
 
     def operands(self, part: int) -> list[Spread]:
         vectors = self.stored(part) or ()
@@ -184,14 +142,14 @@ class _Atomic(Strategy):
                 total = combine(code, operation, type, total, operand)
             olds.append(old)
         new = code.value(f"bitcast {type} {total} to {bits}")
-        found = _update(code, "cmpxchg", bits, pointer, [expected, new], self.lock)
+        found = update(code, "cmpxchg", bits, pointer, [expected, new], self.lock)
         code.require(code.value(f"icmp eq {bits} {found}, {expected}"), again)
         return olds
 
 
 class _Combined(_Atomic, Uniform):
     def emit(self) -> list[list[str]]:
-        look_ahead(self.values, self.frame, self.op, writes=self.lock is _Lock.ALWAYS)
+        look_ahead(self.values, self.frame, self.op, writes=self.lock is Lock.ALWAYS)
         return [self._at_one_address()]
 
     def _at_one_address(self) -> list[str]:
@@ -212,15 +170,14 @@ class _Combined(_Atomic, Uniform):
             if self.lanes == 1:
                 return [self.update(pointer, self.stored(0) or [])]
             if operation in _FLOAT_SUMS:
-                masks = {part: values.part_mask(part) for part in range(self.gang.parts)}
-                return self.sum_in_order(pointer, masks)
+                return self._sum_floats(pointer)
             total = code.slot(type)
             code.do(f"store {type} {literal(type, _identity(operation, type))}, ptr {total}")
             before = [self._accumulate(part, total) for part in range(self.gang.parts)]
             operand = code.value(f"load {type}, ptr {total}")
             old = self.update(pointer, [operand])
             olds = code.splat(type, old, self.lanes)
-            return [_combine(code, operation, self.vector, olds, [each]) for each in before]
+            return [updated(code, operation, self.vector, olds, [each]) for each in before]
 
         def slow() -> list[str]:
             return blame() + ["zeroinitializer"] * self.gang.parts
@@ -228,6 +185,25 @@ class _Combined(_Atomic, Uniform):
         return (
             code.either(test, self.vector, self.scoped(fast), self.scoped(slow)) if test else fast()
         )
+
+    def _sum_floats(self, pointer: str) -> list[str]:
+        code, parts = self.code, range(self.gang.parts)
+        masks = {part: self.values.part_mask(part) for part in parts}
+        at_once = partial(self.sum_in_order, pointer, masks)
+        if self.is_journaled is None:
+            return at_once()
+
+        def note_lane(amounts: Spread, lane: str) -> None:
+            self.note(pointer, amounts[lane])
+
+        def note_all() -> list[str]:
+            for part, mask in masks.items():
+                each = partial(note_lane, *self.operands(part))
+                code.for_each_lane(code.masks.bits(mask, self.lanes), each)
+            return ["zeroinitializer"] * len(parts)
+
+        paths = self.scoped(note_all), self.scoped(at_once)
+        return code.either(self.is_journaled, self.vector, *paths, likely=False)
 
     def _accumulate(self, part: int, total: str) -> str:
         """Adds a part's operands to `total`, and gives each lane the total before its own."""
@@ -241,7 +217,7 @@ class _Combined(_Atomic, Uniform):
             reduced = code.value(
                 f"call {type} @llvm.vector.reduce.{operation}({self.vector} {vector})"
             )
-            _update(code, operation, type, total, [reduced], lock=_Lock.NONE)
+            update(code, operation, type, total, [reduced], lock=Lock.NONE)
             return "zeroinitializer"
         (operands,), before = (
             self.operands(part),
@@ -249,7 +225,7 @@ class _Combined(_Atomic, Uniform):
         )
 
         def step(lane: str) -> None:
-            before[lane] = _update(code, operation, type, total, [operands[lane]], lock=_Lock.NONE)
+            before[lane] = update(code, operation, type, total, [operands[lane]], lock=Lock.NONE)
 
         code.for_each_lane(code.masks.bits(mask, self.lanes), step)
         return before.whole()
@@ -258,8 +234,8 @@ class _Combined(_Atomic, Uniform):
 class _InTurn(_Atomic, Scattered, Separate):
     def emit(self) -> list[list[str]]:
         if self._prefetches():
-            if self.is_tally:
-                self.code.either(self.is_tally, "", list, self.scoped(self._prefetch), likely=False)
+            if is_unlocked := self.is_tally or self.is_journaled:
+                self.code.either(is_unlocked, "", list, self.scoped(self._prefetch), likely=False)
             else:
                 self._prefetch()
         return [[self._in_turn(part) for part in range(self.gang.parts)]]
@@ -267,7 +243,7 @@ class _InTurn(_Atomic, Scattered, Separate):
     def _prefetches(self) -> bool:
         return (
             self.frame.unit.tuned
-            and self.lock is not _Lock.NONE
+            and self.lock is not Lock.NONE
             and self.shape.stride is None
             and has_common_base(self.op, self.shapes)
             and self.code.allows(Optimisation.PREFETCH_ATOMICS)
@@ -275,7 +251,7 @@ class _InTurn(_Atomic, Scattered, Separate):
 
     def _prefetch(self) -> list[str]:
         """The processor reads nothing ahead of a lock. A prefetch needs no mask and no bounds."""
-        code, base, writes = self.code, self.bounds().base, self.lock is _Lock.ALWAYS
+        code, base, writes = self.code, self.bounds().base, self.lock is Lock.ALWAYS
         for part in range(self.gang.parts):
             start, scale, type, indices = self.offsets(part)
             indexed = Indexed(code.at(base, start), scale, type, indices)
@@ -287,8 +263,8 @@ class _InTurn(_Atomic, Scattered, Separate):
         code, lanes, type = self.code, self.lanes, self.access.type
         operands, olds = self.operands(part), Spread(code, type, lanes, "zeroinitializer")
 
-        def step(lane: str, pointer: str, update: _Update) -> None:
-            old = update(pointer, [operand[lane] for operand in operands])
+        def step(lane: str, pointer: str, apply: _Update) -> None:
+            old = apply(pointer, [operand[lane] for operand in operands])
             if self.used:
                 olds[lane] = old
 
@@ -305,7 +281,10 @@ class _InTurn(_Atomic, Scattered, Separate):
             # An idle lane's address may be poison, on which no branch may depend.
             pointers = code.value(f"freeze {vector_type('ptr', lanes)} {pointers}")
             joined = self.scoped(partial(self._sum_by_address, part, pointers, mask))
-            return code.either(self._mostly_repeats(pointers), "", joined, one_by_one, likely=False)
+            joins = self._mostly_repeats(pointers)
+            if self.is_journaled:
+                joins = code.value(f"select i1 {self.is_journaled}, i1 false, i1 {joins}")
+            return code.either(joins, "", joined, one_by_one, likely=False)
 
         if not self._unrolls():
             checked()
@@ -314,7 +293,7 @@ class _InTurn(_Atomic, Scattered, Separate):
         mask = self.values.part_mask(part)
 
         def unrolled() -> list[str]:
-            unlocked = partial(_update, code, self.access.operation, type, lock=_Lock.NONE)
+            unlocked = partial(update, code, self.access.operation, type, lock=Lock.NONE)
             for lane, pointer in enumerate(indexed.each(code, lanes)):
                 step(str(lane), pointer, unlocked)
             return []
@@ -337,7 +316,7 @@ class _InTurn(_Atomic, Scattered, Separate):
         return (
             self.frame.unit.tuned
             and self.access.operation in _FLOAT_SUMS
-            and self.lock is not _Lock.NONE
+            and self.lock is not Lock.NONE
             and not self.used
             and self.lanes > 1
             and self.code.allows(Optimisation.JOIN_SUMS)
@@ -369,10 +348,8 @@ class _InTurn(_Atomic, Scattered, Separate):
 
     def _unrolls(self) -> bool:
         return (
-            (self.lock is _Lock.NONE or self.is_tally is not None)
+            (self.lock is Lock.NONE or self.is_tally is not None)
             and has_common_base(self.op, self.shapes)
             and self.code.allows(Optimisation.UNROLL_ATOMICS)
-            and (
-                self.frame.unit.tuned or (self.lock is _Lock.NONE and self.frame.spend_on_atomic())
-            )
+            and (self.frame.unit.tuned or (self.lock is Lock.NONE and self.frame.spend_on_atomic()))
         )

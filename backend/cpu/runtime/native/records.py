@@ -119,6 +119,9 @@ class Pool(ctypes.Structure):
     """These three are Linux's functions, or 0 if the workers have no cores of their own."""
     sleepers: Waiter
     unused_waiters: Waiter
+    turn_beginner: int
+    turn_ender: int
+    """The addresses of `begin_turn` and `end_turn`, for kernels."""
     gap_before_ready: Annotated[Words, 12]
     first_ready: Command
     """Commands that have room for another worker, by priority. Workers poll this cache line."""
@@ -187,6 +190,8 @@ class Routine(ctypes.Structure):
     """The evidence that there was when each version was last judged."""
     has_varying_launches: int
     """Launches with other arguments, such as the strides of a sort, may favour another version."""
+    repeats_addresses: int
+    """Neighbours have added floats to the same address, which is faster without a journal."""
     has_second_round: int
     """If so, a close race ends early."""
     undecided: int
@@ -268,6 +273,10 @@ class Command(ctypes.Structure):
     tally_count: int
     argument_bytes: int
     """Only if there are tallies."""
+    journaled: int
+    """A bit for each parameter whose sums may go through a journal."""
+    repeat_balance: int
+    """Journals' entries that had the same address as the one before, less the others."""
     arguments: Words
     geometry: Annotated[Words, abi.GEOMETRY.size // 8]
     status: Annotated[Words, abi.STATUS_WORDS]

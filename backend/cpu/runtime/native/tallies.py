@@ -5,17 +5,26 @@ more while cores take a cache line from each other. A worker's copies follow its
 arguments, start with values that change nothing, and are merged into the buffers as it leaves.
 
 Merging needs atomics itself only while another queue is busy, whose kernel may count there too.
+The same goes for the journals in which kernels note their sums of floats.
 """
 
 from __future__ import annotations
 
-from ....compiler.abi import GEOMETRY_WORDS, PADDING, TALLY_OPERATIONS
+from ....compiler.abi import (
+    GEOMETRY_WORDS,
+    JOURNAL_BEGIN,
+    JOURNAL_COMMAND,
+    JOURNAL_END,
+    PADDING,
+    TALLY_OPERATIONS,
+)
 from . import primitives as c
 from .records import MERGE_GUARDS, NULL, TALLY_WORDS, Command, Pool, Tally, Words
 from .scheduler import take_guard
 from .streaming import LINE
 
 TALLIES_WORD = GEOMETRY_WORDS["tallies"]
+JOURNAL_WORD = GEOMETRY_WORDS["journal"]
 ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
 MOST_BYTES = 2 << 20  # for each worker
 EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
@@ -73,6 +82,27 @@ def choose_tallies(command: Command) -> None:
             command.tally_count = index
             return
         command.geometry[TALLIES_WORD] |= _tally(command, index).parameter_bit
+
+
+def choose_journal(command: Command) -> None:
+    pool = command.queue.pool
+    if command.journaled and pool.busy_queues == 1 and not command.routine.repeats_addresses:
+        command.geometry[TALLIES_WORD] |= command.journaled
+        command.geometry[JOURNAL_WORD + JOURNAL_BEGIN] = pool.turn_beginner
+        command.geometry[JOURNAL_WORD + JOURNAL_END] = pool.turn_ender
+        command.geometry[JOURNAL_WORD + JOURNAL_COMMAND] = command
+
+
+def begin_turn(command: Command, number: int) -> int:
+    """At the addresses of a journal's list. Gives whether their sums need no atomics."""
+    pool = command.queue.pool
+    take_guard(c.address_of(pool.merge_guards[number]))
+    return pool.busy_queues == 1
+
+
+def end_turn(command: Command, number: int, entries: int, repeats: int) -> None:
+    command.queue.pool.merge_guards[number] = 0
+    c.fetch_add(command.repeat_balance, 2 * repeats - entries)
 
 
 def open_tallies(command: Command) -> Words:

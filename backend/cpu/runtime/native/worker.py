@@ -38,7 +38,7 @@ from .scheduler import (
     withdraw_locked,
 )
 from .streaming import stream
-from .tallies import choose_tallies, close_tallies, open_tallies
+from .tallies import choose_journal, choose_tallies, close_tallies, open_tallies
 
 SPIN = 300_000  # how long a worker stays awake after its last command
 CHUNK = 25_000  # the time that a chunk should take
@@ -202,6 +202,7 @@ def _join(pool: Pool, command: Command, clock: int) -> None:
         command.cursors = cursors or c.address_of(command.only_cursor)
         command.share_length = (command.groups - 1) // command.shares + 1
         choose_tallies(command)
+        choose_journal(command)
     command.present += 1
     pool.idle -= 1
     if command.present >= command.width:
@@ -219,6 +220,8 @@ def _learn(command: Command) -> None:
             routine.least_cost = min(routine.least_cost or cost, cost)
             routine.most_cost = max(routine.most_cost, cost)
         routine.cost = cost
+    if command.repeat_balance > 0:
+        routine.repeats_addresses = 1
     if routine.heat and command.busy > WORTH_SHARING:  # less is mostly overhead
         routine.heat = max(0, routine.heat - command.busy)
         if not routine.heat:
