@@ -198,8 +198,8 @@ class _Combined(_Atomic, Uniform):
 
         def note_all() -> list[str]:
             for part, mask in masks.items():
-                each = partial(note_lane, *self.operands(part))
-                code.for_each_lane(code.masks.bits(mask, self.lanes), each)
+                (amounts,) = self.operands(part)
+                code.for_each_lane(code.masks.bits(mask, self.lanes), partial(note_lane, amounts))
             return ["zeroinitializer"] * len(parts)
 
         paths = self.scoped(note_all), self.scoped(at_once)
