@@ -80,7 +80,7 @@ FEATURES = (
 
 # Geometry is int64 words: the dimension count, then three words for each of the other fields.
 # Unused dimensions have size 1 and offset 0.
-GEOMETRY = struct.Struct("=18q")
+GEOMETRY = struct.Struct("=19q")
 GEOMETRY_WORDS = {
     "work_dim": 0,
     "global_size": 1,
@@ -89,19 +89,21 @@ GEOMETRY_WORDS = {
     "num_groups": 10,
     "tallies": 13,
     "journal": 14,
+    "command": 15,
+    "begin_turn": 16,
+    "end_turn": 17,
+    "merge_tallies": 18,
 }
 MAX_TALLIED_PARAMETER = 62
 """The word "tallies" has a bit for each buffer parameter that is this thread's own copy, or whose
-sums go through its journal."""
+sums go through its journal. "journal" is that one's place in scratch. The last three words are the
+functions of those names in `native.tallies`, whose first argument is "command"."""
 TALLY_OPERATIONS = (
     ("add", 4),
     ("add", 8),
     *((name, 4) for name in ("and", "or", "smin", "smax", "umin", "umax")),
 )
 """The atomics that can work on such a copy, with the bytes of their operands."""
-JOURNAL_OFFSET, JOURNAL_BEGIN, JOURNAL_END, JOURNAL_COMMAND = range(4)
-"""The words of "journal": its place in scratch, `begin_turn` and `end_turn` of `native.tallies`,
-and their first argument."""
 JOURNAL_LISTS = 16
 JOURNAL_ENTRIES = 1024
 JOURNAL_SPARE_ENTRIES = 36
@@ -290,7 +292,7 @@ class KernelCode:
         gangs = 1
         for size, width in zip(local_size, self.gang, strict=True):
             gangs *= -(-size // width)
-        return self.scratch_fixed + self.scratch_per_gang * gangs
+        return self.scratch_fixed + round_up(self.scratch_per_gang * gangs, SCRATCH_ALIGNMENT)
 
 
 @dataclass(frozen=True)

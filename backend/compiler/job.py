@@ -52,6 +52,8 @@ class Job:
         """As `KernelCode.variables`."""
         self.may_wait = False
         """Whether it has been found to have a loop that waits for memory to change."""
+        self.waits_in_gang = False
+        """Whether such a loop gives way only to its own gang, and so never merges tallies."""
         offsets = abi.argument_offsets(kernel.signature.parameters)
         takes_steady = launch and settings.allows(Optimisation.STEADY_ARGUMENTS)
         steady = dict(launch.steady if launch and takes_steady else ())
@@ -129,9 +131,10 @@ class Job:
         """Writes the version's code into the module."""
         inventory = self.inventory
         # It could be waiting for the host, or another queue, to answer what it has counted.
-        may_defer = not (self.settings.sanitize or self.may_wait)
+        may_defer = not (self.settings.sanitize or self.waits_in_gang)
         unit = self.unit
-        if may_defer and unit.tuned and self.settings.allows(Optimisation.JOURNAL):
+        may_journal = may_defer and not self.may_wait and unit.tuned
+        if may_journal and self.settings.allows(Optimisation.JOURNAL):
             forms = (each.function for each in (version, version.fallback) if each)
             journaled, type = journaled_parameters(forms)
             unit = replace(unit, journaled=journaled, journal_type=type)

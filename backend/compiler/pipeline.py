@@ -26,7 +26,7 @@ from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
 from .analysis.addresses import is_packed_vector
 from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers
-from .analysis.waiting import waiting_loops
+from .analysis.waiting import Waiting, waiting_loops
 from .codegen.efforts import Effort
 from .codegen.llvm import Target
 from .codegen.objects import compile_functions
@@ -165,10 +165,12 @@ def optimised(job: Job, budget: Budget) -> Function:
             function.become(settled(job, tidied(job, function), {}, QUICK))
         job.done("ungroup", function)
         if loops := waiting_loops(function, inventory.watches):
-            job.may_wait = True
-            patient = {loop: ends or inventory.lockstep for loop, ends in loops.items()}
+            loops = dict.fromkeys(loops, Waiting.ENDS) if inventory.lockstep else loops
             is_alone = not any(op.opcode.collective for op in operations(function.body))
-            give_way(function, patient, to_group=function is entry and is_alone)
+            to_group = function is entry and is_alone
+            job.may_wait = True
+            job.waits_in_gang |= not to_group
+            give_way(function, loops, to_group=to_group)
             function.become(tidied(job, function))
         job.done("give-way", function)
     if settings.sanitize:

@@ -86,7 +86,8 @@ def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, op
         "atomic_inc(bins + key); other[i] = (key & 1 ? bins : keys)[100];",
         "atomic_inc(bins + key); if (i == 5) atom_add((global long *)bins + 50, 0);",
         "atomic_inc(bins + key); mem_fence(CLK_GLOBAL_MEM_FENCE); other[i] = 1;",
-        "atomic_inc(bins + key); while (((volatile global int *)other)[i] < 0);",
+        "atomic_inc(bins + key); while (((volatile global int *)other)[i] < 0);"
+        "other[i] = sub_group_any(key);",
     ],
 )
 def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied, body):
@@ -103,14 +104,35 @@ def test_a_loop_that_cannot_wait_does_not_prevent_copies(device, tallied):
     assert tallied() == {1}
 
 
-def test_a_loop_that_claims_slots_may_be_waiting_for_an_answer_to_its_counts(device, tallied):
+def test_nor_does_one_that_claims_slots(device, tallied):
     body = """int slot = key * key % 128, old;
         while ((old = atomic_cmpxchg(other + slot, 0, key + 1)) && old != key + 1)
             slot = (slot + 1) % 128;
         atomic_inc(bins + slot);"""
     counts = run(device, body, device.ints(128), keys := device.ints(128))
     assert np.array_equal(counts, np.r_[0, COUNTS][device.read(keys)])
-    assert (counts.sum(), tallied()) == (ITEMS, set())
+    assert (counts.sum(), tallied()) == (ITEMS, {1})
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "while (((volatile global int *)other)[0] < turn);",
+        "for (int slot = 0; atomic_or(other + slot, 0) < turn;) slot = (slot + 1) % 4;",
+    ],
+)
+@pytest.mark.parametrize("update", ["atomic_add(bins, -1)", "atomic_min(bins, -turn)"])
+def test_a_waiting_item_gets_an_answer_to_its_counts(device, tallied, update, wait):
+    bins, answer = device.ints(1), device.ints(4, CLMemory.Mem.USE_BUFFER)
+    body = f"if (i == 70) for (int turn = 1; turn <= 3; turn++) {{ {update}; {wait} }}"
+    kernel = device.build(f"{HEAD.format('int')} {body} }}").create_kernel("k")
+    device.queue.put_nd_range_kernel(kernel.set_args(upload(device, KEYS), bins, answer), ITEMS, 64)
+    watcher, deadline = device.context.create_command_queue(), time.monotonic() + 60
+    while answer.array[0] < 3 and time.monotonic() < deadline:
+        watcher.put_read_buffer(bins)
+        answer.array[0] = -bins.array[0]
+    last_answer, answer.array[0] = answer.array[0], 3
+    assert (last_answer, device.read(bins)[0], tallied()) == (3, -3, {1})
 
 
 def test_a_buffer_that_another_argument_overlaps_is_updated_in_place(device, tallied):

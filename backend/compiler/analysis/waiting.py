@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from enum import Enum, auto
 
 from ..ir import Block, Function, If, Jump, Loop, Op, Statement, Var, bodies, walk
 from ..ir import opcodes as oc
 
 
-def waiting_loops(function: Function, calls_may_watch: bool) -> dict[Loop, bool]:
-    """Each with whether it would also end by itself, as a loop that counts its tries does.
+class Waiting(Enum):
+    SPINS = auto()
+    PROBES = auto()
+    """It moves on to other addresses, as the search of a hash table does, and so seldom waits."""
+    ENDS = auto()
+    """It would also end by itself, as a loop that counts its tries does."""
 
-    With `calls_may_watch`, the result of a function that is run may come from shared memory.
-    """
-    found = {}
-    for loop in walk(function.body):
-        if isinstance(loop, Loop):
-            ends = _LoopFacts(loop, calls_may_watch).classify()
-            if ends is not None:
-                found[loop] = ends
-    return found
+
+def waiting_loops(function: Function, calls_may_watch: bool) -> dict[Loop, Waiting]:
+    """With `calls_may_watch`, the result of a function that is run may come from shared memory."""
+    loops = (each for each in walk(function.body) if isinstance(each, Loop))
+    return {loop: kind for loop in loops if (kind := _LoopFacts(loop, calls_may_watch).classify())}
 
 
 def _is_shared(op: Op) -> bool:
@@ -52,8 +53,8 @@ class _LoopFacts:
                     elif statement.opcode is oc.STORE:
                         self._stores.append(statement)
 
-    def classify(self) -> bool | None:
-        """None if it does not wait, and else whether it would end by itself."""
+    def classify(self) -> Waiting | None:
+        """None if it does not wait."""
         exits = [
             jump
             for target, jumps in self._jumps.items()
@@ -70,8 +71,9 @@ class _LoopFacts:
                 if isinstance(op, Op) and op.opcode.effect and _is_shared(op)
             }
             is_stuck = reads and reads.isdisjoint(writes) and not self._advances(causes)
-            return False if is_stuck else None
-        ends = False
+            return Waiting.SPINS if is_stuck else None
+        places = (op.args[1] for op in causes if op.opcode.accesses and self._watches(op))
+        probes, ends = self._advances(self._causes(places)), False
         for jump in exits:
             test = self._parents[jump]
             if isinstance(test, If) and self._parents[test] is self._loop:
@@ -79,7 +81,7 @@ class _LoopFacts:
                     return None
                 causes = self._causes([jump])
                 ends |= not self._depends_on_others(causes) and self._advances(causes)
-        return ends
+        return Waiting.ENDS if ends else Waiting.PROBES if probes else Waiting.SPINS
 
     def _watches(self, op: Op) -> bool:
         if op.opcode is oc.RUN:

@@ -175,6 +175,8 @@ class Body:
             self._define(op, tracking.note(values, self.frame, op))
         elif name is oc.PASS_BARRIER:
             tracking.pass_barrier(values, self.frame, op)
+        elif name is oc.MERGE_TALLIES:
+            self.frame.merge_tallies()
         elif name is oc.PRINTF:
             print_records(values, self.frame, op)
         elif name is oc.IMAGE_FAULT:

@@ -110,6 +110,15 @@ def poll(code: Code, stop_label: str) -> None:
     code.require(code.value(f"icmp eq i64 {stop}, 0"), stop_label)
 
 
+def call_pool(code: Code, name: str, operands: str) -> str:
+    """One of the thread pool's functions that the geometry has. Gives an i64."""
+    function, command = (
+        code.value(f"load ptr, ptr {code.at('%geometry', 8 * abi.GEOMETRY_WORDS[word])}")
+        for word in (name, "command")
+    )
+    return code.value(f"call i64 {function}(ptr {command}, {operands})")
+
+
 def _define_data(name: str, data: bytes) -> str:
     data += bytes(8)  # so that an inactive lane can read any scalar at offset 0
     escaped = "\\" + data.hex("\\")
@@ -202,6 +211,12 @@ class Frame:
         mask = sum(1 << parameter for parameter in parameters)
         bits = self.code.hoisted(f"and i64 {self.geometry('tallies', 0)}, {mask}")
         return self.code.hoisted(f"icmp ne i64 {bits}, 0")
+
+    def merge_tallies(self) -> None:
+        code, end = self.code, self.code.new_label()
+        code.require(code.value(f"icmp ne i64 {self.geometry('merge_tallies', 0)}, 0"), end)
+        call_pool(code, "merge_tallies", "ptr %arguments")
+        code.enter(end)
 
     def _argument(self, type: str, parameter: int, offset: int) -> str:
         return self._invariant(type, "%arguments", self.unit.argument_offsets[parameter] + offset)

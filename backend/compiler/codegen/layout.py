@@ -21,6 +21,7 @@ class Layout:
     def __init__(self, function: Function, gang: Gang, *, split: bool, interleaves: bool) -> None:
         self.is_split = split
         self.fixed_size = self._gang_size = 0
+        self._gang_alignment = 1
         self.offsets: dict[Region, int] = {}
         """In a gang's memory for a private region, and in the thread's for a local one."""
         self.needs_table = False
@@ -51,11 +52,14 @@ class Layout:
         }
 
     def reserve_for_gang(self, size: int) -> int:
-        offset = round_up(self._gang_size, min(_CACHE_LINE, 1 << max(size - 1, 0).bit_length()))
+        alignment = min(_CACHE_LINE, 1 << max(size - 1, 0).bit_length())
+        self._gang_alignment = max(self._gang_alignment, alignment)
+        offset = round_up(self._gang_size, alignment)
         self._gang_size = offset + size
         return offset
 
     def scratch_needed(self) -> tuple[int, int]:
         """In all, and for each gang. Without barriers the gangs take turns in the same memory."""
-        per_gang = round_up(self._gang_size, SCRATCH_ALIGNMENT)
-        return (self.fixed_size, per_gang) if self.is_split else (self.fixed_size + per_gang, 0)
+        if self.is_split:
+            return self.fixed_size, round_up(self._gang_size, self._gang_alignment)
+        return self.fixed_size + round_up(self._gang_size, SCRATCH_ALIGNMENT), 0

@@ -183,6 +183,7 @@ FENCE = _effect("fence", "-> void", _PLACE)
 ORDER = _effect("order", "-> void", _PLACE)  # a fence that lets a later read pass an earlier write
 BARRIER = _effect("barrier", "... -> void", _PLACE, synchronises=True)  # may take its fence flags
 YIELD = _effect("yield", "-> void", _PLACE, synchronises=True)  # no item has to reach it
+MERGE_TALLIES = _effect("merge_tallies", "-> void", _PLACE)  # once a group, while it waits
 OUTPUT = _effect("output", "T -> void", _PLACE)  # counts as stored, until reads have been judged
 TRAP = _effect("trap", "-> void", _PLACE)
 REPLAY = _effect("replay", "-> void", _PLACE)  # narrower code runs the gang again from its start

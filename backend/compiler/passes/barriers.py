@@ -42,6 +42,8 @@ _NO_STATE = -2
 _ALL_FENCES = 7
 _NEEDS_ALL = 256
 """In the flags of a reduction's or a scan's barrier: without every item, the result is wrong."""
+_ROUNDS_PER_MERGE = 256
+"""A power of two. Few probes of a hash table take so many."""
 _MAX_RECOMPUTED = 24
 """Operands of a value that is computed again; past that, keeping it in memory is cheaper."""
 
@@ -80,6 +82,7 @@ class _Splitter:
         self.open_blocks: list[Block] = []
         """The divergent blocks around the current place, innermost last."""
         self.state = Var(I32)
+        self.rounds: Var | None = None
         self.returning = self.returning_blocks(function.body)
         self.homes: dict[Op, _Stretch | None] = {}
         """Where each value that is not the group's was computed; None for a phi's."""
@@ -117,6 +120,8 @@ class _Splitter:
             self.split.kept.add(self.state)
             self.split.masked.add(self.state)
             result.insert(0, Gangs([self.set_state(0)]))
+        if self.rounds:
+            result.insert(0, Op(oc.SET, VOID, (constant(I32, 0),), self.rounds))
         return result
 
     def set_state(self, number: int) -> Op:
@@ -172,6 +177,8 @@ class _Splitter:
                 self.check_arrivals(op)
                 if self.sanitize:
                     self.output.append(Op(oc.PASS_BARRIER, VOID, (self.fence_flags(op),)))
+            else:
+                self.count_round()
         elif op.opcode in (oc.GET, oc.SET) and self.is_group_phi(op.variable):
             if self.is_uniform(op.variable):
                 (self.output if op.opcode is oc.GET else self.deferred).append(op)
@@ -186,6 +193,17 @@ class _Splitter:
         else:
             op.args = tuple(map(self.for_group, op.args))
             self.output.append(op)
+
+    def count_round(self) -> None:
+        """A group whose items keep giving way may be waiting for an answer to its counts."""
+        output = self.output
+        self.rounds = rounds = self.rounds or Var(I32)
+        so_far = emit(output, oc.GET, I32, attribute=rounds)
+        so_far = emit(output, oc.ADD, I32, so_far, constant(I32, 1))
+        so_far = emit(output, oc.AND, I32, so_far, constant(I32, _ROUNDS_PER_MERGE - 1))
+        emit(output, oc.SET, VOID, so_far, attribute=rounds)
+        is_due = emit(output, oc.EQ, I1, so_far, constant(I32, 0))
+        output.append(If(is_due, [Op(oc.MERGE_TALLIES, VOID)], []))
 
     def fence_flags(self, barrier: Op) -> Op:
         if _needs_all(barrier):

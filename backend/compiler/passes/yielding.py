@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ..analysis.waiting import Waiting
 from ..ir import (
     I1,
     I32,
@@ -35,8 +36,8 @@ _PATIENCE = 256
 """Passes before a loop gives way if it is more likely to be working than waiting."""
 
 
-def give_way(function: Function, loops: Mapping[Loop, bool], *, to_group: bool) -> None:
-    """`loops` says of each whether to be patient. `expand` then restores SSA form.
+def give_way(function: Function, loops: Mapping[Loop, Waiting], *, to_group: bool) -> None:
+    """`expand` then restores SSA form.
 
     Without `to_group`, an item gives way only to the rest of its gang.
     """
@@ -59,8 +60,8 @@ def _set(variable: Var, number: int) -> Op:
 class _Rewriter:
     """`_place` is 0 in an item that runs, or the number of the loop that it is going back to."""
 
-    def __init__(self, loops: Mapping[Loop, bool], to_group: bool) -> None:
-        self._patient, self._to_group = loops, to_group
+    def __init__(self, loops: Mapping[Loop, Waiting], to_group: bool) -> None:
+        self._kinds, self._to_group = loops, to_group
         self._numbers = {loop: number for number, loop in enumerate(loops, 1)}
         self._last: dict[Statement, int] = {}
         """For each statement that holds waiting loops, the greatest of their numbers."""
@@ -158,13 +159,13 @@ class _Rewriter:
         return [*before, construct]
 
     def _stand_aside(self, loop: Loop, before: list[Statement]) -> None:
-        number, top = self._numbers[loop], list[Statement]()
+        number, kind, top = self._numbers[loop], self._kinds[loop], list[Statement]()
         for op in operations(loop.body):
-            if op.opcode is oc.LOAD and not self._patient[loop] and op.access.space == "global":
+            if op.opcode is oc.LOAD and kind is not Waiting.ENDS and op.access.space == "global":
                 op.attribute = op.access._replace(volatile=True)  # another thread may write it
         top.append(If(self._test(top, oc.EQ, number), [_set(self._place, 0)], []))
         leave: list[Statement] = [_set(self._place, number), Jump(self._aside)]
-        if self._patient[loop]:
+        if kind is not Waiting.SPINS:
             counter = Var(I32)
             before.append(_set(counter, 0))
             passes = Op(oc.GET, I32, (), counter)

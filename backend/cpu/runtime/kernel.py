@@ -30,7 +30,8 @@ _MAX_HOST_STEPS = 1 << 22
 _MAX_HOST_ITEM_STEPS = 2000
 _MAX_HOST_GROUP_SCRATCH = 1 << 20  # a sleeping worker keeps what a host thread has allocated for it
 _GEOMETRY_OFFSET = records.FIELDS["geometry"].offset
-_JOURNAL_OFFSET_WORD = abi.GEOMETRY_WORDS["journal"] + abi.JOURNAL_OFFSET
+_JOURNAL_OFFSET_WORD = abi.GEOMETRY_WORDS["journal"]
+_FILLED_LATER = (0,) * (abi.GEOMETRY.size // 8 - abi.GEOMETRY_WORDS["tallies"])
 _IS_BOUNDED_OFFSET = records.FIELDS["is_bounded"].offset
 _SAMPLER = struct.Struct("=i")
 _IMAGE_FORMAT_OFFSET = abi.MEMORY_ARGUMENT.size + 4 * abi.IMAGE_FIELDS.index("pixel_size")
@@ -169,7 +170,7 @@ class Plan(interface.Plan):
                 is_brief = steps * items <= _MAX_HOST_STEPS
                 command.is_bounded = is_brief and scratch <= records.HOST_SCRATCH
                 command.suits_host = scratch <= _MAX_HOST_GROUP_SCRATCH
-            words = self._dimensions, *size, *self._offset, *group, x, y, z, 0, 0, 0, 0, 0
+            words = self._dimensions, *size, *self._offset, *group, x, y, z, *_FILLED_LATER
             abi.GEOMETRY.pack_into(command, _GEOMETRY_OFFSET, *words)
             layout = self._layout = lineup, bytes(command), scratch
         return layout

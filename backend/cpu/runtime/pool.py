@@ -48,6 +48,7 @@ class ThreadPool:
         self.record = records.Pool(threads=self.threads, spare_cores=host.core_count() - 1)
         self.record.turn_beginner = self._code.addresses["begin_turn"]
         self.record.turn_ender = self._code.addresses["end_turn"]
+        self.record.tally_merger = self._code.addresses["merge_tallies"]
         self.reference = ctypes.byref(self.record)
         self.is_started = False
         self._workers: list[records.Worker] = []

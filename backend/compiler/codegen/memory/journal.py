@@ -12,7 +12,7 @@ from functools import partial
 
 from ... import abi
 from ...ir import I64
-from ..frame import Frame
+from ..frame import Frame, call_pool
 from ..text import Code
 from .updates import Lock, update
 
@@ -25,7 +25,7 @@ class Journal:
 
     def __init__(self, frame: Frame) -> None:
         self._frame, self._code, self._type = frame, frame.code, frame.unit.journal_type
-        offset = frame.geometry("journal", abi.JOURNAL_OFFSET)
+        offset = frame.geometry("journal", 0)
         self._start = frame.code.hoisted(f"getelementptr i8, ptr %scratch, i64 {offset}")
 
     def open(self) -> None:
@@ -84,16 +84,10 @@ def _entry(code: Code, journal: str, number: str, index: str) -> str:
 
 def _define_settling(code: Code, type: str, name: str) -> str:
     """Makes the additions of one list, which has some."""
-
-    def hook(word: int) -> str:
-        cell = code.at("%geometry", 8 * (abi.GEOMETRY_WORDS["journal"] + word))
-        return code.value(f"load ptr, ptr {cell}")
-
     cell = _count(code, "%journal", "%number")
     count = code.value(f"load i64, ptr {cell}")
     code.do(f"store i64 0, ptr {cell}")
-    operands = f"ptr {hook(abi.JOURNAL_COMMAND)}, i64 %number"
-    is_alone = code.value(f"call i64 {hook(abi.JOURNAL_BEGIN)}({operands})")
+    is_alone = call_pool(code, "begin_turn", "i64 %number")
     add_all = partial(_add_all, code, type, count)
     (repeats,) = code.either(
         code.value(f"icmp ne i64 {is_alone}, 0"),
@@ -101,7 +95,7 @@ def _define_settling(code: Code, type: str, name: str) -> str:
         partial(add_all, Lock.NONE),
         partial(add_all, Lock.ALWAYS),
     )
-    code.value(f"call i64 {hook(abi.JOURNAL_END)}({operands}, i64 {count}, i64 {repeats})")
+    call_pool(code, "end_turn", f"i64 %number, i64 {count}, i64 {repeats}")
     code.do("ret void")
     parameters = "ptr %geometry, ptr %journal, i64 %number"
     return code.finish(f"internal fastcc void {name}({parameters}) noinline")

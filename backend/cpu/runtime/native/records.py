@@ -121,7 +121,8 @@ class Pool(ctypes.Structure):
     unused_waiters: Waiter
     turn_beginner: int
     turn_ender: int
-    """The addresses of `begin_turn` and `end_turn`, for kernels."""
+    tally_merger: int
+    """The addresses of `begin_turn`, `end_turn` and `merge_tallies`, for kernels."""
     gap_before_ready: Annotated[Words, 12]
     first_ready: Command
     """Commands that have room for another worker, by priority. Workers poll this cache line."""

@@ -10,21 +10,17 @@ The same goes for the journals in which kernels note their sums of floats.
 
 from __future__ import annotations
 
-from ....compiler.abi import (
-    GEOMETRY_WORDS,
-    JOURNAL_BEGIN,
-    JOURNAL_COMMAND,
-    JOURNAL_END,
-    PADDING,
-    TALLY_OPERATIONS,
-)
+from ....compiler.abi import GEOMETRY_WORDS, PADDING, TALLY_OPERATIONS
 from . import primitives as c
 from .records import MERGE_GUARDS, NULL, TALLY_WORDS, Command, Pool, Tally, Words
 from .scheduler import take_guard
 from .streaming import LINE
 
 TALLIES_WORD = GEOMETRY_WORDS["tallies"]
-JOURNAL_WORD = GEOMETRY_WORDS["journal"]
+COMMAND_WORD = GEOMETRY_WORDS["command"]
+BEGIN_TURN_WORD = GEOMETRY_WORDS["begin_turn"]
+END_TURN_WORD = GEOMETRY_WORDS["end_turn"]
+MERGE_WORD = GEOMETRY_WORDS["merge_tallies"]
 ADD, ADD_LONG, AND, OR, SMIN, SMAX, UMIN, UMAX = range(len(TALLY_OPERATIONS))
 MOST_BYTES = 2 << 20  # for each worker
 EXTREME_COST = 4  # these take a loop to merge, and the kernel would have skipped most of them
@@ -82,15 +78,17 @@ def choose_tallies(command: Command) -> None:
             command.tally_count = index
             return
         command.geometry[TALLIES_WORD] |= _tally(command, index).parameter_bit
+        command.geometry[MERGE_WORD] = command.queue.pool.tally_merger
+        command.geometry[COMMAND_WORD] = command
 
 
 def choose_journal(command: Command) -> None:
     pool = command.queue.pool
     if command.journaled and pool.busy_queues == 1 and not command.routine.repeats_addresses:
         command.geometry[TALLIES_WORD] |= command.journaled
-        command.geometry[JOURNAL_WORD + JOURNAL_BEGIN] = pool.turn_beginner
-        command.geometry[JOURNAL_WORD + JOURNAL_END] = pool.turn_ender
-        command.geometry[JOURNAL_WORD + JOURNAL_COMMAND] = command
+        command.geometry[BEGIN_TURN_WORD] = pool.turn_beginner
+        command.geometry[END_TURN_WORD] = pool.turn_ender
+        command.geometry[COMMAND_WORD] = command
 
 
 def begin_turn(command: Command, number: int) -> int:
@@ -127,6 +125,21 @@ def open_tallies(command: Command) -> Words:
 
 
 def close_tallies(command: Command, arguments: Words, number: int) -> None:
+    _merge_all(command, arguments, number)
+    c.free(c.view(arguments))
+
+
+def merge_tallies(command: Command, arguments: Words) -> None:
+    """For a group that waits, perhaps until another queue has seen its counts."""
+    _merge_all(command, arguments, 0)
+    for index in range(command.tally_count):
+        tally = _tally(command, index)
+        size = _in_lines(_buffer_bytes(command, index))
+        if size:
+            _fill(c.word(arguments, tally.argument_word), size, _neutral(tally.operation))
+
+
+def _merge_all(command: Command, arguments: Words, number: int) -> None:
     """Workers end together. Each begins by its `number`, or they would want the same lines."""
     pool = command.queue.pool
     for index in range(command.tally_count):
@@ -141,7 +154,6 @@ def close_tallies(command: Command, arguments: Words, number: int) -> None:
             start = stripe * STRIPE
             end = min(size, start + STRIPE)
             _merge(pool, stripe, tally.operation, copy + start, copy + end, distance)
-    c.free(c.view(arguments))
 
 
 def _merge(pool: Pool, stripe: int, operation: int, at: int, end: int, distance: int) -> None:
