@@ -151,20 +151,38 @@ class Indexed(NamedTuple):
         return code.value(f"getelementptr [{self.scale} x i8], ptr {self.base}, {indices}")
 
     def by_lane(self, code: Code, lanes: int) -> Callable[[int | str], str]:
-        unit = math.gcd(self.scale, _ADDRESS_SCALE)
-        if self.is_in_range and unit < self.scale:  # one product then serves all lanes
-            factor = literal(I32, self.scale // unit, lanes)
-            units = code.value(f"mul {vector_type(I32, lanes)} {self.indices}, {factor}")
-            scaled, first = Spread(code, I32, lanes, units), f"[{unit} x i8], ptr {self.base}"
+        indices, unit = self._in_units(code, lanes)
+        spread, start = Spread(code, self.type, lanes, indices), self._start(unit)
+        if unit < self.scale:
             return lambda lane: code.value(
-                f"getelementptr {first}, i64 {code.value(f'zext i32 {scaled[lane]} to i64')}"
+                f"{start} i64 {code.value(f'zext i32 {spread[lane]} to i64')}"
             )
-        spread = Spread(code, self.type, lanes, self.indices)
-        start = f"getelementptr [{self.scale} x i8], ptr {self.base}, {self.type}"
-        return lambda lane: code.value(f"{start} {spread[lane]}")
+        return lambda lane: code.value(f"{start} {self.type} {spread[lane]}")
 
     def each(self, code: Code, lanes: int) -> Iterator[str]:
         return map(self.by_lane(code, lanes), range(lanes))
+
+    def in_pairs(self, code: Code, lanes: int) -> Iterator[str]:
+        """As `each`, for ints. They leave their register two at a time, and need no load port."""
+        indices, unit = self._in_units(code, lanes)
+        longs, start = f"<{lanes // 2} x i64>", self._start(unit)
+        pairs = code.value(f"bitcast {vector_type(I32, lanes)} {indices} to {longs}")
+        shift = "lshr" if self.is_in_range else "ashr"
+        for place in range(lanes // 2):
+            pair = code.value(f"extractelement {longs} {pairs}, i32 {place}")
+            for upper in code.value(f"shl i64 {pair}, 32"), pair:
+                yield code.value(f"{start} i64 {code.value(f'{shift} i64 {upper}, 32')}")
+
+    def _in_units(self, code: Code, lanes: int) -> tuple[str, int]:
+        """Indices and their scale. If it takes a product, one can serve all lanes."""
+        unit = math.gcd(self.scale, _ADDRESS_SCALE)
+        if not self.is_in_range or unit == self.scale:
+            return self.indices, self.scale
+        factor = literal(I32, self.scale // unit, lanes)
+        return code.value(f"mul {vector_type(I32, lanes)} {self.indices}, {factor}"), unit
+
+    def _start(self, scale: int) -> str:
+        return f"getelementptr [{scale} x i8], ptr {self.base},"
 
 
 class Code:

@@ -1,4 +1,4 @@
-// A scatter takes each lane's index from memory.
+// A scatter stores one lane at a time.
 // emit: tuned
 // has: extractelement <8 x float> %v\d+, i32 7
 kernel void k(global float *out, global const float *in, global const int *at) {

@@ -54,7 +54,10 @@ def transfer_indexed(
 
 def lane_pointers(code: Code, lanes: int, indexed: Indexed, mask: str | None) -> list[str]:
     if mask is None:
-        return list(indexed.each(code, lanes))
+        # AMD's processors have more room to extract from a vector than to load.
+        takes_pairs = code.target.has_avx2 and not code.target.gathers_well
+        takes_pairs &= indexed.type == I32 and lanes > 1
+        return list((indexed.in_pairs if takes_pairs else indexed.each)(code, lanes))
     spread = Spread(code, "ptr", lanes, _divert(code, lanes, indexed.pointers(code, lanes), mask))
     return [spread[lane] for lane in range(lanes)]
 

@@ -63,15 +63,20 @@ class Scattered(Strategy):
         start, index, scale = self.split_offset(part // self.gang.columns)
         checks = self.checked and not self.is_proved()
         ints = self.as_ints(index, part)
+        is_signed = not self.shapes.ranges.is_large_uint(index)
         if checks and self.frame.unit.tuned and scale == 1 and (found := _sum_of_ints(index)):
             (first, second), scale = found
-            ints = self._added(first, second, part)
+            ints, is_signed = self._added(first, second, part), False
         type, indices = (I32, ints) if ints else (I64, values.vector(index, part))
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
         may_pass_int = type == I32 and self.shapes.ranges.is_large_uint(index)
         if checks:
-            count = self._index_count(bounds, start, scale, type)
+            most = None
+            if self.rebases and self._may_reach_back():
+                start, shift, most = self._rebased(start, scale, type, is_signed=is_signed)
+                indices = code.value(f"add {vector} {indices}, {code.splat(type, shift, lanes)}")
+            count = self._index_count(bounds, start, scale, type, most)
             beyond = code.value(f"icmp uge {vector} {indices}, {code.splat(type, count, lanes)}")
             test = code.masks.compare("eq", code.masks.within(mask, beyond, lanes), lanes, 0)
             if mask is not None and self._loads_all_lanes:
@@ -90,7 +95,32 @@ class Scattered(Strategy):
         sign = code.value(f"and {vector} {both}, {literal(I32, 1 << 31, self.lanes)}")
         return code.value(f"or {vector} {code.value(f'add {vector} {a}, {b}')}, {sign}")
 
-    def _index_count(self, bounds: Bounds, start: str, scale: int, type: str) -> str:
+    def _may_reach_back(self) -> bool:
+        """Whether the start or an index may be negative though their sum is not."""
+        ranges, (terms, rest) = self.shapes.ranges, self.shared_terms()
+        index, scale = scaled_index(rest)
+        is_past_first = sum(ranges[term][1] for term in terms) >= scale
+        is_before_first = any(ranges[term][0] < 0 for term in terms)
+        return is_before_first or (is_past_first and ranges[index][0] < 0)
+
+    def _rebased(self, start: str, scale: int, type: str, *, is_signed: bool) -> tuple[str, ...]:
+        """Moves whole elements from the start to the indices, as `centre[-3]` needs.
+
+        Gives what is left of the start, the elements moved, and a count of indices below which
+        no int has wrapped around. Unless the indices are signed, one that looks negative is large.
+        """
+        value, limit = self.code.value, Indexed.most_indices(scale) // 2 if type == I32 else 1 << 40
+        bounded = value(f"call i64 @llvm.smax(i64 {start}, i64 {-limit * scale})")
+        bounded = value(f"call i64 @llvm.smin(i64 {bounded}, i64 {limit * scale * is_signed})")
+        raised = value(f"udiv i64 {value(f'add i64 {bounded}, {limit * scale}')}, {scale}")
+        shift = value(f"sub i64 {raised}, {limit}")
+        rest = value(f"sub i64 {start}, {value(f'mul i64 {shift}, {scale}')}")
+        most = value(f"add i64 {shift}, {1 << 31}")
+        return rest, value(f"trunc i64 {shift} to i32") if type == I32 else shift, most
+
+    def _index_count(
+        self, bounds: Bounds, start: str, scale: int, type: str, unwrapped: str | None
+    ) -> str:
         """How many indices from 0 up are in bounds."""
         code = self.code
         value = code.hoisted if bounds.invariant and start == "0" else code.value
@@ -100,6 +130,8 @@ class Scattered(Strategy):
         count = value(f"udiv i64 {value(f'add i64 {limit}, {scale - 1}')}, {scale}")
         if type == I64:
             return count
+        if unwrapped:
+            count = value(f"call i64 @llvm.umin(i64 {count}, i64 {unwrapped})")
         most = Indexed.most_indices(scale)
         return value(f"trunc i64 {value(f'call i64 @llvm.umin(i64 {count}, i64 {most})')} to i32")
 

@@ -70,6 +70,8 @@ class Strategy(ABC):
         self.shape = self.shapes[self.offset]
         self.replays = op in self.shapes.replayable
         """Whether a failed test replays the gang."""
+        self.rebases = frame.unit.tuned and self.code.allows(Optimisation.REBASE)
+        """Whether the test of a gather allows for a negative start, and for negative indices."""
         self.size = self.access.size
         self.vector = vector_type(self.access.type, self.lanes)
         self.quads = values.packing.of_access.get(op, [])
@@ -218,16 +220,22 @@ class Strategy(ABC):
         """The rows that a row's access serves."""
         return range(row, row + 1) if len(self.rows) > 1 else range(self.gang.rows)
 
-    def split_offset(self, row: int) -> tuple[str, Op, int]:
-        """As a start that the row shares, plus an index times a constant."""
-        code, shapes = self.code, self.shapes
-        index, start = self.offset, "0"
+    def shared_terms(self) -> tuple[list[Op], Op]:
+        """The terms of the offset that a row shares, and the rest."""
+        shapes, index, terms = self.shapes, self.offset, []
         while index.opcode is oc.ADD and any(shapes[arg].same_along_row for arg in index.args):
             fixed, rest = sorted(index.args, key=lambda arg: not shapes[arg].same_along_row)
-            if shapes.ranges[fixed][1] < 0:  # as in `v[i - 1]`, whose start is out of bounds
-                break
+            if shapes.ranges[fixed][1] < 0 and not self.rebases:
+                break  # as in `v[i - 1]`, whose start is out of bounds
             index = rest
-            start = code.value(f"add i64 {start}, {self.values.scalar(fixed, row)}")
+            terms.append(fixed)
+        return terms, index
+
+    def split_offset(self, row: int) -> tuple[str, Op, int]:
+        """As a start that the row shares, plus an index times a constant."""
+        start, (terms, index) = "0", self.shared_terms()
+        for term in terms:
+            start = self.code.value(f"add i64 {start}, {self.values.scalar(term, row)}")
         return start, *scaled_index(index)
 
     def as_ints(self, index: Op, part: int) -> str | None:
