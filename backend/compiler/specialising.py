@@ -40,6 +40,8 @@ _NARROW = Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
 _DRAFT = _TUNED._replace(unrolled_for_arrays=1000, unrolls_barriers=False)
 _ROLLED = _TUNED._replace(unrolled=0, unrolled_for_arrays=300)
+_LENGTHENING = Optimisation.UNROLL_STAGES, Optimisation.COUNT_FROM_ZERO, Optimisation.UNROLL
+"""A version that is too long for LLVM does without these, one more at each try."""
 _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
 _NESTED_TESTS = 2
@@ -62,9 +64,9 @@ def specialise(
     modules = tuned_modules(kernel, launch, settings, target, wanted, is_draft, is_varied)
     for number, (module, code) in enumerate(modules, wanted.start):
         if effort_for(module, Effort.FULL) != Effort.FULL:
-            # The many stages of a large sort may be what has made it too long.
-            if settings.allows(Optimisation.UNROLL_STAGES) and not is_varied:
-                rolled = settings.without(Optimisation.UNROLL_STAGES)
+            growth = next(filter(settings.allows, _LENGTHENING), None)
+            if growth and not is_varied:
+                rolled = settings.without(growth)
                 rest = range(number, wanted.stop)
                 yield from specialise(kernel, launch, rolled, target, rest, is_draft)
             return

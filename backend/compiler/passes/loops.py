@@ -98,10 +98,17 @@ def _has_barrier(loop: Loop) -> bool:
 def _gains_registers(loop: Loop) -> bool:
     if _has_barrier(loop):
         return False
-    inside = operations(loop.body)
-    return loop.unroll is not None or any(
-        op.opcode in (oc.LOAD, oc.STORE) and op.access.space == "private" for op in inside
-    )
+    if loop.unroll is not None:
+        return True
+    from_data = set[Op]()  # an index of that kind stays unknown, as a histogram's does
+    for op in operations(loop.body):
+        accesses = op.opcode in (oc.LOAD, oc.STORE)
+        if accesses and op.access.space == "private":
+            if op.args[1] not in from_data:
+                return True
+        elif (accesses and op.access.space != "constant") or not from_data.isdisjoint(op.args):
+            from_data.add(op)
+    return False
 
 
 def _runs_stages(loop: Loop, counted: Counted) -> bool:
