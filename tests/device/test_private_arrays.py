@@ -5,6 +5,7 @@ import pytest
 from device_support import tuned_device
 
 from jocl import CLKernelFault, CLMemory
+from jocl.backend.cpu.kernel_code import KernelJobs
 
 ITEMS, STEPS = 150, 12
 KEYS = np.random.default_rng(6).integers(0, 1000, (STEPS, ITEMS), np.int32)
@@ -82,3 +83,19 @@ def test_two_rows_are_swapped_by_their_pointers(device, swaps):
 def test_a_swapped_row_keeps_its_own_bounds(device):
     with pytest.raises(CLKernelFault, match=r"short_row\[8\]"):
         run(device, SWAP.format(index="8", swaps="1"))
+
+
+@pytest.mark.parametrize("device", ["now"], indirect=True)
+def test_a_chosen_index_works_with_half_the_lanes(device, monkeypatch):
+    monkeypatch.setattr(KernelJobs, "tuned", lambda self, launch, _: self.variations(launch, 2))
+    source = """kernel void k(global const float8 *scores, global int *out) {
+        int i = get_global_id(0), best = 0;
+        float8 all = scores[i];
+        float *own = (float *)&all;
+        for (int j = 1; j < 8; j++) if (own[j] > own[best]) best = j;
+        out[i] = best;
+    }"""
+    scores, out = np.random.default_rng(7).random((1 << 17, 8), np.float32), device.ints(1 << 17)
+    buffer = device.context.create_buffer(scores, CLMemory.Mem.COPY_BUFFER)
+    device.run(device.build(source), "k", len(scores), buffer, out)
+    assert np.array_equal(device.read(out), scores.argmax(1))

@@ -166,6 +166,8 @@ class Indexed(NamedTuple):
         """As `each`, for ints. They leave their register two at a time, and need no load port."""
         indices, unit = self._in_units(code, lanes)
         longs, start = f"<{lanes // 2} x i64>", self._start(unit)
+        # LLVM 22 can take a pair for as small as it knows each int to be, and then drops a mask.
+        indices = code.opaque(indices, lanes)
         pairs = code.value(f"bitcast {vector_type(I32, lanes)} {indices} to {longs}")
         shift = "lshr" if self.is_in_range else "ashr"
         for place in range(lanes // 2):
