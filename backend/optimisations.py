@@ -37,7 +37,7 @@ class Optimisation(str, Enum):
     UNIONS = "unions"
     """So does one that is accessed both as words and as their bytes."""
     UNPACK_POINTERS = "unpack-pointers"
-    """A pointer in a private struct, if it always leads into one object, is only an offset."""
+    """A pointer in a struct or a loop, if it always leads into one object, is only an offset."""
     ARRAY_CHOICES = "array-choices"
     """An access that may be to one of a few private arrays is repeated for each, under a test."""
     MOVE_INVARIANTS = "move-invariants"

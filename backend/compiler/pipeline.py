@@ -42,7 +42,7 @@ from .passes.expand import Known, expand
 from .passes.generic import resolve_generic
 from .passes.loops import choose_unrolled, has_idle_phi, move_invariants
 from .passes.outlining import Calls, Outliner
-from .passes.pointers import unpack_pointers
+from .passes.pointers import settle_regions, unpack_pointers
 from .passes.promote import promote_privates
 from .passes.reads import drop_outputs, mark_stored_reads
 from .passes.recounting import count_from_zero
@@ -198,6 +198,8 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
     function = job.done("promote", settled(job, function, known, QUICK))
     unpacks = job.settings.allows(Optimisation.UNPACK_POINTERS) and not job.settings.sanitize
     if unpacks and unpack_pointers(function):
+        function = settled(job, tidied(job, function), {}, QUICK)
+    if unpacks and settle_regions(function):
         function = settled(job, tidied(job, function), {}, QUICK)
     job.done("unpack-pointers", function)
     if job.inventory.has_generic and resolve_generic(function, job.inventory.regions):

@@ -18,10 +18,12 @@ from ..ir import (
     Statement,
     Var,
     constructs,
+    leaves,
     operations,
 )
 from ..ir import opcodes as oc
 from ..ir.arithmetic import evaluate, signed, signed_constant
+from .addresses import linear_form
 
 _MAX_PASSES = 300
 """A loop is counted by running its counters. This covers a table of 256 entries."""
@@ -177,13 +179,52 @@ def counting(loop: Loop, around: list[Statement], fixed: Container[Op] = ()) -> 
     )
     if not isinstance(test, If) or not test.then or not isinstance(test.then[-1], Jump):
         return None
-    starts, updates = last_sets(around), last_sets(loop.body)
-    phis = [op for op in loop.body if isinstance(op, Op) and is_phi_of(op, loop)]
-    steps = {op: step for op in phis if op.type in (I32, I64) and (step := phi_step(op, updates))}
+    starts, steps = _starts_and_steps(loop, around)
     if test.condition.opcode not in (oc.SLE, oc.ULE):
         return None
     bound, counter = test.condition.args
     if steps.get(counter) != 1 or bound in changing:
         return None
-    starts = {variable: start for variable, start in starts.items() if variable.owner is loop}
     return Counting(test, counter, bound, starts, steps)
+
+
+def _starts_and_steps(loop: Loop, around: list[Statement]) -> tuple[dict[Var, Op], dict[Op, int]]:
+    updates = last_sets(loop.body)
+    phis = [op for op in loop.body if isinstance(op, Op) and is_phi_of(op, loop)]
+    steps = {op: step for op in phis if op.type in (I32, I64) and (step := phi_step(op, updates))}
+    return {phi: start for phi, start in last_sets(around).items() if phi.owner is loop}, steps
+
+
+class Closing(NamedTuple):
+    """A loop with an exit whose two sides draw together, as in `p != end` or `i >= 0`."""
+
+    test: If
+    gain: int
+    """What the second side gains on the first with every pass, unless one wraps around."""
+    starts: dict[Var, Op]
+    steps: dict[Op, int]
+
+
+def closing(loop: Loop, around: list[Statement], fixed: Container[Op]) -> Closing | None:
+    """The test's condition follows from the phis that step, and from what the loop leaves alone."""
+    starts, steps = _starts_and_steps(loop, around)
+    # Each value that can be worked out for any pass, with the operations that this takes.
+    inside, foreseen = set(operations(loop.body)), dict.fromkeys(steps, 1)
+    for each in loop.body:
+        if isinstance(each, Op):
+            used = [
+                foreseen.get(arg, _MAX_COUNTER_OPERATIONS * (arg in inside)) for arg in each.args
+            ]
+            if each in fixed:
+                foreseen[each] = 0
+            elif each.opcode.pure and used and sum(used) < _MAX_COUNTER_OPERATIONS:
+                foreseen[each] = 1 + sum(used)
+        elif isinstance(each, If) and leaves(each.then) and each.condition in foreseen:
+            comparison = each.condition
+            if comparison.opcode.compares and comparison.args[0].type in (I32, I64):
+                first, second = (linear_form(side)[0] for side in comparison.args)
+                gain = sum((second.get(it, 0) - first.get(it, 0)) * steps[it] for it in steps)
+                may_end = gain > 0 or (gain < 0 and comparison.opcode is oc.EQ)
+                if may_end and comparison.opcode is not oc.NE:
+                    return Closing(each, gain, starts, steps)
+    return None

@@ -14,7 +14,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..analysis.addresses import is_argument, linear_form
-from ..analysis.loops import Counting, counting
+from ..analysis.loops import Closing, Counting, closing, counting
 from ..ir import (
     BITS,
     I1,
@@ -68,7 +68,7 @@ def hoist_checks(function: Function, *, together: bool) -> bool:
         ):
             continue
         fixed, pairs = _fixed_while_apart(loop)
-        found = counting(loop, body, fixed)
+        found = counting(loop, body, fixed) or closing(loop, body, fixed)
         if found and (fast := _Hoister(loop, found, fixed).fast_path(pairs, together)):
             body[-1:-1] = fast
             changed = True
@@ -100,7 +100,7 @@ def _fixed_while_apart(loop: Loop) -> tuple[list[Op], list[tuple[Op, Op]]]:
 
 
 class _Hoister:
-    def __init__(self, loop: Loop, found: Counting, fixed: list[Op]) -> None:
+    def __init__(self, loop: Loop, found: Counting | Closing, fixed: list[Op]) -> None:
         self.loop, self.found = loop, found
         self.guard: list[Statement] = []
         self.early: dict[object, Op] = {}
@@ -110,7 +110,7 @@ class _Hoister:
             self.early[op] = self.emit(op.opcode, op.type, *args, attribute=op.attribute)
         self.ops = [op for op in operations(loop.body) if op not in self.early]
         self.inside = set(self.ops)
-        walks_list = found.bound.opcode is oc.PART
+        walks_list = any(side.opcode is oc.PART for side in found.test.condition.args)
         self.most_work = MAX_SHORT_WORK if walks_list else _MAX_UNPOLLED_OPERATIONS
         """In the copy. For lists it serves only the short ones, which feel every instruction."""
         self.walkers: dict[Op, tuple[Var, int]] = {}
@@ -145,6 +145,8 @@ class _Hoister:
 
     def is_counter_times(self, offset: Op) -> bool:
         """Whether it is a multiple of the counter, widened as the loop's test reads that."""
+        if not isinstance(self.found, Counting):
+            return False
         index = offset.args[0] if offset.opcode is oc.MUL else offset
         widening = oc.SEXT if self.found.test.condition.opcode is oc.SLE else oc.ZEXT
         return index.opcode == widening and index.args[0] is self.found.counter
@@ -178,13 +180,10 @@ class _Hoister:
             variable.owner = None
         return [*self.guard, If(passed, [self.copy_loop()], [], self.loop.site)]
 
-    def bounds_tests(self, steps: dict[Op, int]) -> list[Op]:
-        """Short loops, such as the rows of a sparse matrix, feel every one of these."""
-        found, emit = self.found, self.emit
-        start, bound = (
-            found.starts[found.counter.variable],
-            self.early.get(found.bound, found.bound),
-        )
+    def last_counted(self, found: Counting, steps: dict[Op, int]) -> tuple[Op, Op, list[Op]]:
+        """The number of the last pass, the widened bound, and what they rest on."""
+        emit, start = self.emit, found.starts[found.counter.variable]
+        bound = self.early.get(found.bound, found.bound)
         is_signed, tests = found.test.condition.opcode.signed, []
         has_lengths = any(
             step > 0 and self.is_counter_times(access.args[1]) for access, step in steps.items()
@@ -196,7 +195,30 @@ class _Hoister:
                 oc.SEXT if is_signed and not has_lengths else oc.ZEXT
             )  # no length is negative
             start, bound = (emit(widening, I64, n) for n in (start, bound))
-        last = emit(oc.ADD, I64, emit(oc.SUB, I64, bound, start), constant(I64, -1))
+        return emit(oc.ADD, I64, emit(oc.SUB, I64, bound, start), constant(I64, -1)), bound, tests
+
+    def last_closing(self, found: Closing, steps: dict[Op, int]) -> tuple[Op, list[Op]]:
+        """The pass that leaves is a guess, which the loop's own test then confirms."""
+        emit, comparison, gain = self.emit, found.test.condition, abs(found.gain)
+        first, second = (self.after(side, constant(I64, 0)) for side in comparison.args)
+        first, second = (first, second) if found.gain > 0 else (second, first)
+        gap = emit(oc.SUB, first.type, first, second)
+        gap = gap if gap.type == I64 else emit(oc.SEXT, I64, gap)
+        must_pass = comparison.opcode in (oc.SLT, oc.ULT)
+        gap = emit(oc.ADD, I64, gap, constant(I64, gain - 1 + must_pass))
+        leaving = emit(oc.UDIV, I64, gap, constant(I64, gain))
+        before_test = operations(self.loop.body[: self.loop.body.index(found.test)])
+        idle_passes = 0 if any(op in steps for op in before_test) else 1
+        last = emit(oc.SUB, I64, leaving, constant(I64, idle_passes))
+        return last, [self.after(comparison, leaving)]
+
+    def bounds_tests(self, steps: dict[Op, int]) -> list[Op]:
+        """Short loops, such as the rows of a sparse matrix, feel every one of these."""
+        found, emit, bound = self.found, self.emit, None
+        if isinstance(found, Counting):
+            last, bound, tests = self.last_counted(found, steps)
+        else:
+            last, tests = self.last_closing(found, steps)
         tests.append(emit(oc.ULT, I1, last, constant(I64, self.most_work // len(self.ops))))
         rooms: dict[tuple[Op, int], Op] = {}
         for access, step in steps.items():
@@ -218,8 +240,8 @@ class _Hoister:
             gain = emit(oc.MUL, I64, last, constant(I64, step))
             tests.append(emit(oc.EQ, I1, ends[1], emit(oc.ADD, I64, ends[0], gain)))
             tests += [emit(oc.ULT, I1, end, room) for end in ends]
-        if lengths:
-            lengths += [constant(I64, (1 << 31) - 1)] * is_signed
+        if bound and lengths:
+            lengths += [constant(I64, (1 << 31) - 1)] * found.test.condition.opcode.signed
             tests.append(emit(oc.ULE, I1, bound, reduce(partial(emit, oc.UMIN, I64), lengths)))
         return tests
 

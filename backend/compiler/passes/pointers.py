@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..ir import I64, Function, Op, Statement, Var, all_bodies, operations
+from ..ir import I32, I64, Function, Op, Statement, Var, all_bodies, operations
 from ..ir import opcodes as oc
 
 _Choice = Var | Op
@@ -22,17 +22,38 @@ def unpack_pointers(function: Function) -> bool:
     ops = operations(function.body)
     if not any(op.opcode is oc.PACK_POINTER for op in ops):
         return False
-    regions = {each: found for each, found in _trace(ops).items() if found is not _UNKNOWN}
+    regions = _trace(ops)
     for body in all_bodies(function.body) if regions else ():
         body[:] = [new for statement in body for new in _rewrite(statement, regions)]
     return bool(regions)
 
 
-def _choice_of(op: Op) -> _Choice | None:
+def settle_regions(function: Function) -> bool:
+    """Replaces each choice whose options are all one region. Returns whether there were any.
+
+    After `if (++p == end) p = first;` a loop chooses between that region and its own last choice.
+    """
+    ops = operations(function.body)
+    if all(op.args[0].opcode not in (oc.GET, oc.SELECT) for op in ops if op.opcode.accesses):
+        return False
+    takers: defaultdict[_Choice, list[_Choice]] = defaultdict(list)
+    for op in ops:
+        if choice := _choice_of(op, I32):
+            for option in _options(op):
+                is_region = option.opcode is oc.REGION
+                takers[option if is_region else _choice_of(option, I32) or _UNKNOWN].append(choice)
+    regions = _spread(takers)
+    settled = {op: regions[each] for op in ops if (each := _choice_of(op, I32)) in regions}
+    for op in ops:
+        op.args = tuple(settled.get(arg, arg) for arg in op.args)
+    return bool(settled)
+
+
+def _choice_of(op: Op, type: str = I64) -> _Choice | None:
     """That which the operation reads, sets or is."""
     if op.opcode in (oc.GET, oc.SET):
-        return op.variable if op.variable.type == I64 and op.variable.owner else None
-    return op if op.opcode is oc.SELECT and op.type == I64 else None
+        return op.variable if op.variable.type == type and op.variable.owner else None
+    return op if op.opcode is oc.SELECT and op.type == type else None
 
 
 def _options(op: Op) -> tuple[Op, ...]:
@@ -50,12 +71,16 @@ def _source(value: Op) -> _Choice:
 
 
 def _trace(ops: list[Op]) -> dict[_Choice, Op]:
-    """Each choice's region. It flows from where the pointers were packed, and so through loops."""
     takers: defaultdict[_Choice, list[_Choice]] = defaultdict(list)
     for op in ops:
         if choice := _choice_of(op):
             for option in _options(op):
                 takers[_source(option)].append(choice)
+    return _spread(takers)
+
+
+def _spread(takers: dict[_Choice, list[_Choice]]) -> dict[_Choice, Op]:
+    """Each choice's region, if it has only one. It flows from its source, and so through loops."""
     pending = [
         (taker, source)
         for source, its_takers in takers.items()
@@ -68,7 +93,7 @@ def _trace(ops: list[Op]) -> dict[_Choice, Op]:
         if known is not region and known is not _UNKNOWN:
             regions[choice] = region if known is None else _UNKNOWN
             pending += [(taker, regions[choice]) for taker in takers.get(choice, ())]
-    return regions
+    return {choice: region for choice, region in regions.items() if region is not _UNKNOWN}
 
 
 def _rewrite(op: Statement, regions: dict[_Choice, Op]) -> list[Statement]:
