@@ -52,8 +52,8 @@ class Job:
         """As `KernelCode.variables`."""
         self.may_wait = False
         """Whether it has been found to have a loop that waits for memory to change."""
-        self.waits_in_gang = False
-        """Whether such a loop gives way only to its own gang, and so never merges tallies."""
+        self.waits_unnoticed = False
+        """Whether such a loop never gives way to the group, and so never merges tallies."""
         offsets = abi.argument_offsets(kernel.signature.parameters)
         takes_steady = launch and settings.allows(Optimisation.STEADY_ARGUMENTS)
         steady = dict(launch.steady if launch and takes_steady else ())
@@ -131,7 +131,7 @@ class Job:
         """Writes the version's code into the module."""
         inventory = self.inventory
         # It could be waiting for the host, or another queue, to answer what it has counted.
-        may_defer = not (self.settings.sanitize or self.waits_in_gang)
+        may_defer = not (self.settings.sanitize or self.waits_unnoticed)
         unit = self.unit
         may_journal = may_defer and not self.may_wait and unit.tuned
         if may_journal and self.settings.allows(Optimisation.JOURNAL):

@@ -169,7 +169,8 @@ def optimised(job: Job, budget: Budget) -> Function:
             is_alone = not any(op.opcode.collective for op in operations(function.body))
             to_group = function is entry and is_alone
             job.may_wait = True
-            job.waits_in_gang |= not to_group
+            inside = (op for loop in loops for op in operations(loop.body))
+            job.waits_unnoticed |= not to_group or any(op.opcode.synchronises for op in inside)
             give_way(function, loops, to_group=to_group)
             function.become(tidied(job, function))
         job.done("give-way", function)

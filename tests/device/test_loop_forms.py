@@ -58,6 +58,13 @@ def test_every_element_is_read_and_none_past_the_ends(device, loop, taken):
         run(device, program, starts=STARTS - 6)
 
 
+@pytest.mark.parametrize("test", ["j == b", "j >= b"])
+def test_an_access_on_the_way_out_is_checked(device, test):
+    loop = f"for (int j = a;; j++) {{ if ({test}) {{ sum += v[j]; break; }} sum += v[j]; }}"
+    with pytest.raises(CLKernelFault, match=f"work-item {ITEMS - 1} "):
+        run(device, device.build(SOURCE.format(loop=loop)))
+
+
 def test_a_counter_that_steps_over_its_bound_goes_on(device):
     loop = "for (int j = a; j != b - 1; j += 2) { sum += v[j]; if (j > b + 9) break; }"
     with pytest.raises(CLKernelFault, match="out-of-bounds read"):

@@ -88,6 +88,8 @@ def test_so_does_every_extreme_and_bit(device, tallied, type, name, function, op
         "atomic_inc(bins + key); mem_fence(CLK_GLOBAL_MEM_FENCE); other[i] = 1;",
         "atomic_inc(bins + key); while (((volatile global int *)other)[i] < 0);"
         "other[i] = sub_group_any(key);",
+        "atomic_inc(bins + key);"
+        "do barrier(CLK_LOCAL_MEM_FENCE); while (*(volatile global int *)other < 0);",
     ],
 )
 def test_a_buffer_that_the_kernel_could_see_is_updated_in_place(device, tallied, body):
@@ -133,6 +135,17 @@ def test_a_waiting_item_gets_an_answer_to_its_counts(device, tallied, update, wa
         answer.array[0] = -bins.array[0]
     last_answer, answer.array[0] = answer.array[0], 3
     assert (last_answer, device.read(bins)[0], tallied()) == (3, -3, {1})
+
+
+def test_a_race_has_copies_only_if_all_its_versions_can_merge_them(monkeypatch, tallied):
+    monkeypatch.setenv("JOCL_TUNE", "now")
+    steps = "".join(f"x = x * {3 + 2 * n} + (x >> {n % 13 + 1});" for n in range(150))
+    calls = "if (i == 70) { atomic_inc(bins); key += wait(other, key); }" * 8
+    helper = f"uint wait(volatile global int *flag, uint x) {{ while (*flag); {steps} return x; }}"
+    device = Device()  # only its first code makes the helper a real call
+    program = device.build(f"{helper} {HEAD.format('int')} {calls} other[1] = key; }}")
+    device.run(program, "k", ITEMS, upload(device, KEYS), bins := device.ints(1), device.ints(2))
+    assert (device.read(bins)[0], tallied()) == (8, set())
 
 
 def test_a_buffer_that_another_argument_overlaps_is_updated_in_place(device, tallied):

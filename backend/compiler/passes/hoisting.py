@@ -163,7 +163,9 @@ class _Hoister:
         return self.emit(value.opcode, value.type, *[self.after(arg, passes) for arg in value.args])
 
     def fast_path(self, pairs: list[tuple[Op, Op]], together: bool) -> list[Statement] | None:
+        on_leaving = set(operations(self.found.test.then))  # that is one pass beyond the last
         accesses = [op for op in self.ops if op.opcode in (oc.LOAD, oc.STORE)]
+        accesses = [op for op in accesses if op not in on_leaving]
         steps = {op: step for op in accesses if (step := self.step_of(op)) is not None}
         if not any(steps.values()):
             return None

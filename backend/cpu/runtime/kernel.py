@@ -214,10 +214,10 @@ class Launch:
                 scratch += size + -size % abi.SCRATCH_ALIGNMENT
         self.arguments = kernel.pack(*parts) + kernel.last_argument
         self.shadows = None
-        if kernel.locals or kernel.settings.sanitize or self.code.tallies or lineup.journaled:
+        if kernel.locals or kernel.settings.sanitize or lineup.tallies or lineup.journaled:
             command = records.Command.from_buffer_copy(template)
-            if self.code.tallies:
-                self.tallies = tallies = find_tallies(self.code, values, kernel.offsets)
+            if lineup.tallies:
+                self.tallies = tallies = find_tallies(lineup.tallies, values, kernel.offsets)
                 command.tallies, command.tally_count = records.pointer(tallies), len(tallies)
                 command.argument_bytes = len(self.arguments)
             if kernel.settings.sanitize:

@@ -29,12 +29,12 @@ def _unseen_size(values: Sequence[object], index: int, alignment: int = 1) -> in
 
 
 def find_tallies(
-    code: abi.KernelCode, values: Sequence[object], offsets: Sequence[int]
+    tallies: Iterable[tuple[int, int]], values: Sequence[object], offsets: Sequence[int]
 ) -> ctypes.Array[Any]:
-    """Records for those of `code.tallies` that nothing else can see, the smallest first."""
+    """Records for those of `KernelCode.tallies` that nothing else can see, the smallest first."""
     chosen = sorted(
         (size, index, operation)
-        for index, operation in code.tallies
+        for index, operation in tallies
         if (size := _unseen_size(values, index, abi.TALLY_OPERATIONS[operation][1])) is not None
     )
     records = (Tally(1 << index, offsets[index] // 8, operation) for _, index, operation in chosen)

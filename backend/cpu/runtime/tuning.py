@@ -87,8 +87,9 @@ class Lineup:
         self._replaced: list[Version] = []
         x, y, z = (max(version.code.gang[axis] for version in versions) for axis in range(3))
         self.gang = x, y, z
-        first, *others = (version.code.journaled for version in versions)
-        self.journaled = set(first).intersection(*others)
+        first, *others = (version.code for version in versions)
+        self.tallies = set(first.tallies).intersection(*(code.tallies for code in others))
+        self.journaled = set(first.journaled).intersection(*(code.journaled for code in others))
         grows = any(version.code.scratch_per_gang for version in versions)
         self._fixed_scratch = None if grows else max(it.code.scratch_fixed for it in versions)
         self.routine = routine = records.Routine(
