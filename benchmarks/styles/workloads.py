@@ -394,6 +394,25 @@ def q4_blocks(rng: Generator) -> Case:
     return Case([launch], [Expect(y, weights.reshape(len(rows), -1) @ x, 5e-4, rows)])
 
 
+def ring_filter(rng: Generator) -> Case:
+    n, head = 300_007, 777
+    ring, taps, out = uniform(rng, -1, 1, n), uniform(rng, -1, 1, 31), output(n)
+    args = [Buffer(ring), int32(n), int32(head), Buffer(taps), int32(taps.size), out]
+    want = sum(float(tap) * np.roll(ring, -head - at).astype(float) for at, tap in enumerate(taps))
+    return Case([Launch("fir", args, (n,))], [Expect(out, want, taps.size**2 * EPS)])
+
+
+def binary_descriptors(rng: Generator) -> Case:
+    side, n = 512, 16_384
+    image, points = rng.integers(0, 256, side**2, uint8), rng.integers(16, side - 16, (n, 2), int32)
+    offsets, words = rng.integers(-15, 16, (512, 2)) @ [1, side], output((n, 8), uint32)
+    pixels = image[(points @ [1, side])[:, None] + offsets]
+    want = np.packbits(pixels[:, ::2] < pixels[:, 1::2], axis=1, bitorder="little")
+    args = [Buffer(image), int32(side), Buffer(points), Buffer(offsets.astype(int32)), words]
+    want = np.ascontiguousarray(want).view(uint32)
+    return Case([Launch("describe", args, (n,))], [Expect(words, want)])
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -417,4 +436,6 @@ WORKLOADS = [
     reach_source_masks,
     oil_paint,
     q4_blocks,
+    ring_filter,
+    binary_descriptors,
 ]
