@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from drivers import Local
-from spec import Buffer, Case, Expect, Launch, output, sample, uniform
+from spec import EPS, Buffer, Case, Expect, Launch, output, sample, uniform
 
 
 class _ExpectSampledBytes(Expect):
