@@ -57,6 +57,8 @@ class Optimisation(str, Enum):
     """Accesses of neighbouring scalars become one."""
     STREAMS = "streams"
     """Items that each walk through bytes of their own gather a word every four passes."""
+    PICKS = "picks"
+    """In scalar code, a `shuffle` whose mask is not a constant becomes a permutation."""
     HOIST_CHECKS = "hoist-checks"
     """A loop's bounds are checked before it, in code that runs one item at a time."""
     ROW_CHECKS = "row-checks"

@@ -147,7 +147,12 @@ def optimised(job: Job, budget: Budget) -> Function:
     settings, inventory = job.settings, job.inventory
     allowance = budget.copies if settings.allows(Optimisation.SHARE_CALLS) else math.inf
     shared = shared_functions(
-        job.kernel.entry, inventory, allowance, alone, sanitize=settings.sanitize
+        job.kernel.entry,
+        inventory,
+        allowance,
+        alone,
+        sanitize=settings.sanitize,
+        inlines_shuffles=budget is not QUICK,
     )
     outliner = Outliner(shared, inventory, budget.impure_copies, budget.function_size)
     functions = [entry := _inlined(job, job.kernel.entry, job.known, outliner)]

@@ -29,6 +29,7 @@ from .passes.common_reads import hoist_common_reads
 from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
 from .passes.merging import merge_accesses
+from .passes.picking import find_picks
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sinking import sink_stores
@@ -313,6 +314,8 @@ def _for_scalars(job: Job, function: Function, *, together: bool = False) -> Fun
     function = tidied(job, function)
     if job.settings.allows(Optimisation.MOVE_INVARIANTS):
         move_invariants(function)
+    if job.settings.allows(Optimisation.PICKS) and find_picks(function):
+        function = tidied(job, function)
     hoists = job.settings.allows(Optimisation.HOIST_CHECKS)
     hoists = hoists and hoist_checks(function, together=together)
     return tidied(job, function) if hoists else function

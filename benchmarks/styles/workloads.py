@@ -413,6 +413,12 @@ def binary_descriptors(rng: Generator) -> Case:
     return Case([Launch("describe", args, (n,))], [Expect(words, want)])
 
 
+def hex_digits(rng: Generator) -> Case:
+    data = rng.integers(0, 256, 2**22, uint8)
+    text, want = output(2 * data.size, uint8), np.frombuffer(data.tobytes().hex().encode(), uint8)
+    return Case([Launch("spell", [Buffer(data), text], (data.size // 8,))], [Expect(text, want)])
+
+
 WORKLOADS = [
     rgbe_exposure,
     yin_pitch,
@@ -438,4 +444,5 @@ WORKLOADS = [
     q4_blocks,
     ring_filter,
     binary_descriptors,
+    hex_digits,
 ]

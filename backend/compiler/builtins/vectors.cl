@@ -42,13 +42,17 @@ void vstore$ALIGNED_half$N$MODE($T$N value, size_t offset, $SPACE half *p) {
 }
 
 //@ T=number
-// A tree of selections, which folds away for a constant index.
-$T __jocl_lane($T2 x, $U index) { return index & 1 ? x.s1 : x.s0; }
+// A tree of selections, which folds away for a constant index. `?:` would widen narrow types.
+$T __jocl_lane($T2 x, $U index) {
+    if (index & 1) return x.s1;
+    return x.s0;
+}
 
 //@ T=number N:HALF=4:2,8:4,16:8
 $T __jocl_lane($T$N x, $U index) {
     $T low = __jocl_lane(x.lo, index), high = __jocl_lane(x.hi, index);
-    return index & $HALF ? high : low;
+    if (index & $HALF) return high;
+    return low;
 }
 
 //@ T=number M=2,4,8,16 N=2,4,8,16
@@ -61,6 +65,6 @@ $T$N shuffle($T$M x, $U$N mask) {
 //@ T=number M=2,4,8,16 N=2,4,8,16
 $T$N shuffle2($T$M x, $T$M y, $U$N mask) {
     $T$N first = shuffle(x, mask), second = shuffle(y, mask);
-    first$L = mask$L & $M ? second$L : first$L;
+    if (mask$L & $M) first$L = second$L;
     return first;
 }

@@ -52,6 +52,8 @@ def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
         return code.value(f"fadd {result} {product}, {args[2]}")
     if name is oc.SELECT:
         return code.select(op.type, lanes, *args)
+    if name is oc.PICK:
+        return pick(code, op, lanes, args[0], code.vector_of(op.type, args[1:]))
     if name is oc.FNEG:
         return code.value(f"fneg {source} {args[0]}")
     if name in (oc.SHL, oc.LSHR, oc.ASHR):
@@ -89,6 +91,22 @@ def compute(code: Code, op: Op, lanes: int, args: Sequence[str]) -> str:
             found = code.value(f"or {result} {found}, {is_it}")
         return found
     return _pointer_part(code, name, lanes, args)
+
+
+def pick(code: Code, op: Op, lanes: int, indices: str, options: str) -> str:
+    """All the lanes have the same vector of options. LLVM makes a permutation of that."""
+    type, count = op.args[0].type, len(op.args) - 1
+    vector, table = vector_type(type, lanes), f"{vector_type(op.type, count)} {options}"
+    indices = code.value(f"and {vector} {indices}, {literal(type, count - 1, lanes)}")
+    if lanes == 1:
+        return code.value(f"extractelement {table}, {type} {indices}")
+    if (length := lanes * BITS[type] // 32) >= 4:  # or LLVM looks for each index at its source
+        words = vector_type(I32, length)
+        hidden = code.opaque(code.value(f"bitcast {vector} {indices} to {words}"), length)
+        indices = code.value(f"bitcast {words} {hidden} to {vector}")
+    places = (code.value(f"extractelement {vector} {indices}, i32 {at}") for at in range(lanes))
+    picked = [code.value(f"extractelement {table}, {type} {place}") for place in places]
+    return code.vector_of(op.type, picked)
 
 
 def combine(code: Code, operation: str, type: str, a: str, b: str) -> str:

@@ -77,6 +77,8 @@ def evaluate(op: Opcode, type: str, operand_type: str, values: Sequence[Any]) ->
     """The result for constant operands, or None where that is left to the machine."""
     if op is oc.SELECT:
         return values[1] if values[0] else values[2]
+    if op is oc.PICK:
+        return None
     try:
         result = _unrounded(op, type, operand_type, values)
         if result is None:

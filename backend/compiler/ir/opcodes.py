@@ -140,6 +140,7 @@ FNE = Opcode("fne", "F F -> i1")  # the only comparison that holds for a NaN
 FLT = Opcode("flt", "F F -> i1")
 FLE = Opcode("fle", "F F -> i1")
 SELECT = Opcode("select", "i1 T T -> T")
+PICK = Opcode("pick", "N T ... -> T")  # by the first operand, modulo their number, a power of two
 
 TRUNC = Opcode("trunc", "N -> B")
 SEXT = Opcode("sext", "B -> N", signed=True)

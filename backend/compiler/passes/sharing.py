@@ -14,13 +14,20 @@ from ..ir import opcodes as oc
 
 _SHARED_SIZES = range(30, 10_000)
 """A smaller function costs no more to inline than to call; a larger one is seldom pure."""
+_SHUFFLES = frozenset(("shuffle", "shuffle2", "__jocl_lane"))
 
 Shared = dict[Function, Function]
 Simplify = Callable[[Function, Shared], Function]
 
 
 def shared_functions(
-    entry: Function, inventory: Inventory, allowance: float, simplify: Simplify, *, sanitize: bool
+    entry: Function,
+    inventory: Inventory,
+    allowance: float,
+    simplify: Simplify,
+    *,
+    sanitize: bool,
+    inlines_shuffles: bool,
 ) -> Shared:
     """Each with its optimised form. Inlined copies, beyond the first, may fill `allowance`."""
     copies: Counter[Function] = Counter({entry: 1})
@@ -36,6 +43,8 @@ def shared_functions(
             impure.add(function)
         elif sanitize and (function.site or len(function.results) != 1):
             pass  # the taint of a shared function's result is that of all its arguments
+        elif inlines_shuffles and function.site is None and function.name in _SHUFFLES:
+            pass  # most fold away, though that takes long
         elif _cost(function, size, copies[function]) > allowance:
             alone = _pure_form(function, shared, simplify)
             if alone is not None:

@@ -159,6 +159,8 @@ class Finder:
         common = op.opcode, op.type, self._bodies.get(op), self.shapes[op].by_row
         if op.opcode is oc.GET:
             return None if op.variable in self._kept else (*common, op.variable.owner)
+        if op.opcode is oc.PICK:
+            return *common, op.args[0].type, *op.args[1:]
         if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(self._fits, op.args)):
             return *common, *(arg.type for arg in op.args), _shortcut_of(op)
         return None
@@ -179,7 +181,7 @@ class Finder:
         if ops[0].opcode is not oc.GET:
             operands = [
                 (tuple(op and op.args[index] for op in members), ops[-1])
-                for index in range(len(ops[0].args))
+                for index in range(1 if ops[0].opcode is oc.PICK else len(ops[0].args))
             ]
             self._add(Quad(ops[-1], members, operands))
         elif len({self._runs[op] for op in ops}) == 1 and (sets := list(self._sets(members))):

@@ -7,8 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...ir import I1, I32, Op
+from ...ir import opcodes as oc
 from ..operands import literal, vector_type
-from ..operations import compute
+from ..operations import compute, pick
 from .choosing import MOST_SPREAD, Packing
 from .finding import CHANNELS, Four, Quad
 from .layouts import pack, unpack
@@ -39,7 +40,9 @@ class Packed:
             fours, shape = [four for four, _ in quad.operands], self._shapes[op]
             lanes = self.lanes_of(quad)
             self.vectors[quad] = [
-                compute(self._code, op, lanes, [self.of(four, part) for four in fours])
+                pick(self._code, op, lanes, self.of(fours[0], part), self.of(op.args[1:], part))
+                if op.opcode is oc.PICK
+                else compute(self._code, op, lanes, [self.of(four, part) for four in fours])
                 for part in self._values.parts_of(shape)
             ]
 
