@@ -218,7 +218,13 @@ class _Forms:
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
-        body = _merged(job, job.done("sink-stores", body), plan.replays, self._target)
+        body = _merged(
+            job,
+            job.done("sink-stores", body),
+            plan.replays,
+            self._target,
+            is_scalar=gang.lanes == 1,
+        )
         job.done("merge-accesses", body)
         body = job.done("streams", _with_streams(job, body, gang))
         body = _for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
@@ -287,7 +293,9 @@ def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Ap
     return function, sink_stores(function, may_test=replays) if sinks else set()
 
 
-def _merged(job: Job, function: Function, replays: bool, target: Target) -> Function:
+def _merged(
+    job: Job, function: Function, replays: bool, target: Target, *, is_scalar: bool = False
+) -> Function:
     wide = Version(function, Gang(target.lanes), job.local_size)
     shapes = partial(wide.shapes, job.settings, tuned=True)
     ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
@@ -297,7 +305,9 @@ def _merged(job: Job, function: Function, replays: bool, target: Target) -> Func
         return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
 
     allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
-    merges = allowed and merge_accesses(function, replays, is_in_bounds, shapes)
+    merges = allowed and merge_accesses(
+        function, replays, is_in_bounds, shapes, is_scalar=is_scalar
+    )
     return tidied(job, function) if merges else function
 
 

@@ -37,6 +37,8 @@ def merge_accesses(
     replays: bool,
     is_in_bounds: Callable[[Op], bool],
     shapes: Callable[[], Shapes],
+    *,
+    is_scalar: bool,
 ) -> bool:
     """Returns whether any were; `expand` then tidies up. `shapes` are for a whole vector."""
     changed = False
@@ -74,7 +76,8 @@ def merge_accesses(
         places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
             for run in _runs(members, gaps=True):
-                new_parts |= _merge_loads(run, places, changes)
+                if not (is_scalar and _slides(run)):
+                    new_parts |= _merge_loads(run, places, changes)
         for members in exact.values():
             for run in _exact_runs(members):
                 new_parts |= _merge_loads(run, places, changes)
@@ -131,6 +134,11 @@ def _wrapping_indices(offset: Op, shapes: Shapes) -> frozenset[Op]:
 
 def _end(member: _Member) -> int:
     return int(member.position + member.op.access.size)
+
+
+def _slides(run: list[_Member]) -> bool:
+    """Whether vectors overlap. Scalar code reads each again sooner than it cuts it out of one."""
+    return any(_end(a) > b.position and b.op.access.width > 2 for a, b in pairwise(run))
 
 
 def _exact_runs(members: list[_Member]) -> list[list[_Member]]:
