@@ -126,13 +126,32 @@ class _LoopFacts:
     def _advances(self, causes: set[Op]) -> bool:
         """Whether any of them computes with the loop's own state, as a counter's step does."""
         state = {op for op in causes if op.opcode is oc.GET and op.variable.owner is self._loop}
+        handed_on = self._handed_on(state, causes)
         for op in causes:
             if op.opcode is oc.RUN or (op.opcode.accesses and not _is_shared(op)):
                 return True
             only_tests = op.opcode.compares or op.opcode in (oc.SET, oc.SELECT)
             if not only_tests and not state.isdisjoint(op.args):
                 return True
+            if op.opcode in (oc.ADD, oc.SUB) and not handed_on.isdisjoint(op.args):
+                return True
         return False
+
+    @staticmethod
+    def _handed_on(state: set[Op], causes: set[Op]) -> set[Op]:
+        """With the reads of phis that take it over, as an inner loop takes a pointer to step."""
+        reads: defaultdict[Var, list[Op]] = defaultdict(list)
+        takers: defaultdict[Op, list[Var]] = defaultdict(list)
+        for op in causes:
+            if op.opcode is oc.GET:
+                reads[op.variable].append(op)
+            elif op.opcode is oc.SET:
+                takers[op.args[0]].append(op.variable)
+        found = list(state)
+        for op in found:  # the list grows
+            for phi in takers.get(op, ()):
+                found += reads.pop(phi, ())
+        return set(found)
 
     def _is_update(self, condition: Op) -> bool:
         """Whether it says that a compare-and-swap found the value last seen at its address.
