@@ -54,6 +54,10 @@ class Device:
         return flag
 
 
+def upload(device, array, flag=jocl.CLMemory.Mem.COPY_BUFFER):
+    return device.context.create_buffer(array.copy(), flag)
+
+
 def tuned_device(monkeypatch, tuning):
     """The body of a fixture: a device that runs under that value of JOCL_TUNE."""
     monkeypatch.setenv("JOCL_TUNE", tuning)

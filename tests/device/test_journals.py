@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from device_support import Device, tuned_device
+from device_support import Device, tuned_device, upload
 
 from jocl import CLKernelFault, CLMemory
 
@@ -33,10 +33,6 @@ kernel void k(global const int *keys, global REAL *sums, global REAL *other) {
 @pytest.fixture(params=["now:0", "now:2"])
 def device(request, monkeypatch):
     yield from tuned_device(monkeypatch, request.param)
-
-
-def upload(device, array, flag=CLMemory.Mem.COPY_BUFFER):
-    return device.context.create_buffer(array.copy(), flag)
 
 
 def floats(device, count=BINS):

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from device_support import Device
+from device_support import Device, upload
 
 from jocl import CLCancelledException, CLKernelFault, CLMemory
 
@@ -20,10 +20,6 @@ HEAD = """kernel void k(global const int *keys, global {} *bins, global int *oth
 def device(request, monkeypatch):
     monkeypatch.setenv("JOCL_TUNE", request.param)
     return Device()
-
-
-def upload(device, array):
-    return device.context.create_buffer(array.copy(), CLMemory.Mem.COPY_BUFFER)
 
 
 def run(device, body, bins, other=None, type="int", group=None, times=1):

@@ -63,14 +63,14 @@ class Scattered(Strategy):
         start, index, scale = self.split_offset(part // self.gang.columns)
         checks = self.checked and not self.is_proved()
         ints = self.as_ints(index, part)
-        is_signed = not self.shapes.ranges.is_large_uint(index)
+        is_large_uint = self.shapes.ranges.is_large_uint(index)
+        is_signed = not is_large_uint
         if checks and self.frame.unit.tuned and scale == 1 and (found := _sum_of_ints(index)):
             (first, second), scale = found
             ints, is_signed = self._added(first, second, part), False
         type, indices = (I32, ints) if ints else (I64, values.vector(index, part))
         vector, test = vector_type(type, lanes), None
         mask = values.part_mask(part)
-        may_pass_int = type == I32 and self.shapes.ranges.is_large_uint(index)
         if checks:
             most = None
             if self.rebases and self._may_reach_back():
@@ -82,7 +82,7 @@ class Scattered(Strategy):
             if mask is not None and self._loads_all_lanes:
                 test = code.all_of([test, code.value(f"icmp ne {type} {count}, 0")])
                 indices = code.select(type, lanes, mask, indices, "zeroinitializer")
-        elif may_pass_int:
+        elif type == I32 and is_large_uint:
             type, indices = I64, values.vector(index, part)
         is_in_range = test is not None and type == I32 and self.frame.unit.tuned
         return test, Indexed(code.at(bounds.base, start), scale, type, indices, is_in_range)
