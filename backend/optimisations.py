@@ -70,6 +70,8 @@ class Optimisation(str, Enum):
     """Short first code is two or four vectors wide, so that one works while another waits."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
+    ONE_ROW = "one-row"
+    """It keeps to one if each row has a loop of another length, as a sparse matrix's rows do."""
     IN_ORDER = "in-order"
     """The vectors of a wide gang take turns along a long chain of arithmetic."""
     REPLAY = "replay"

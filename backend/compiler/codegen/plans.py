@@ -58,6 +58,8 @@ _WORTH_ROWS = 0.08
 """The share of the work that rows must have in common for a square tile to pay."""
 _NOTABLY_DIVERGENT = 0.02
 """The share of divergent passes in the work from which scalar code is worth a try."""
+_MOSTLY_AGREEING = 0.5
+"""The share of a gang's divergent passes that may be left in one row, for that to be tried."""
 _MOSTLY_SCATTERED = 0.15
 """The share of scattered accesses from which scalar code is tried first."""
 _MOSTLY_LONG_VECTORS = 0.2
@@ -233,6 +235,11 @@ def tuned_gangs(
     axes, found = _best_axes(function, launch, extent, module)
     along, across = extent[axes[0]], extent[axes[1]] if allows(Optimisation.ROWS) else 1
     replays = allows(Optimisation.REPLAY) and not has_barriers(function)
+    rows_part_ways = False
+    if found.divergent_loops and across > 1 and allows(Optimisation.ONE_ROW):
+        one_row = _profile_of(function, Gang(target.lanes, axes=axes), launch, module)
+        rows_part_ways = one_row.divergent_loops < _MOSTLY_AGREEING * found.divergent_loops
+        found = replace(found, divergent_loops=one_row.divergent_loops) if rows_part_ways else found
     lanes = (
         min(target.lanes, max(_NARROWEST_VECTOR, 1 << (along - 1).bit_length())) if along > 1 else 1
     )
@@ -283,6 +290,11 @@ def tuned_gangs(
         )
 
     plans = [plan(gang) for gang in dict.fromkeys(gangs) if gang.parts <= 2 * affordable]
+    if rows_part_ways:
+        columns = min(
+            2 * parts, affordable, min(_MAX_ROW, fits(along), launch.largest_gang) // lanes
+        )
+        plans.insert(0, plan(Gang(lanes, max(1, columns), 1, axes)))
     rows = min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
     if found.scattered and rows > 1:
         # What is scattered along a row often shares its cache lines with the next rows.
@@ -335,6 +347,13 @@ def with_half_the_lanes(plans: list[Plan]) -> Plan | None:
     return None
 
 
+def _profile_of(function: Function, gang: Gang, launch: Specialisation, module: Module) -> Profile:
+    version = Version(function, gang, launch.local_size)
+    if not has_barriers(function):
+        version = replace(version, fallback=version)
+    return profile(version, module, tuned=True)
+
+
 def _best_axes(
     function: Function, launch: Specialisation, extent: Triple, module: Module
 ) -> tuple[Triple, Profile]:
@@ -344,10 +363,7 @@ def _best_axes(
     for axis in [d for d in range(3) if extent[d] > 1] or [0]:
         others = sorted((d for d in range(3) if d != axis), key=lambda d: extent[d] == 1)
         axes = axis, others[0], others[1]
-        version = Version(function, Gang(target.lanes, 1, 2, axes), launch.local_size)
-        if not has_barriers(function):
-            version = replace(version, fallback=version)
-        found = profile(version, module, tuned=True)
+        found = _profile_of(function, Gang(target.lanes, 1, 2, axes), launch, module)
         cost = (found.work + _SCATTER_COST * target.lanes * found.scattered) / min(
             extent[axis], target.lanes
         )
