@@ -27,6 +27,8 @@ class Optimisation(str, Enum):
     """Tuned code takes an integer, or a small array's size, that never changed for a constant."""
     UNGROUP = "ungroup"
     """Tuned code runs several groups in one gang if each has only one item."""
+    JOIN_IDS = "join-ids"
+    """It does so too if a kernel uses its group only to work out the global id."""
     COUNT_FROM_ZERO = "count-from-zero"
     """A loop from `x - 1` to `x + 1` gets a counter that is the same for all items."""
     UNROLL = "unroll"

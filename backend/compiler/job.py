@@ -21,7 +21,7 @@ from .codegen.kernel import define_kernel
 from .codegen.text import Module
 from .ir import Argument, Attribute, CompileError, Function, ImageField, Kernel, Query, Region
 from .ir.verifier import verify
-from .passes.ungrouping import private_twins
+from .passes.ungrouping import Ungrouping, private_twins
 
 Watcher = Callable[[str, Function], None]
 """Is shown a function after each pass, with the pass's name."""
@@ -69,20 +69,21 @@ class Job:
             required = None if settings.uneven_groups else kernel.signature.required_group_size
             self.local_size = (launch and launch.local_size) or required
         self.known = self._known_leaves(dict(launch.constants if launch else ()))
-        self.twins: dict[Region, Region] | None = None
-        """If it runs groups of one item as tiles, the private region for each local one."""
-        if launch and tuned and settings.allows(Optimisation.UNGROUP):
-            self._leave_groups(launch)
+        self.ungrouping: Ungrouping | None = None
+        """Set if the kernel is written for groups, and yet runs in tiles."""
+        is_alone = self.local_size == (1, 1, 1) and settings.allows(Optimisation.UNGROUP)
+        if launch and tuned and is_alone and launch.largest_gang >= _FEWEST_UNGROUPED:
+            twins = private_twins(self.inventory)
+            if twins is not None:
+                self.leave_groups(twins)
         for function in self.inventory.callees:
             self.done("lower", function)
 
-    def _leave_groups(self, launch: Specialisation) -> None:
-        inventory = self.inventory
-        if self.local_size == (1, 1, 1) and launch.largest_gang >= _FEWEST_UNGROUPED:
-            self.twins = twins = private_twins(inventory)
-            if twins is not None:
-                inventory.regions = {twins.get(it, it): n for it, n in inventory.regions.items()}
-                inventory.tileable, self.local_size = True, None
+    def leave_groups(self, twins: dict[Region, Region]) -> None:
+        assert self.local_size
+        inventory, self.ungrouping = self.inventory, Ungrouping(self.local_size, twins)
+        inventory.regions = {twins.get(it, it): n for it, n in inventory.regions.items()}
+        inventory.tileable, self.local_size = True, None
 
     def _known_leaves(self, constants: dict[int, int]) -> dict[Attribute, int]:
         known: dict[Attribute, int] = {
@@ -140,7 +141,8 @@ class Job:
             unit = replace(unit, journaled=journaled, journal_type=type)
         fixed, per_gang = define_kernel(module, unit, version, symbol)
         regions = [RegionInfo("null", "global", 1, None, None)]
-        declared = {twin: local for local, twin in (self.twins or {}).items()}
+        twins = self.ungrouping.twins if self.ungrouping else {}
+        declared = {twin: local for local, twin in twins.items()}
         for region in (declared.get(each, each) for each in inventory.regions):
             text = region.data.decode("latin-1") if region.data and inventory.formats else None
             regions.append(

@@ -79,7 +79,7 @@ def _after(name: str, kernel: Kernel, settings: Settings, target: Target) -> str
         pipeline.split(job, pipeline.quick_version(job, target))
     else:
         launch = typical_launch(kernel)
-        job = Job(kernel, settings, launch, tuned=True, watcher=watch)
+        job = specialising.tuned_job(kernel, settings, launch, watcher=watch)
         for version in specialising.tuned_versions(job, launch, target, _ALL_VERSIONS):
             if name not in _FOR_SOME_VERSIONS or _FOR_SOME_VERSIONS[name](version):
                 break

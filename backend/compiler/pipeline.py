@@ -165,8 +165,8 @@ def optimised(job: Job, budget: Budget) -> Function:
         if inventory.has_images and drop_outputs(function):
             _pruned(job, function)
         job.done("judge-reads", function)
-        if job.twins is not None:  # after reads are judged, which can see through private memory
-            ungroup(function, job.twins)
+        if job.ungrouping:  # after reads are judged, which can see through private memory
+            ungroup(function, job.ungrouping)
             function.become(settled(job, tidied(job, function), {}, QUICK))
         job.done("ungroup", function)
         if loops := waiting_loops(function, inventory.watches):

@@ -21,7 +21,7 @@ from .codegen.stacks import suits_stack
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
-from .job import Job
+from .job import Job, Watcher
 from .passes.aligning import align_loops
 from .passes.assuming import assume_inside, has_edge_tests
 from .passes.cells import has_cells, keep_cells, stored_buffers
@@ -35,6 +35,7 @@ from .passes.screening import screen
 from .passes.sinking import sink_stores
 from .passes.streams import buffer_streams
 from .passes.stripping import strip_row_walks
+from .passes.ungrouping import join_ids, sees_groups
 from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
 
 _NARROW = Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
@@ -92,7 +93,7 @@ def tuned_modules(
     is_draft: bool = False,
     is_varied: bool = False,
 ) -> Iterator[tuple[Module, KernelCode]]:
-    job = Job(kernel, settings, launch, tuned=True, is_draft=is_draft)
+    job = tuned_job(kernel, settings, launch, is_draft=is_draft)
     if is_varied:
         versions = variations(job, launch, target, wanted.start)
     else:
@@ -101,6 +102,24 @@ def tuned_modules(
         module = Module(target, settings)
         module.is_in_order = version.in_order
         yield module, job.define(module, split(job, version), "kernel")
+
+
+def tuned_job(
+    kernel: Kernel,
+    settings: Settings,
+    launch: Specialisation,
+    *,
+    is_draft: bool = False,
+    watcher: Watcher | None = None,
+) -> Job:
+    job = Job(kernel, settings, launch, tuned=True, is_draft=is_draft, watcher=watcher)
+    if job.local_size and not job.inventory.needs_groups and settings.allows(Optimisation.JOIN_IDS):
+        # A draft races too, and must agree on tiles though it knows no arguments.
+        trial = Job(kernel, settings, replace(launch, steady=()), tuned=True)
+        join_ids(function := optimised(trial, QUICK), job.local_size)
+        if not sees_groups(tidied(trial, function)):
+            job.leave_groups({})
+    return job
 
 
 def tuned_versions(

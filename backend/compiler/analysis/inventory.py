@@ -24,6 +24,8 @@ class Inventory:
     sizes: dict[Function, int] = field(default_factory=dict)
     """Operations, without those of callees."""
     tileable: bool = True
+    needs_groups: bool = False
+    """More than its ids ties an item to its group: it shares memory with it, or may wait for it."""
     lockstep: bool = False
     """It uses volatile local memory, and so may count on a warp's items moving together."""
     watches: bool = False
@@ -41,6 +43,7 @@ class Inventory:
     def add_region(self, region: Region) -> None:
         region.number_in(self.regions)
         self.tileable &= region.space != "local"
+        self.needs_groups |= region.space == "local"
 
 
 @dataclass
@@ -128,6 +131,7 @@ def take_inventory(kernel: Kernel) -> Inventory:
             continue
         inventory.sizes[function] = uses.size
         inventory.tileable &= not uses.sees_group
+        inventory.needs_groups |= uses.meets_others
         inventory.lockstep |= uses.lockstep
         inventory.watches |= uses.watches
         inventory.publishes |= uses.publishes
@@ -143,5 +147,5 @@ def take_inventory(kernel: Kernel) -> Inventory:
         stack += [callee for callee in uses.callees if callee not in inventory.sizes]
     # Items that may wait for each other must stay in the groups that the user chose.
     if inventory.watches and any(uses_of(function).has_loop for function in inventory.sizes):
-        inventory.tileable = False
+        inventory.tileable, inventory.needs_groups = False, True
     return inventory

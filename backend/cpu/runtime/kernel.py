@@ -140,8 +140,11 @@ class Plan(interface.Plan):
         group, extent = self._group, self._size
         if self._group and any(map(operator.mod, self._size, self._group)):
             group, extent = None, self._group
-        may_tile = self._group in (None, (1, 1, 1))
-        share = self._items // (2 * host.thread_count()) if may_tile else abi.MAX_GANG_SIZE
+        share = self._items // (2 * host.thread_count())
+        if self._group and self._group != (1, 1, 1):
+            # Without local memory, a tuned gang may span groups. One group's own always fits.
+            has_local = self.kernel.locals or self.kernel.local_mem_size
+            share = abi.MAX_GANG_SIZE if has_local else max(share, 2 * math.prod(self._group) - 1)
         x, y, z = extent
         lengths = x.bit_length(), y.bit_length(), z.bit_length(), share.bit_length()
         return self.kernel.kinds.find(_specialisation(group, lengths, constants))
