@@ -19,12 +19,12 @@ from .codegen.objects import compile_functions
 from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
 from .codegen.stacks import suits_stack
 from .codegen.text import Module
-from .ir import Function, Kernel, Loop, Op, constructs, operations
+from .ir import Access, Function, Kernel, Loop, Op, constructs, operations
 from .ir import opcodes as oc
 from .job import Job, Watcher
 from .passes.aligning import align_loops
 from .passes.assuming import assume_inside, has_edge_tests
-from .passes.cells import has_cells, keep_cells, stored_buffers
+from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
 from .passes.common_reads import hoist_common_reads
 from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
@@ -47,6 +47,7 @@ _LENGTHENING = Optimisation.UNROLL_STAGES, Optimisation.COUNT_FROM_ZERO, Optimis
 _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
 _NESTED_TESTS = 2
+_LONGEST_VECTOR = 16
 
 
 def specialise(
@@ -127,8 +128,9 @@ def tuned_versions(
 ) -> Iterator[Version]:
     forms = _Forms(job, target)
     for plan in islice(forms.plans(launch), wanted.start, wanted.stop):
-        suited = _job_for(plan, job)
-        yield (forms if suited is job else _Forms(suited, target)).version(plan)
+        suited, budget = _job_for(plan, job), _budget_for(plan, job)
+        is_usual = suited is job and budget == _TUNED
+        yield (forms if is_usual else _Forms(suited, target, budget)).version(plan)
 
 
 def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
@@ -150,6 +152,8 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
         yield forms.version(narrower)
     rolled = _Forms(_job_for(plan, job), target, _ROLLED)
+    if (budget := _budget_for(plan, job)) != _TUNED:
+        forms = _Forms(_job_for(plan, job), target, budget)
     if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):
         yield rolled.version(plan)
 
@@ -160,10 +164,21 @@ def _job_for(plan: Plan, job: Job) -> Job:
     return job.without(Optimisation.WORDS) if keeps_lanes else job
 
 
-def _moves_narrow_vectors(kernel: Kernel, least_bytes: int) -> bool:
+def _budget_for(plan: Plan, job: Job) -> Budget:
+    """In scalar code, the sixteen operations on a `uchar16` will be one instruction."""
+    if plan.gang.lanes > 1 or not job.settings.allows(Optimisation.UNROLL_VECTORS):
+        return _TUNED
+    widest = max((each.width for each in _shared_accesses(job.kernel)), default=1)
+    return _TUNED._replace(unrolled=_TUNED.unrolled * max(1, min(widest, _LONGEST_VECTOR) // 2))
+
+
+def _shared_accesses(kernel: Kernel) -> Iterator[Access]:
     ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
-    accesses = (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
-    return any(each.scalar_size < 4 and each.size >= least_bytes for each in accesses)
+    return (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
+
+
+def _moves_narrow_vectors(kernel: Kernel, least_bytes: int) -> bool:
+    return any(it.scalar_size < 4 and it.size >= least_bytes for it in _shared_accesses(kernel))
 
 
 class _Forms:
@@ -185,6 +200,7 @@ class _Forms:
         inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
         self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
         """The form for versions that can replay, and what it needs of the buffers."""
+        self._replayed = _with_copied_loops(job, self._replayed)
         copy = tidied(job, job.done("keep-cells", self._replayed))
         strips = allows(Optimisation.STRIP_ROWS) and (replays or has_barriers(plain))
         strips = strips and strip_row_walks(copy)
@@ -232,8 +248,8 @@ class _Forms:
             body = tidied(job, body)
         elif plan.replays:
             body, relies_on = self._stripped if gang.lanes > 1 else self._replayed, self._relies_on
-        elif gang.lanes > 1 and not self._replays:
-            body = self._stripped
+        elif not self._replays:
+            body = self._stripped if gang.lanes > 1 else self._replayed
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
@@ -292,6 +308,18 @@ def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
             if job.settings.allows(Optimisation.MOVE_INVARIANTS):
                 move_invariants(function)
     return function, relies_on
+
+
+def _with_copied_loops(job: Job, function: Function) -> Function:
+    is_suited = not (job.inventory.lockstep or job.unit.is_draft)
+    if not (is_suited and job.settings.allows(Optimisation.LOOP_CELLS)):
+        return function
+    if not copy_loops_with_cells(copy := tidied(job, function)):
+        return function
+    copy = tidied(job, copy)
+    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
+        move_invariants(copy)
+    return copy
 
 
 def _aligned(job: Job, function: Function, target: Target) -> Function | None:

@@ -54,10 +54,24 @@ def make_steps(random, depth, written):
     return "\n".join(texts), lambda rows, active: [each(rows, active) for each in actions]
 
 
-@pytest.mark.parametrize("seed", range(12))
+def after_a_barrier(text, run):
+    """A loop that cannot be replayed, with a result that outlives it."""
+
+    def repeat(rows, active):
+        counts = rows["b"][4] & 3
+        for count in range(3):
+            run(rows, active & (count < counts))
+        rows["a"][5] = counts
+
+    loop = f"int m = 0; for (int end = b[i + 4] & 3; m < end; m++) {{ {text} }} a[i + 5] = m;"
+    return f"barrier(CLK_GLOBAL_MEM_FENCE); {loop}", repeat
+
+
+@pytest.mark.parametrize("seed", range(18))
 def test_each_item_sees_its_own_writes(monkeypatch, seed):
-    monkeypatch.setenv("JOCL_TUNE", f"now:{seed // 6 % 3}")
+    monkeypatch.setenv("JOCL_TUNE", f"now:{seed // 6 % 2}")
     text, run = make_steps(Random(seed), seed % 3, "ab"[: 1 + seed % 2])
+    text, run = after_a_barrier(text, run) if seed >= 12 else (text, run)
     head = f"kernel void k(global int *a, global int *b) {{ int i = {STRIDE} * get_global_id(0);"
     size, device = ITEMS * STRIDE, Device()
     with device.context as context:
@@ -145,3 +159,24 @@ def test_a_merged_read_whose_unsigned_index_wraps_is_a_fault(monkeypatch):
     with device.context as context, pytest.raises(CLKernelFault, match="out-of-bounds read"):
         at = context.create_buffer(np.zeros(256, np.uint32))
         device.run(device.build(source), "k", 256, device.ints(256), device.ints(300), at)
+
+
+@pytest.mark.parametrize("space", ["global", "local"])
+def test_a_sum_after_a_barrier_is_a_fault_only_if_a_pass_strays(monkeypatch, space):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = f"""kernel void k(global int *out, global int *in_global, int busy, int passes) {{
+        local int in_local[60];
+        int i = get_local_id(0);
+        if (i < 60) in_{space}[i] = i;
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+        for (int j = 0; j < passes; j++)
+            if (i < busy) in_{space}[i] += j;
+        out[i] = i < 60 ? in_{space}[i] : 0;
+    }}"""
+    device = Device()
+    with device.context:
+        program, out = device.build(source, "-jocl-disable=steady-arguments"), device.ints(64)
+        device.run(program, "k", 64, out, device.ints(60), 60, 5, group=64)
+        assert device.read(out).tolist() == [*range(10, 70), 0, 0, 0, 0]
+        with pytest.raises(CLKernelFault, match=r":7:"):
+            device.run(program, "k", 64, out, device.ints(60), 61, 5, group=64)

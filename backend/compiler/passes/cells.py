@@ -3,7 +3,8 @@
 That is so in `sum[i] += x` within a loop, for a generator's state, and for a pixel that each arm
 of a branch writes. These *cells* are read before their first use and written after their last, if
 the source wrote them. The early read checks their bounds, so it must be one that replays the gang.
-Where it is too late for that, a cell that begins with a write needs no such read.
+Where it is too late for that, a cell that begins with a write needs no such read. Any other loop
+gets a copy with cells, which runs if they are in bounds and the buffers lie apart.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from functools import partial, reduce
 from itertools import islice
 
 from ..analysis.addresses import Span, computed_early, is_argument, span_of
@@ -20,6 +22,7 @@ from ..ir import (
     I1,
     I64,
     VOID,
+    Block,
     Function,
     If,
     Jump,
@@ -35,12 +38,14 @@ from ..ir import (
     walk,
 )
 from ..ir import opcodes as oc
-from .editing import Changes, apply_changes, redirect_parts
+from .editing import Changes, agreed, apply_changes, copied, emit, redirect_parts
 
 _MOST_CELLS = 32
 _MOST_REGIONS = 8
 _MOST_STRETCHES = 16
 """These bound the registers and the time that it takes."""
+_MOST_COPIED = 600
+"""Operations, in all the loops that get a copy."""
 
 
 class _Unsuited(Exception):
@@ -64,6 +69,49 @@ def keep_cells(function: Function, region: Region) -> set[Apart]:
         stretch.rewrite(function)
         needs |= stretch.needs
     return needs
+
+
+def copy_loops_with_cells(function: Function) -> bool:
+    """Returns whether any loop got a copy; `expand` then restores SSA form."""
+    pending, room = [function.body], _MOST_COPIED
+    for body in pending:  # the list grows, outermost first
+        for index in reversed(range(len(body))):
+            statement = body[index]
+            size = len(operations([statement])) if _is_whole_loop(statement) else room + 1
+            if size <= room and (guarded := _with_copy(statement)):
+                body[index : index + 1] = guarded
+                room -= size
+            else:
+                pending += bodies(statement)
+    return room < _MOST_COPIED
+
+
+def _is_whole_loop(statement: Statement) -> bool:
+    return isinstance(statement, Block) and any(isinstance(it, Loop) for it in statement.body[-1:])
+
+
+def _with_copy(loop: Statement) -> list[Statement] | None:
+    stores = (op for op in operations([loop]) if op.opcode is oc.STORE)
+    regions = list(dict.fromkeys(op.known_region for op in stores))[:_MOST_REGIONS]
+    guard, tests, suited = list[Statement](), list[Op](), list[Region]()
+    for region in regions:
+        if region and region.space in ("global", "local"):
+            with suppress(_Unsuited):
+                tests += _Stretch([loop], slice(0, 1), region, reads_early=True).tests(guard)
+                suited.append(region)
+    if not suited:
+        return None
+    for op in operations([loop]):
+        if op.opcode is oc.SET and op.variable.owner is loop:  # either copy now gives the result
+            op.variable.owner = None
+            guard.append(_set(op.variable, constant(op.variable.type, 0)))
+    copy = Function("", body=copied([loop], {}))
+    (twin,) = copy.body
+    for region in suited:
+        place = copy.body.index(twin)
+        _Stretch(copy.body, slice(place, place + 1), region, reads_early=True).rewrite(copy)
+    holds = agreed(guard, reduce(partial(emit, guard, oc.AND, I1), tests))
+    return [*guard, If(holds, copy.body, [loop])]
 
 
 def _stretches(function: Function, region: Region) -> Iterator[_Stretch]:
@@ -206,6 +254,20 @@ class _Stretch:
             at_stake = self._cells if writes else dirty
             touched = (Span(terms, at, at + self._size) for at in at_stake)
             self.needs.add(Apart(self._region, region, all(map(span.lies_beside, touched))))
+
+    def tests(self, steps: list[Statement]) -> list[Op]:
+        """For a copy of the statements: that the cells are in bounds, and what they need holds."""
+        steps += self._prelude
+        numbers = {op.args[0].region: op.args[0] for op in self._spans}
+        own, size = numbers[self._region], constant(I64, self._size)
+        room = emit(steps, oc.ROOM, I64, own, size, constant(I1, 1))
+        ends = [self._offset(cell) for cell in (self._cells[0], self._cells[-1])]
+        steps += ends
+        others = (numbers[it] for it in numbers if any(it is need.second for need in self.needs))
+        return [
+            *(emit(steps, oc.ULT, I1, end, room) for end in ends),
+            *(emit(steps, oc.APART, I1, own, other) for other in others),
+        ]
 
     def rewrite(self, function: Function) -> None:
         type = self._model.access.type

@@ -2,7 +2,26 @@
 
 from __future__ import annotations
 
-from ..ir import VOID, Attribute, If, Op, Opcode, Statement, Var, constant
+from typing import Any
+
+from ...quick_dataclasses import replace
+from ..ir import (
+    I1,
+    I32,
+    VOID,
+    Attribute,
+    Block,
+    If,
+    Jump,
+    Loop,
+    Op,
+    Opcode,
+    Statement,
+    Var,
+    bodies,
+    constant,
+    walk,
+)
 from ..ir import opcodes as oc
 
 Changes = dict[Statement, list[Statement]]
@@ -19,6 +38,40 @@ def emit(
 
 def apply_changes(body: list[Statement], changes: Changes) -> None:
     body[:] = [new for each in body for new in changes.get(each, [each])]
+
+
+def copied(body: list[Statement], copies: dict[Any, Any]) -> list[Statement]:
+    """`copies` gains the twin of each statement, and of each phi that one of them owns."""
+    for old in walk(body):
+        if isinstance(old, If):
+            copies[old] = If(old.condition, [], [], old.site)
+        elif isinstance(old, (Block, Loop)):
+            copies[old] = replace(old, body=[])
+
+    def twin(old: Statement) -> Statement:
+        if isinstance(old, Jump):
+            return Jump(copies.get(old.target, old.target))
+        if isinstance(old, Op):
+            attribute = old.attribute
+            if isinstance(attribute, Var) and attribute.owner in copies:
+                phi = Var(attribute.type, copies[attribute.owner])
+                attribute = copies.setdefault(attribute, phi)
+            args = tuple(copies.get(arg, arg) for arg in old.args)
+            copies[old] = Op(old.opcode, old.type, args, attribute)
+        elif isinstance(old, If):
+            copies[old].condition = copies.get(old.condition, old.condition)
+        new: Statement = copies[old]
+        for source, target in zip(bodies(old), bodies(new), strict=True):
+            target += map(twin, source)
+        return new
+
+    return list(map(twin, body))
+
+
+def agreed(steps: list[Statement], condition: Op) -> Op:
+    """Whether it holds for all the active items of the gang."""
+    least = emit(steps, oc.LEAST, I32, emit(steps, oc.ZEXT, I32, condition), attribute="umin")
+    return emit(steps, oc.NE, I1, least, constant(I32, 0))
 
 
 def redirect_parts(body: list[Statement], values: dict[Op, list[Op]]) -> None:

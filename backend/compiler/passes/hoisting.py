@@ -11,36 +11,34 @@ from __future__ import annotations
 
 from functools import partial, reduce
 from itertools import takewhile
-from typing import Any
 
 from ..analysis.addresses import is_argument, linear_form
 from ..analysis.loops import Closing, Counting, closing, counting
 from ..ir import (
     BITS,
     I1,
-    I32,
     I64,
     VOID,
     Attribute,
-    Block,
     Function,
     If,
-    Jump,
     Loop,
     Op,
     Opcode,
     Statement,
     Var,
     all_bodies,
-    bodies,
     constant,
     operations,
     walk,
 )
 from ..ir import opcodes as oc
+from .editing import Changes, agreed, apply_changes, copied
 
 _MAX_BODY = 400
-"""In a longer loop the checks are a small part, and a copy would double the time to compile."""
+"""In a longer loop the checks are a small part, and a copy would double the time to compile.
+Long vectors raise it, as their channels take one instruction together."""
+_LONGEST_VECTOR = 16
 _MAX_UNPOLLED_OPERATIONS = 1 << 25
 """Some milliseconds' worth, after which the launch must be able to stop."""
 MAX_SHORT_WORK = 1 << 14
@@ -61,7 +59,9 @@ def hoist_checks(function: Function, *, together: bool) -> bool:
         if not body or not isinstance(loop := body[-1], Loop):
             continue
         inside = list(walk(loop.body))
-        if len(inside) > _MAX_BODY or any(
+        widths = (op.access.width for op in inside if isinstance(op, Op) and op.opcode.accesses)
+        channels = min(max(widths, default=1), _LONGEST_VECTOR)
+        if len(inside) > _MAX_BODY * max(1, channels // 2) or any(
             isinstance(each, Loop)
             or (isinstance(each, Op) and (each.opcode.synchronises or each.opcode.calls))
             for each in inside
@@ -175,9 +175,7 @@ class _Hoister:
             self.emit(oc.SET, VOID, self.after(offset, constant(I64, 0)), attribute=variable)
         self.walkers = {access: (walkers[access.args[1]], step) for access, step in steps.items()}
         passed = reduce(partial(self.emit, oc.AND, I1), tests)
-        if together:
-            least = self.emit(oc.LEAST, I32, self.emit(oc.ZEXT, I32, passed), attribute="umin")
-            passed = self.emit(oc.NE, I1, least, constant(I32, 0))
+        passed = agreed(self.guard, passed) if together else passed
         for variable in self.found.starts:
             variable.owner = None
         return [*self.guard, If(passed, [self.copy_loop()], [], self.loop.site)]
@@ -248,36 +246,16 @@ class _Hoister:
         return tests
 
     def copy_loop(self) -> Loop:
-        body = self.copy([op for op in self.loop.body if op not in self.early], dict(self.early))
+        copies, changes = dict(self.early), Changes()
+        body = copied([op for op in self.loop.body if op not in self.early], copies)
+        for access, (variable, _) in self.walkers.items():
+            twin, offset = copies[access], Op(oc.GET, I64, (), variable)
+            twin.args = twin.args[0], offset, *twin.args[2:]
+            twin.attribute, changes[twin] = access.access._replace(proved=True), [offset, twin]
+        for inner in all_bodies(body):
+            apply_changes(inner, changes)
         for variable, step in dict.fromkeys(self.walkers.values()):
             now = Op(oc.GET, I64, (), variable)
             following = Op(oc.ADD, I64, (now, constant(I64, step)))
             body += now, following, Op(oc.SET, VOID, (following,), variable)
         return Loop(body, self.loop.site, most_work=self.most_work)
-
-    def copy(self, body: list[Statement], copies: dict[object, Any]) -> list[Statement]:
-        result: list[Statement] = []
-        for old in body:
-            new: Statement
-            if isinstance(old, Op):
-                args, attribute = [copies.get(arg, arg) for arg in old.args], old.attribute
-                if old in self.walkers:
-                    args[1] = Op(oc.GET, I64, (), self.walkers[old][0])
-                    attribute = old.access._replace(proved=True)
-                    result.append(args[1])
-                elif old.opcode in (oc.GET, oc.SET) and old.variable.owner in copies:
-                    phi = old.variable
-                    attribute = copies.setdefault(phi, Var(phi.type, copies[phi.owner]))
-                new = copies[old] = Op(old.opcode, old.type, tuple(args), attribute)
-            elif isinstance(old, Jump):
-                new = Jump(copies.get(old.target, old.target))
-            else:
-                new = copies[old] = Block([])
-                if isinstance(old, If):
-                    new = copies[old] = If(
-                        copies.get(old.condition, old.condition), [], [], old.site
-                    )
-                for source, target in zip(bodies(old), bodies(new), strict=True):
-                    target += self.copy(source, copies)
-            result.append(new)
-        return result

@@ -62,7 +62,7 @@ class Scattered(Strategy):
         code, values, lanes = self.code, self.values, self.lanes
         start, index, scale = self.split_offset(part // self.gang.columns)
         checks = self.checked and not self.is_proved()
-        ints = self.as_ints(index, part)
+        ints = self.as_ints(index, part) or self._narrowed(index, part)
         is_large_uint = self.shapes.ranges.is_large_uint(index)
         is_signed = not is_large_uint
         if checks and self.frame.unit.tuned and scale == 1 and (found := _sum_of_ints(index)):
@@ -86,6 +86,15 @@ class Scattered(Strategy):
             type, indices = I64, values.vector(index, part)
         is_in_range = test is not None and type == I32 and self.frame.unit.tuned
         return test, Indexed(code.at(bounds.base, start), scale, type, indices, is_in_range)
+
+    def _narrowed(self, index: Op, part: int) -> str | None:
+        """As ints, if it is known to be small, as the offset in `boxes[local_id][x & 255]` is."""
+        code, (low, high) = self.code, self.shapes.ranges[index]
+        is_small = low >= -(1 << 31) and high < 1 << 31
+        if not (is_small and self.frame.unit.tuned and code.allows(Optimisation.NARROW_INDICES)):
+            return None
+        longs, ints = (vector_type(type, self.lanes) for type in (I64, I32))
+        return code.value(f"trunc {longs} {self.values.vector(index, part)} to {ints}")
 
     def _added(self, first: Op, second: Op, part: int) -> str:
         """Their sum, which is made negative where two negative ints would wrap into range."""
