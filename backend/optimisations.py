@@ -139,6 +139,8 @@ class Optimisation(str, Enum):
     OWN_ARRAYS = "own-arrays"
     """There, an index that differs among the items needs no gather if the array is short."""
     PREFETCH = "prefetch"
+    BYPASS_CACHES = "bypass-caches"
+    """On x86, a large buffer that is only written is not read into the cache first."""
     LOOK_AHEAD = "look-ahead"
     """A scalar loop over a list of indices asks early for what they lead to."""
     COMBINE_ATOMICS = "combine-atomics"

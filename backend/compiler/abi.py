@@ -49,6 +49,7 @@ SUB_GROUP_SIZE = 16
 SUB_GROUP_SIZES = 4, 8, 16, 32
 """Those that a kernel may require."""
 MAX_TUNED_ID = 2**31 - 1024  # so that the unused lanes of a last gang also fit an int
+LARGE_BUFFER_BYTES = 12 << 20  # beside a kernel's inputs, little of it would stay in the cache
 SCRATCH_ALIGNMENT = 128
 SCRATCH_MARGIN = 16 << 10
 """Bytes on each side of a thread's scratch memory that idle lanes may read and write back."""
@@ -337,6 +338,8 @@ class Specialisation:
     """A hint: a power of two, above which there are too few gangs to keep every thread busy."""
     steady: Steady = ()
     """Arguments that are the same in all of them."""
+    large_buffers: tuple[int, ...] = ()
+    """A hint for variations: the arguments that have had LARGE_BUFFER_BYTES."""
 
 
 class Variables(NamedTuple):

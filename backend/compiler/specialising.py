@@ -19,7 +19,7 @@ from .codegen.objects import compile_functions
 from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
 from .codegen.stacks import suits_stack
 from .codegen.text import Module
-from .ir import Access, Function, Kernel, Loop, Op, constructs, operations
+from .ir import Access, Function, Kernel, Loop, Op, Region, constructs, operations
 from .ir import opcodes as oc
 from .job import Job, Watcher
 from .passes.aligning import align_loops
@@ -128,9 +128,7 @@ def tuned_versions(
 ) -> Iterator[Version]:
     forms = _Forms(job, target)
     for plan in islice(forms.plans(launch), wanted.start, wanted.stop):
-        suited, budget = _job_for(plan, job), _budget_for(plan, job)
-        is_usual = suited is job and budget == _TUNED
-        yield (forms if is_usual else _Forms(suited, target, budget)).version(plan)
+        yield _forms_for(plan, job, target, forms).version(plan)
 
 
 def variations(job: Job, launch: Specialisation, target: Target, number: int) -> Iterator[Version]:
@@ -144,6 +142,9 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if number >= len(plans):
         return
     plan = plans[number]
+    own = _forms_for(plan, job, target, forms)
+    if bypassed := own.large_outputs(launch):
+        yield replace(own.version(plan), bypassed=bypassed)
     if plan.gang.lanes > 1:
         yield forms.version(plan._replace(in_order=not plan.in_order))
         yield forms.version(plan._replace(looks_ahead=True))
@@ -152,10 +153,13 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
         yield forms.version(narrower)
     rolled = _Forms(_job_for(plan, job), target, _ROLLED)
-    if (budget := _budget_for(plan, job)) != _TUNED:
-        forms = _Forms(_job_for(plan, job), target, budget)
-    if rolled.size < _NOTABLY_SHORTER * forms.size and rolled.allows(plan):
+    if rolled.size < _NOTABLY_SHORTER * own.size and rolled.allows(plan):
         yield rolled.version(plan)
+
+
+def _forms_for(plan: Plan, job: Job, target: Target, usual: _Forms) -> _Forms:
+    suited, budget = _job_for(plan, job), _budget_for(plan, job)
+    return usual if suited is job and budget == _TUNED else _Forms(suited, target, budget)
 
 
 def _job_for(plan: Plan, job: Job) -> Job:
@@ -219,6 +223,17 @@ class _Forms:
         if plan.screens or (plan.replays and not self._replays):
             return False
         return self._required in (None, plan.gang)
+
+    def large_outputs(self, launch: Specialisation) -> frozenset[Region]:
+        """The large buffers that it only writes, if nothing may be waiting to see those stores."""
+        inventory, allows = self._job.inventory, self._job.settings.allows
+        is_watched = inventory.watches or inventory.publishes
+        if is_watched or not (self._target.is_x86 and allows(Optimisation.BYPASS_CACHES)):
+            return frozenset()
+        accesses = [op for op in operations(self._plain.body) if op.opcode.accesses]
+        read = {op.known_region for op in accesses if op.opcode is not oc.STORE}
+        written = filter(None, {op.known_region for op in accesses} - read)
+        return frozenset(each for each in written if each.parameter in launch.large_buffers)
 
     def plans(self, launch: Specialisation) -> Iterable[Plan]:
         if self._required:

@@ -3,6 +3,7 @@
     // emit: ir=PASS      or "llvm" for the first build's LLVM text, or "tuned" for a tuned one's
     // argument N: VALUE  for a tuned one, what it may take for granted
     // version N          for a tuned one, its number if that is not 0
+    // large N            for its first variation instead, an argument that is a large buffer
     // target: NAME       if that is not avx2
     // has: REGEX
     // lacks: REGEX
@@ -43,7 +44,11 @@ def output(source, kind, settings):
         )
         number = int((re.findall(r"// version (\d+)", source) or [0])[0])
         wanted = range(number, number + 1)
-        module, code = next(specialising.tuned_modules(kernel, launch, settings, target, wanted))
+        large = tuple(map(int, re.findall(r"// large (\d+)", source)))
+        launch = replace(launch, large_buffers=large)
+        module, code = next(
+            specialising.tuned_modules(kernel, launch, settings, target, wanted, False, bool(large))
+        )
         order = " in order" * module.is_in_order
         return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
     return listing.render([kernel], settings, target, kind)

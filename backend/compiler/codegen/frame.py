@@ -135,7 +135,8 @@ class Frame:
         self.edge_mask: list[str] | None = None
         """If the gang overhangs its group, the lanes that have an item at all."""
         self.looks_ahead, self.looks_first = False, True
-        """As in `Version`."""
+        self.bypassed: frozenset[Region] = frozenset()
+        """These three are as in `Version`."""
         self.replay_label = ""
         self.replayed_items = ""
         """If not all need be: a cell with a bit for each item that is to be replayed."""

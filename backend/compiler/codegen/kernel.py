@@ -67,6 +67,7 @@ class _KernelFunction:
         layout = Layout(function, self.gang, split=self.split is not None, interleaves=interleaves)
         self.frame = Frame(self.code, unit, self.gang, layout)
         self.frame.looks_ahead, self.frame.looks_first = version.looks_ahead, version.looks_first
+        self.frame.bypassed = version.bypassed
         kept = self.split.kept if self.split else ()
         forks = unit.tuned and self.code.allows(Optimisation.FULL_GANGS)
         forks &= not (unit.is_draft and self.split)
@@ -106,6 +107,8 @@ class _KernelFunction:
         code.start(self.frame.stop_label)
         if journal:
             journal.close()
+        if self.version.bypassed:  # such stores may otherwise arrive after later ones
+            code.do("fence seq_cst")
         code.do(f"ret {when_stopped}")
         code.module.catch_up()
         self.frame.share_table()

@@ -56,7 +56,14 @@ class Kind:
             before = self._subject.recall_steady(self._launch)
         steady = now if before is None else tuple(each for each in now if each in before)
         launch = self._launch and replace(self._launch, steady=steady)
-        tuning = Tuning(self._subject, launch, self._mode, varies=steady != now)
+        large = tuple(
+            index
+            for index, value in enumerate(arguments)
+            if self._is_buffer(index) and value and value.size >= abi.LARGE_BUFFER_BYTES
+        )
+        tuning = Tuning(
+            self._subject, launch, self._mode, varies=steady != now, large_buffers=large
+        )
         pick = self._picker([index for index, _ in steady])
         self._current = _Current(tuning, pick, pick and pick(arguments))
         if current:

@@ -42,8 +42,8 @@ _UNEVEN_FACTOR = 4
 """Cold caches and a busy machine seldom make one launch take this much longer than another."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
-_MAX_CANDIDATES = records.MAX_VERSIONS - 2
-"""The draft and the first code race too."""
+_MAX_CANDIDATES = 4
+"""The draft and the first code race too. The second race has two survivors and five variations."""
 
 
 class Version(NamedTuple):
@@ -208,9 +208,15 @@ class Tuning:
     """
 
     def __init__(
-        self, subject: Subject, launch: abi.Specialisation | None, mode: Mode, *, varies: bool
+        self,
+        subject: Subject,
+        launch: abi.Specialisation | None,
+        mode: Mode,
+        *,
+        varies: bool,
+        large_buffers: tuple[int, ...] = (),
     ) -> None:
-        self._subject, self._varies = subject, varies
+        self._subject, self._varies, self._large_buffers = subject, varies, large_buffers
         self._launch = launch
         self.steady = launch.steady if launch else ()
         self._mode, self._only = mode
@@ -311,7 +317,8 @@ class Tuning:
         number = self._standing.to_vary if self._standing else None
         if number is not None and self._launch and (lineup := self.lineup):
             lineup.routine.heat = _LESS_URGENT_NANOSECONDS
-            job = self._job = self._subject.jobs.variations(self._launch, number)
+            launch = replace(self._launch, large_buffers=self._large_buffers)
+            job = self._job = self._subject.jobs.variations(launch, number)
             job.when_done(partial(Tuning._race_variations, weakref.ref(self)))
             compilers.start([job], Rank.TUNING)
 

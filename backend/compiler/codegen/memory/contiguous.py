@@ -12,8 +12,9 @@ from ...abi import PADDING, SCRATCH_MARGIN
 from ...ir import I1, I64, Op
 from ...ir import opcodes as oc
 from ..frame import Bounds, Frame
-from ..operands import literal
+from ..operands import literal, vector_type
 from ..values import Values
+from .bypass import may_bypass, store_or_bypass
 from .nearby import run_fits, suits_nearby
 from .scattered import Scattered
 from .strategy import Attempt, Strategy
@@ -102,6 +103,9 @@ class Contiguous(Strategy):
                 tests.append(full)
 
         def store(first: str, masked: bool) -> list[str]:
+            is_whole = not masked or values.mask is None
+            if is_whole and may_bypass(self.frame, self.op, window.run_bytes):
+                return self._store_runs(bounds, first, row)
             for column, part in enumerate(values.parts_in(row)):
                 mask = values.part_mask(part) if masked else None
                 window.store(code, first, column, self.stored_as_moved(part) or (), mask, owned)
@@ -109,7 +113,8 @@ class Contiguous(Strategy):
 
         def fast() -> list[str]:
             first = code.at(bounds.base, values.scalar(self.offset, row))
-            if self.access.space == "global" and code.allows(Optimisation.PREFETCH):
+            prefetches = self.access.space == "global" and self.region not in self.frame.bypassed
+            if prefetches and code.allows(Optimisation.PREFETCH):
                 self._prefetch(first, length)
             if not self.writes:
                 return [
@@ -131,6 +136,16 @@ class Contiguous(Strategy):
         if self._often_fails and not permutes:
             slow = Scattered(values, self.frame, self.op).row
         return Attempt(code.all_of(tests), fast, partial(slow, bounds, row), not self._often_fails)
+
+    def _store_runs(self, bounds: Bounds, first: str, row: int) -> list[str]:
+        code, window = self.code, self._window
+        runs = [
+            window.run(code, first, column, self.stored_as_moved(part) or ())
+            for column, part in enumerate(self.values.parts_in(row))
+        ]
+        type = vector_type(self.access.type, self.access.width * self.lanes)
+        store_or_bypass(code, bounds, type, window.run_bytes, runs)
+        return []
 
     def _active_lanes_fit(self, bounds: Bounds, row: int) -> list[str]:
         """An i1 for whether the first and the last do, and so all that lie between them."""

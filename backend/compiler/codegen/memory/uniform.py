@@ -11,6 +11,7 @@ from ..faults import report
 from ..frame import Bounds
 from ..operands import vector_type
 from ..quads.layouts import load_packed
+from .bypass import may_bypass, store_or_bypass
 from .nearby import run_fits
 from .strategy import Attempt, Strategy
 from .strays import read_stray_within
@@ -134,7 +135,10 @@ class Uniform(Strategy):
         code, type = self.code, vector_type(self.access.type, self.access.width)
         stored = self.stored_as_moved(row) or []
         whole = stored[0] if self.quads else code.vector_of(self.access.type, stored)
-        code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
+        if may_bypass(self.frame, self.op, self.size):
+            store_or_bypass(code, bounds, type, self.size, [(whole, code.at(bounds.base, offset))])
+        else:
+            code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
         return []
 
     def _load_scalars(self, bounds: Bounds, offset: str) -> list[str]:

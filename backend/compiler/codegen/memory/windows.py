@@ -160,6 +160,17 @@ class Window:
                     f"<{self._length} x i1> {active})"
                 )
 
+    @property
+    def run_bytes(self) -> int:
+        """Of one part, if the parts fill their memory in order, and otherwise 0."""
+        return self._length * self._size if self.step == self.access.width else 0
+
+    def run(self, code: Code, first: str, column: int, values: Sequence[str]) -> tuple[str, str]:
+        """If it has `run_bytes`: all that a part stores as one vector, and its address."""
+        places = [(lane, index) for lane in range(self.lanes) for index in range(self.step)]
+        whole = values[0] if self.step == 1 else self._interleave(code, values, places)
+        return whole, self._address(code, first, column, 0)
+
     def _interleave(self, code: Code, values: Sequence[str], places: list[tuple[int, int]]) -> str:
         type, lanes = self.access.type, self.lanes
         half = 1 << max((len(values) - 1).bit_length() - 1, 0)
@@ -174,6 +185,10 @@ class SpacedWindow(Window):
 
     def takes_mask(self, target: Target) -> bool:
         return False
+
+    @property
+    def run_bytes(self) -> int:
+        return 0
 
     def extent(self, columns: int, writes: bool) -> tuple[int, int]:
         return super().extent(columns, writes=False)

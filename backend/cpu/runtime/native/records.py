@@ -23,7 +23,7 @@ NO_CODE = 3
 # Queue.priority
 LOW, NORMAL, HIGH = 1, 2, 3
 
-MAX_VERSIONS = 6
+MAX_VERSIONS = 7
 PAR = 1024
 """The score of a lap's winner."""
 LAP_WORDS = 16
