@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 from jocl.backend.compiler.abi import GEOMETRY_WORDS
-from jocl.backend.cpu import compilers, host, system
+from jocl.backend.cpu import compilers, host
 from jocl.backend.cpu.runtime import kernel as kernels
 from jocl.backend.cpu.runtime import tuning
 from jocl.backend.cpu.runtime.queue import Queue
@@ -62,7 +62,12 @@ def tuning_at_once(monkeypatch):
     monkeypatch.setattr(tuning, "_LESS_URGENT_NANOSECONDS", tuning.HOT_NANOSECONDS)
 
 
-@pytest.fixture(params=["", "avx2", "sse2"] if system.current.machine() == "x86_64" else [""])
+def older_levels():
+    _, _, level = (host.portable_target() or "").partition("/")
+    return {"avx512": ["avx2", "sse2"], "avx2": ["sse2"]}.get(level, [])
+
+
+@pytest.fixture(params=["", *older_levels()])
 def vector_level(request, monkeypatch):
     """Each vector unit that this processor can stand in for, with cache entries of its own."""
     stamp = f"{host.stamp()} {request.param}"

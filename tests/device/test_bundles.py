@@ -13,6 +13,7 @@ IS_ODD = np.arange(ITEMS)[:, None] % 2 == 1
 CASES = {
     "v = v.s76543210 + next.s11223344;": OWN[:, ::-1] + NEXT[:, [1, 1, 2, 2, 3, 3, 4, 4]],
     "v.lo -= next.hi;": OWN - np.c_[NEXT[:, 4:], np.zeros((ITEMS, 4), int)],
+    "v *= next; v.hi += v.lo;": np.c_[(OWN * NEXT)[:, :4], (OWN * NEXT).reshape(-1, 2, 4).sum(1)],
     "v.s0123 = v.even + next.odd;": np.c_[OWN[:, ::2] + NEXT[:, 1::2], OWN[:, 4:]],
     "v = v > next ? v - next : next;": np.where(OWN > NEXT, OWN - NEXT, NEXT),
     "v = v * (T8)(2, 3, 1, 2, 3, 2, 3, 2) - next;": OWN * (2, 3, 1, 2, 3, 2, 3, 2) - NEXT,

@@ -7,6 +7,7 @@ where it points, and every access through it would have to look up its bounds.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from ..ir import I32, I64, Function, Op, Statement, Var, all_bodies, operations
 from ..ir import opcodes as oc
@@ -22,7 +23,7 @@ def unpack_pointers(function: Function) -> bool:
     ops = operations(function.body)
     if not any(op.opcode is oc.PACK_POINTER for op in ops):
         return False
-    regions = _trace(ops)
+    regions = _trace(ops, I64, _packed_source)
     for body in all_bodies(function.body) if regions else ():
         body[:] = [new for statement in body for new in _rewrite(statement, regions)]
     return bool(regions)
@@ -36,13 +37,7 @@ def settle_regions(function: Function) -> bool:
     ops = operations(function.body)
     if all(op.args[0].opcode not in (oc.GET, oc.SELECT) for op in ops if op.opcode.accesses):
         return False
-    takers: defaultdict[_Choice, list[_Choice]] = defaultdict(list)
-    for op in ops:
-        if choice := _choice_of(op, I32):
-            for option in _options(op):
-                is_region = option.opcode is oc.REGION
-                takers[option if is_region else _choice_of(option, I32) or _UNKNOWN].append(choice)
-    regions = _spread(takers)
+    regions = _trace(ops, I32, _named_source)
     settled = {op: regions[each] for op in ops if (each := _choice_of(op, I32)) in regions}
     for op in ops:
         op.args = tuple(settled.get(arg, arg) for arg in op.args)
@@ -60,7 +55,11 @@ def _options(op: Op) -> tuple[Op, ...]:
     return op.args[1:] if op.opcode is oc.SELECT else op.args
 
 
-def _source(value: Op) -> _Choice:
+def _named_source(number: Op) -> _Choice:
+    return number if number.opcode is oc.REGION else _choice_of(number, I32) or _UNKNOWN
+
+
+def _packed_source(value: Op) -> _Choice:
     """The region that it was packed with, or the choice whose region it has."""
     while value.opcode is oc.PACK_POINTER:
         region = value.args[0]
@@ -70,12 +69,12 @@ def _source(value: Op) -> _Choice:
     return _choice_of(value) or _UNKNOWN
 
 
-def _trace(ops: list[Op]) -> dict[_Choice, Op]:
+def _trace(ops: list[Op], type: str, source: Callable[[Op], _Choice]) -> dict[_Choice, Op]:
     takers: defaultdict[_Choice, list[_Choice]] = defaultdict(list)
     for op in ops:
-        if choice := _choice_of(op):
+        if choice := _choice_of(op, type):
             for option in _options(op):
-                takers[_source(option)].append(choice)
+                takers[source(option)].append(choice)
     return _spread(takers)
 
 

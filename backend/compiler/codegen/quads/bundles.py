@@ -82,6 +82,8 @@ class _BundleFinder(Finder):
     def _claim_alike(self, members: Four) -> None:
         """Channels are lowered in their order, which a swizzle further on does not change."""
         ops = sorted(filter(None, members), key=self.order.__getitem__)
+        if not set(ops).isdisjoint(arg for op in ops for arg in op.args):
+            return  # as after `v.hi += v.lo`, they are from two operations of the source
         super()._claim_alike(tuple(ops) if len(ops) == len(members) else members)
 
     def _alike_users(self, quad: Quad) -> Iterator[Four]:
