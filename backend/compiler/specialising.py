@@ -148,6 +148,8 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if plan.gang.lanes > 1:
         yield forms.version(plan._replace(in_order=not plan.in_order))
         yield forms.version(plan._replace(looks_ahead=True))
+    elif plan.looks_ahead and (unaided := plan._replace(looks_ahead=False)) not in plans:
+        yield own.version(unaided)
     # Scalar code may have won only because whole vectors did not fit the group's rows.
     rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
