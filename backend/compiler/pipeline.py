@@ -23,7 +23,7 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import VISIT_LANES, KernelCode, MachineCode, Specialisation
-from .analysis.addresses import is_packed_vector
+from .analysis.addresses import is_packed_vector, is_private
 from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers
 from .analysis.waiting import Waiting, waiting_loops
@@ -212,7 +212,7 @@ def _inlined(job: Job, function: Function, known: Known, calls: Calls) -> Functi
         function = tidied(job, function)
     job.done("resolve-generic", function)
     resolves = job.settings.allows(Optimisation.ARRAY_CHOICES) and not job.settings.sanitize
-    if resolves and resolve_array_choices(function):
+    if resolves and resolve_array_choices(function, is_private):
         function = settled(job, tidied(job, function), {}, QUICK)
     job.done("array-choices", function)
     fuses = job.settings.allows(Optimisation.ATOMIC_SUMS) and not job.settings.sanitize

@@ -10,8 +10,9 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import KernelCode, MachineCode, Specialisation
+from .analysis.addresses import is_private
 from .analysis.calls import reachable
-from .analysis.gang import Gang
+from .analysis.gang import DIVERGENT, Gang
 from .analysis.versions import Apart, Version, has_barriers
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
@@ -23,6 +24,7 @@ from .ir import Access, Function, Kernel, Loop, Op, Region, constructs, operatio
 from .ir import opcodes as oc
 from .job import Job, Watcher
 from .passes.aligning import align_loops
+from .passes.array_choices import resolve_array_choices
 from .passes.assuming import assume_inside, has_edge_tests
 from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
 from .passes.common_reads import hoist_common_reads
@@ -193,7 +195,8 @@ class _Forms:
     def __init__(self, job: Job, target: Target, budget: Budget = _TUNED) -> None:
         self._job, self._target, allows = job, target, job.settings.allows
         self._module = Module(target, job.settings)
-        self._plain = plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
+        plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
+        self._plain = plain = _with_chosen_buffers(job, plain, target)
         self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):
             move_invariants(plain)
@@ -297,6 +300,20 @@ class _Forms:
         if gang.lanes == 1 < gang.rows and not suits_stack(version, self._module):
             return self.version(plan._replace(gang=Gang(1)))  # the choice saw an earlier form
         return version
+
+
+def _with_chosen_buffers(job: Job, function: Function, target: Target) -> Function:
+    """A choice that a whole gang shares costs only one look into the table of regions."""
+    wide = Version(function, Gang(target.lanes), job.local_size)
+
+    def differs(access: Op) -> bool:
+        is_shared = wide.shapes(job.settings, tuned=True)[access.args[0]].level < DIVERGENT
+        return not (is_shared or is_private(access))
+
+    allowed = job.settings.allows(Optimisation.BUFFER_CHOICES)
+    return (
+        tidied(job, function) if allowed and resolve_array_choices(function, differs) else function
+    )
 
 
 def _with_common_reads(job: Job, function: Function) -> Function:

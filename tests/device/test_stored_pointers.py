@@ -70,3 +70,11 @@ def test_a_union_of_pointers_to_two_spaces(device, start, is_private):
 def test_a_pointer_that_runs_off_its_buffer_names_it(device):
     with pytest.raises(CLKernelFault, match="'b'"):
         run(device, "b + i + 128", "sum += next(&reader);")
+
+
+def test_a_pointer_that_may_still_be_null(device):
+    step = "if (pass == i % 8) reader.at = b + i; if (reader.at) sum += *reader.at++;"
+    want = [sum(range(1000 + i, 1004 + i + i % 3 - i % 8)) for i in range(ITEMS)]
+    assert run(device, "0", step) == want
+    with pytest.raises(CLKernelFault, match="null pointer"):
+        run(device, "0", "if (i != 9) reader.at = b; sum += *reader.at;")

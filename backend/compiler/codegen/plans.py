@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ...optimisations import Optimisation
@@ -17,6 +18,7 @@ from ..analysis.versions import Triple, Version, has_barriers
 from ..ir import Function, Loop, Op, constructs, operations
 from ..ir import opcodes as oc
 from ..passes.screening import find_screened
+from .axes import NARROWEST_VECTOR, Direction, choose_directions
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, profile
@@ -29,8 +31,6 @@ WARP = 32
 _NARROWEST_WARP_ROW = 8
 """Taken for a group of unknown size; narrower ones are rare."""
 _WIDE_SQUARE = 16
-_NARROWEST_VECTOR = 4
-"""Fewer lanes are no faster than scalar code."""
 _MAX_GANG_PRIVATE_MEMORY = 1 << 20
 """More would leave the cache, and take too much memory on many threads."""
 _MAX_TUNED_OPERATIONS = 2600
@@ -58,8 +58,6 @@ _WORTH_ROWS = 0.08
 """The share of the work that rows must have in common for a square tile to pay."""
 _NOTABLY_DIVERGENT = 0.02
 """The share of divergent passes in the work from which scalar code is worth a try."""
-_MOSTLY_AGREEING = 0.5
-"""The share of a gang's divergent passes that may be left in one row, for that to be tried."""
 _MOSTLY_SCATTERED = 0.15
 """The share of scattered accesses from which scalar code is tried first."""
 _MOSTLY_LONG_VECTORS = 0.2
@@ -73,10 +71,6 @@ _MOSTLY_PACKED = 0.25
 _MOSTLY_DOUBLES = 0.75
 """The share of 64-bit values in what a loop keeps, from which half the lanes are tried first."""
 _LAST_IN_RACE = 3
-_SCATTER_COST = 2
-"""Operations for each lane of a gather or scatter."""
-_AXIS_MARGIN = 0.8
-"""A later dimension must cost this much of an earlier one's, since memory favours the first."""
 
 
 class Plan(NamedTuple):
@@ -109,7 +103,7 @@ def required_gang(
         return gang
     # A row holds whole sub-groups, or the whole of the group's own row.
     row = 1 << (local_size[0] - 1).bit_length() if local_size else WARP
-    width = max(_NARROWEST_VECTOR, min(inventory.sub_group_limit, row), gang.width if gang else 0)
+    width = max(NARROWEST_VECTOR, min(inventory.sub_group_limit, row), gang.width if gang else 0)
     return replace(_of_width(width, target), rows=gang.rows if gang else 1)
 
 
@@ -128,7 +122,7 @@ def _gang_for_items(
         queries = {op.query for op in all_operations(function) if op.opcode is oc.WORK_ITEM}
         rows = -(-WARP // row) if queries & {("local_id", 1), ("global_id", 1)} else 1
         width = (
-            max(_NARROWEST_VECTOR, 1 << (row - 1).bit_length()) if local_size and rows > 1 else WARP
+            max(NARROWEST_VECTOR, 1 << (row - 1).bit_length()) if local_size and rows > 1 else WARP
         )
         return replace(_of_width(width, target), rows=rows)
     is_large = private_memory(function) * target.lanes > _MAX_GANG_PRIVATE_MEMORY
@@ -230,20 +224,31 @@ def tuned_gangs(
     function: Function, launch: Specialisation, module: Module, *, is_draft: bool, has_bytes: bool
 ) -> Iterator[Plan]:
     """The most promising first. `has_bytes` says that the source has vectors like `uchar16`."""
+    best, rival = choose_directions(function, launch, module)
+    along = partial(_plans_along, function, launch, module, is_draft=is_draft, has_bytes=has_bytes)
+    plans = list(along(best))
+    if rival and (wide := [plan for plan in along(rival) if plan.gang.lanes > 1]):
+        plans.insert(_LAST_IN_RACE, wide[0])
+    return iter(plans)
+
+
+def _plans_along(
+    function: Function,
+    launch: Specialisation,
+    module: Module,
+    direction: Direction,
+    *,
+    is_draft: bool,
+    has_bytes: bool,
+) -> Iterator[Plan]:
     extent, target = launch.local_size or launch.extent, module.target
-    allows = module.settings.allows
-    axes, found = _best_axes(function, launch, extent, module)
+    allows, (axes, found, _, rows_part_ways) = module.settings.allows, direction
     along, across = extent[axes[0]], extent[axes[1]] if allows(Optimisation.ROWS) else 1
     replays = allows(Optimisation.REPLAY) and not has_barriers(function)
-    rows_part_ways = False
-    if found.divergent_loops and across > 1 and allows(Optimisation.ONE_ROW):
-        one_row = _profile_of(function, Gang(target.lanes, axes=axes), launch, module)
-        rows_part_ways = one_row.divergent_loops < _MOSTLY_AGREEING * found.divergent_loops
-        found = replace(found, divergent_loops=one_row.divergent_loops) if rows_part_ways else found
     lanes = (
-        min(target.lanes, max(_NARROWEST_VECTOR, 1 << (along - 1).bit_length())) if along > 1 else 1
+        min(target.lanes, max(NARROWEST_VECTOR, 1 << (along - 1).bit_length())) if along > 1 else 1
     )
-    lanes = min(lanes, launch.largest_gang) if launch.largest_gang >= _NARROWEST_VECTOR else 1
+    lanes = min(lanes, launch.largest_gang) if launch.largest_gang >= NARROWEST_VECTOR else 1
     if lanes == 1:
         yield Plan(Gang(1, axes=axes), replays, looks_ahead=True)
         return
@@ -284,7 +289,7 @@ def tuned_gangs(
     def plan(gang: Gang) -> Plan:
         return Plan(
             gang,
-            replays,
+            replays and gang.lanes <= along,  # a gang that overhangs its row is always replayed
             in_order=waits and gang.parts > 1,
             looks_ahead=gang.size == 1 and bool(found.divergent_loops),
         )
@@ -310,7 +315,7 @@ def tuned_gangs(
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes
-    if prefers_scalar or is_wide or found.scattered or is_divergent:
+    if prefers_scalar or is_wide or found.scattered or is_divergent or lanes > along:
         plans.insert(0 if prefers_scalar else 1 if is_wide else 2, plan(scalar))
     if replays and _walks_lists(found):
         # Looking ahead only costs time if the table fits in the cache.
@@ -341,33 +346,7 @@ def tuned_gangs(
 def with_half_the_lanes(plans: list[Plan]) -> Plan | None:
     """The first that has lanes to spare. A double then takes one register, and short rows fit."""
     for plan in plans:
-        if plan.gang.lanes > _NARROWEST_VECTOR:
+        if plan.gang.lanes > NARROWEST_VECTOR:
             narrower = plan._replace(gang=replace(plan.gang, lanes=plan.gang.lanes // 2))
             return None if narrower in plans else narrower
     return None
-
-
-def _profile_of(function: Function, gang: Gang, launch: Specialisation, module: Module) -> Profile:
-    version = Version(function, gang, launch.local_size)
-    if not has_barriers(function):
-        version = replace(version, fallback=version)
-    return profile(version, module, tuned=True)
-
-
-def _best_axes(
-    function: Function, launch: Specialisation, extent: Triple, module: Module
-) -> tuple[Triple, Profile]:
-    """Lanes go along the dimension that makes the fewest accesses scattered."""
-    target = module.target
-    best: tuple[float, Triple, Profile] | None = None
-    for axis in [d for d in range(3) if extent[d] > 1] or [0]:
-        others = sorted((d for d in range(3) if d != axis), key=lambda d: extent[d] == 1)
-        axes = axis, others[0], others[1]
-        found = _profile_of(function, Gang(target.lanes, 1, 2, axes), launch, module)
-        cost = (found.work + _SCATTER_COST * target.lanes * found.scattered) / min(
-            extent[axis], target.lanes
-        )
-        if best is None or cost < _AXIS_MARGIN * best[0]:
-            best = cost, axes, found
-    assert best is not None
-    return best[1:]

@@ -251,6 +251,9 @@ def _compare(build: Builder, op: Opcode, type: str, a: Op, b: Op) -> Op | None:
             return a if bool(b.number) == (op is oc.EQ) else build.negate(a)
         if op in (oc.EQ, oc.NE) and not b.number and _points_at_private(a):
             return build.constant(I1, op is oc.NE)  # so that `if (result)` lets nothing escape
+        if op in (oc.EQ, oc.NE) and not b.number and a.opcode is oc.PACK_POINTER:
+            parts = (build.with_constant(op, part, 0) for part in a.args)
+            return build.make(oc.AND if op is oc.EQ else oc.OR, I1, *parts)
         if cases := _cases(build, a):
             outcomes = [build.make(op, I1, case, b) for case in cases[1:]]
             return build.make(oc.SELECT, I1, cases[0], *outcomes)

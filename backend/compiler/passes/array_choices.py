@@ -1,14 +1,17 @@
-"""Repeats an access for each of the private arrays that its pointer may lead into, under a test.
+"""Repeats an access for each of the arrays that its pointer may lead into, under a test.
 
 Dynamic programming swaps two rows by their pointers. An array whose address is a value cannot be
-interleaved, and every access would look up its bounds and then gather.
+interleaved, and every access would look up its bounds and then gather. The same goes for
+items that choose between two buffers, or whose pointer may still be null.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
+from ..analysis.addresses import is_private
 from ..ir import (
     I1,
     I32,
@@ -30,15 +33,15 @@ _MOST_COPIES = 400
 """Of accesses, in all. It bounds the time to compile."""
 
 
-def resolve_array_choices(function: Function) -> bool:
-    """Returns whether there were any; `expand` then restores SSA form."""
+def resolve_array_choices(function: Function, is_wanted: Callable[[Op], bool]) -> bool:
+    """For the accesses that are wanted. Returns whether any were; `expand` then restores SSA."""
     ops = operations(function.body)
     accesses = [
         op
         for op in ops
         if op.opcode in (oc.LOAD, oc.STORE)
-        and op.access.space == "private"
         and op.args[0].opcode in (oc.GET, oc.SELECT)
+        and is_wanted(op)
     ]
     if not accesses or 2 * len(accesses) > _MOST_COPIES:
         return False
@@ -77,7 +80,7 @@ class _Choices:
                 sources = op.args[1:] or self._sets[op.variable]
                 pending += [each for each in dict.fromkeys(sources) if each not in seen]
                 seen.update(sources)
-            elif op.opcode is oc.REGION and op.region.space == "private":
+            elif op.opcode is oc.REGION and (op.region.space == "private") == is_private(access):
                 found[op.region] = op
             elif op.opcode is oc.CONST and not op.number:
                 found[None] = op
