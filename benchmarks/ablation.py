@@ -27,15 +27,15 @@ from measure import Prepared
 from spec import Workload, load_workloads
 
 HERE = Path(__file__).parent
-FILES = [
-    f"{folder}/workloads.py" for folder in (".", "more", "applications", "algorithms", "styles")
-]
+FOLDERS = ".", "more", "applications", "algorithms", "styles", "ports"
+FILES = [f"{folder}/workloads.py" for folder in FOLDERS]
 ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
 TUNED = [f"now:{version}" for version in range(4)]
 OF_BUILD = {"share-calls", "dead-code"}
-NEEDS_THREADS = {"stretches"}
-"""It serves only a build in a compiler process, which short_jobs.py times."""
+UNTIMED = {"stretches", "bypass-caches"}
+"""One serves only a build in a compiler process, which short_jobs.py times. The other is only in a
+variation, which run.py reaches with ports/large_fade."""
 OF_FIRST_CODE = {"scalar-lists", "pairs", "prove-bounds", "gather-bytes"}
 
 
@@ -79,7 +79,7 @@ def main(arguments: list[str]) -> None:
     """An argument is a name, or NAME:WORKLOAD to try only that workload."""
     workloads = {name: each for file in FILES for name, each in load_workloads(HERE / file).items()}
     driver = Jocl()
-    for argument in arguments or [it.value for it in Optimisation if it not in NEEDS_THREADS]:
+    for argument in arguments or [it.value for it in Optimisation if it not in UNTIMED]:
         name, _, only = argument.partition(":")
         option, worst = f"-jocl-disable={name}", (1.0, "none")
         modes = ["off"] if name in OF_FIRST_CODE else TUNED
