@@ -335,6 +335,11 @@ def _inside(job: Job, function: Function) -> Function:
 
 def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
     relies_on: set[Apart] = set()
+    has_loop = any(isinstance(each, Loop) for each in constructs(function.body))
+    if has_loop and all(
+        map(job.settings.allows, (Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE))
+    ):
+        relies_on = move_invariants(function := tidied(job, function), may_test=True)
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
         if has_cells(function, region):
             relies_on |= keep_cells(function := tidied(job, function), region)

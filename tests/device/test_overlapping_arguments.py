@@ -180,3 +180,19 @@ def test_a_sum_after_a_barrier_is_a_fault_only_if_a_pass_strays(monkeypatch, spa
         assert device.read(out).tolist() == [*range(10, 70), 0, 0, 0, 0]
         with pytest.raises(CLKernelFault, match=r":7:"):
             device.run(program, "k", 64, out, device.ints(60), 61, 5, group=64)
+
+
+@pytest.mark.parametrize("tuning", ["now:0", "now:2"])
+def test_a_read_that_a_loop_repeats_sees_the_loop_s_writes(monkeypatch, tuning):
+    monkeypatch.setenv("JOCL_TUNE", tuning)
+    source = """kernel void k(global int *out, global const int *in) {
+        int row = 400 * get_global_id(0);
+        for (int j = 0; j < 400; j++) out[row + j] = in[row + 5] + 1;
+    }"""
+    device = Device()
+    with device.context:
+        program, out = device.build(source), device.ints(400 * ITEMS)
+        device.run(program, "k", ITEMS, out, device.ints(400 * ITEMS))
+        assert device.read(out).tolist() == [1] * 400 * ITEMS
+        device.run(program, "k", ITEMS, out, out)
+        assert device.read(out).tolist() == ([2] * 6 + [3] * 394) * ITEMS

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..analysis.addresses import spaces_reached
+from ..analysis.addresses import is_argument, spaces_reached
 from ..analysis.loops import Counted, counted_loops, last_sets, passes_at_first
 from ..analysis.speculation import address_inputs, is_doubtful
+from ..analysis.versions import Apart
 from ..ir import (
     Function,
     Jump,
     Loop,
     Op,
+    Region,
     Statement,
     Var,
     all_bodies,
@@ -61,8 +63,13 @@ def choose_unrolled(
     return chosen
 
 
-def move_invariants(function: Function) -> None:
-    """Takes out of each loop what is the same in every pass, which lays its induction bare."""
+def move_invariants(function: Function, *, may_test: bool = False) -> set[Apart]:
+    """Takes out of each loop what is the same in every pass, which lays its induction bare.
+
+    If the version `may_test` that buffers lie apart, reads also pass the writes to other buffers.
+    The result says what it must then test.
+    """
+    needs = set[Apart]()
     for body in reversed(all_bodies(function.body)):
         if not body or not isinstance(loop := body[-1], Loop):
             continue
@@ -70,7 +77,8 @@ def move_invariants(function: Function) -> None:
         effects = [op for op in inside if op.opcode.effect]
         if any(op.opcode.synchronises for op in effects):
             continue
-        written = spaces_reached(op for op in effects if op.opcode is oc.STORE)
+        stores = [op for op in effects if op.opcode is oc.STORE]
+        written, targets = spaces_reached(stores), {op.known_region for op in stores}
         starts = {phi: op for phi, op in last_sets(body).items() if phi.owner is loop}
         starts = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
         may_load, kept, moved = all(op.opcode is oc.STORE for op in effects), [], []
@@ -79,16 +87,26 @@ def move_invariants(function: Function) -> None:
             may_load = may_load and (isinstance(op, Op) or passes_at_first(op, starts))
             if isinstance(op, Op) and inside.isdisjoint(op.args):
                 loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
-                if (
-                    (loads and written.isdisjoint(spaces_reached([op])))
-                    or op.opcode is oc.PART
-                    or op.opcode.pure
-                ):
+                if loads and not written.isdisjoint(spaces_reached([op])):
+                    pairs = _apart_from(op, targets) if may_test else None
+                    loads = pairs is not None
+                    needs.update(pairs or ())
+                if loads or op.opcode is oc.PART or op.opcode.pure:
                     inside.remove(op)
                     moved.append(op)
                     continue
             kept.append(op)
         loop.body[:], body[-1:-1] = kept, moved
+    return needs
+
+
+def _apart_from(load: Op, targets: set[Region | None]) -> list[Apart] | None:
+    """What must hold for no write to those regions to reach it, if anything would do."""
+    region = load.known_region
+    if region is None or region in targets or None in targets:
+        return None
+    buffers = (each for each in targets if each and is_argument(each) and is_argument(region))
+    return [Apart(each, region, or_same=False) for each in buffers]
 
 
 def _has_barrier(loop: Loop) -> bool:
