@@ -52,7 +52,7 @@ class Optimisation(str, Enum):
     ASSUME_INSIDE = "assume-inside"
     """An item's few elements are tested against the array's ends once, before it does anything."""
     READ_ONCE = "read-once"
-    """A read that a loop repeats comes before it, if the buffers that the loop writes lie apart."""
+    """A read that a loop repeats comes before it, even if the loop writes or may make no pass."""
     KEEP_CELLS = "keep-cells"
     """Elements of a buffer that an item updates again and again are kept in variables."""
     LOOP_CELLS = "loop-cells"

@@ -339,7 +339,7 @@ def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
     if has_loop and all(
         map(job.settings.allows, (Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE))
     ):
-        relies_on = move_invariants(function := tidied(job, function), may_test=True)
+        relies_on = move_invariants(function := tidied(job, function), is_eager=True)
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
         if has_cells(function, region):
             relies_on |= keep_cells(function := tidied(job, function), region)

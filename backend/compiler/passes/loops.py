@@ -10,6 +10,7 @@ from ..analysis.speculation import address_inputs, is_doubtful
 from ..analysis.versions import Apart
 from ..ir import (
     Function,
+    If,
     Jump,
     Loop,
     Op,
@@ -18,10 +19,12 @@ from ..ir import (
     Var,
     all_bodies,
     bodies,
+    leaves,
     operations,
     walk,
 )
 from ..ir import opcodes as oc
+from .editing import copied
 
 _INNERMOST_FACTOR = 2.5
 """Unrolled, a stencil's row tests its edges once. An outer loop would multiply the code again."""
@@ -63,50 +66,73 @@ def choose_unrolled(
     return chosen
 
 
-def move_invariants(function: Function, *, may_test: bool = False) -> set[Apart]:
+def move_invariants(function: Function, *, is_eager: bool = False) -> set[Apart]:
     """Takes out of each loop what is the same in every pass, which lays its induction bare.
 
-    If the version `may_test` that buffers lie apart, reads also pass the writes to other buffers.
-    The result says what it must then test.
+    If it `is_eager`, reads also pass the loop's first test, of which a copy then guards them, and
+    its writes to other buffers. The result says which buffers must lie apart for that.
     """
     needs = set[Apart]()
     for body in reversed(all_bodies(function.body)):
-        if not body or not isinstance(loop := body[-1], Loop):
-            continue
-        inside = set(operations(loop.body))
-        effects = [op for op in inside if op.opcode.effect]
-        if any(op.opcode.synchronises for op in effects):
-            continue
-        stores = [op for op in effects if op.opcode is oc.STORE]
-        written, targets = spaces_reached(stores), {op.known_region for op in stores}
-        starts = {phi: op for phi, op in last_sets(body).items() if phi.owner is loop}
-        starts = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
-        may_load, kept, moved = all(op.opcode is oc.STORE for op in effects), [], []
-        for op in loop.body:
-            # Past an exit, a load might not have happened at all.
-            may_load = may_load and (isinstance(op, Op) or passes_at_first(op, starts))
-            if isinstance(op, Op) and inside.isdisjoint(op.args):
-                loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
-                if loads and not written.isdisjoint(spaces_reached([op])):
-                    pairs = _apart_from(op, targets) if may_test else None
-                    loads = pairs is not None
-                    needs.update(pairs or ())
-                if loads or op.opcode is oc.PART or op.opcode.pure:
-                    inside.remove(op)
-                    moved.append(op)
-                    continue
-            kept.append(op)
-        loop.body[:], body[-1:-1] = kept, moved
+        if body and isinstance(loop := body[-1], Loop):
+            _move_out(loop, body, needs if is_eager else None)
     return needs
 
 
-def _apart_from(load: Op, targets: set[Region | None]) -> list[Apart] | None:
-    """What must hold for no write to those regions to reach it, if anything would do."""
+def _move_out(loop: Loop, around: list[Statement], needs: set[Apart] | None) -> None:
+    inside = set(operations(loop.body))
+    effects = [op for op in inside if op.opcode.effect]
+    if any(op.opcode.synchronises for op in effects):
+        return
+    stores = [op for op in effects if op.opcode is oc.STORE]
+    written, targets = spaces_reached(stores), {op.known_region for op in stores}
+    starts = {phi: op for phi, op in last_sets(around).items() if phi.owner is loop}
+    known = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
+    may_load, guard = len(stores) == len(effects), list[Statement]()
+    kept, moved = list[Statement](), list[Statement]()
+    for op in loop.body:
+        # Past an exit, a load might not have happened at all.
+        if may_load and not isinstance(op, Op) and not passes_at_first(op, known):
+            guard = [] if needs is None else _first_test([*kept, op], starts)
+            may_load = bool(guard)
+        if isinstance(op, Op) and inside.isdisjoint(op.args):
+            loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
+            if loads and not written.isdisjoint(spaces_reached([op])):
+                loads = needs is not None and _keep_apart(op, targets, needs)
+            if loads:
+                moved += guard
+                guard = []
+            if loads or op.opcode is oc.PART or op.opcode.pure:
+                inside.remove(op)
+                moved.append(op)
+                continue
+        kept.append(op)
+    loop.body[:], around[-1:-1] = kept, moved
+
+
+def _first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]:
+    """A copy of a loop's opening statements as its first pass runs them, if they only test."""
+    *steps, test = head
+    if not isinstance(test, If) or test.otherwise or not leaves(test.then):
+        return []
+    firsts: dict[Statement, Op] = {}
+    for op in steps:
+        if not isinstance(op, Op) or not (op.opcode.pure or op.opcode is oc.GET):
+            return []
+        if op.opcode is oc.GET:
+            firsts[op] = starts[op.variable]
+    is_plain = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
+    return copied([each for each in head if each not in firsts], firsts) if is_plain else []
+
+
+def _keep_apart(load: Op, targets: set[Region | None], needs: set[Apart]) -> bool:
+    """Whether no write to those regions can reach it, once `needs` has gained what that takes."""
     region = load.known_region
     if region is None or region in targets or None in targets:
-        return None
+        return False
     buffers = (each for each in targets if each and is_argument(each) and is_argument(region))
-    return [Apart(each, region, or_same=False) for each in buffers]
+    needs.update(Apart(each, region, or_same=False) for each in buffers)
+    return True
 
 
 def _has_barrier(loop: Loop) -> bool:
