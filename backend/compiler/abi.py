@@ -12,7 +12,7 @@ followed by PADDING readable bytes.
 
 A kernel that cannot observe its work-group is *tileable*: the runtime replaces the local size by
 any tile, best a multiple of `KernelCode.gang`, and the last tile of a dimension may be partial.
-Tuned code for groups of one item may be tileable although the kernel's first code is not.
+Tuned code may be tileable (see `passes.ungrouping`) although the kernel's first code is not.
 """
 
 from __future__ import annotations

@@ -10,7 +10,7 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import KernelCode, MachineCode, Specialisation
-from .analysis.addresses import is_private
+from .analysis.addresses import channel_allowance, is_private
 from .analysis.calls import reachable
 from .analysis.gang import DIVERGENT, Gang
 from .analysis.versions import Apart, Version, has_barriers
@@ -20,7 +20,7 @@ from .codegen.objects import compile_functions
 from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
 from .codegen.stacks import suits_stack
 from .codegen.text import Module
-from .ir import Access, Function, Kernel, Loop, Op, Region, constructs, operations
+from .ir import Function, Kernel, Loop, Op, Region, constructs, operations
 from .ir import opcodes as oc
 from .job import Job, Watcher
 from .passes.aligning import align_loops
@@ -37,7 +37,7 @@ from .passes.screening import screen
 from .passes.sinking import sink_stores
 from .passes.streams import buffer_streams
 from .passes.stripping import strip_row_walks
-from .passes.ungrouping import join_ids, sees_groups
+from .passes.ungrouping import join_ids, uses_ids_apart
 from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
 
 _NARROW = Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
@@ -49,7 +49,6 @@ _LENGTHENING = Optimisation.UNROLL_STAGES, Optimisation.COUNT_FROM_ZERO, Optimis
 _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
 _NESTED_TESTS = 2
-_LONGEST_VECTOR = 16
 
 
 def specialise(
@@ -120,7 +119,7 @@ def tuned_job(
         # A draft races too, and must agree on tiles though it knows no arguments.
         trial = Job(kernel, settings, replace(launch, steady=()), tuned=True)
         join_ids(function := optimised(trial, QUICK), job.local_size)
-        if not sees_groups(tidied(trial, function)):
+        if not uses_ids_apart(tidied(trial, function)):
             job.leave_groups({})
     return job
 
@@ -176,17 +175,18 @@ def _budget_for(plan: Plan, job: Job) -> Budget:
     """In scalar code, the sixteen operations on a `uchar16` will be one instruction."""
     if plan.gang.lanes > 1 or not job.settings.allows(Optimisation.UNROLL_VECTORS):
         return _TUNED
-    widest = max((each.width for each in _shared_accesses(job.kernel)), default=1)
-    return _TUNED._replace(unrolled=_TUNED.unrolled * max(1, min(widest, _LONGEST_VECTOR) // 2))
+    allowance = channel_allowance(_shared_accesses(job.kernel))
+    return _TUNED._replace(unrolled=_TUNED.unrolled * allowance)
 
 
-def _shared_accesses(kernel: Kernel) -> Iterator[Access]:
+def _shared_accesses(kernel: Kernel) -> Iterator[Op]:
     ops = (op for each in reachable(kernel.entry, (oc.CALL,)).values() for op in each)
-    return (op.access for op in ops if op.opcode.accesses and op.access.space != "private")
+    return (op for op in ops if op.opcode.accesses and op.access.space != "private")
 
 
 def _moves_narrow_vectors(kernel: Kernel, least_bytes: int) -> bool:
-    return any(it.scalar_size < 4 and it.size >= least_bytes for it in _shared_accesses(kernel))
+    accesses = (op.access for op in _shared_accesses(kernel))
+    return any(each.scalar_size < 4 and each.size >= least_bytes for each in accesses)
 
 
 class _Forms:

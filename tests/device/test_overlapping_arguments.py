@@ -196,3 +196,15 @@ def test_a_read_that_a_loop_repeats_sees_the_loop_s_writes(monkeypatch, tuning):
         assert device.read(out).tolist() == [1] * 400 * ITEMS
         device.run(program, "k", ITEMS, out, out)
         assert device.read(out).tolist() == ([2] * 6 + [3] * 394) * ITEMS
+
+
+@pytest.mark.parametrize("loop", ["", "for (int j = 0; j < 1000; j++)"])
+def test_an_index_that_wraps_into_bounds_does_not_take_its_neighbour_along(monkeypatch, loop):
+    monkeypatch.setenv("JOCL_TUNE", "now:0")
+    source = f"""kernel void k(global int *v) {{
+        uint u = 4 * get_global_id(0) - 1;
+        {loop} {{ v[u + 1] += 7; (v + u)[2] = 8; }}
+    }}"""
+    device = Device()
+    with device.context, pytest.raises(CLKernelFault, match=r"v\[4294967297\]"):
+        device.run(device.build(source), "k", ITEMS, device.ints(4 * ITEMS))

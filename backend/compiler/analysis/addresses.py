@@ -22,6 +22,7 @@ _MAX_TERMS = 36
 """A sum is taken apart no further, so that a long one costs no quadratic time."""
 _MAX_COPIES = 48
 _LONG_VECTOR_BYTES = 32
+_LONGEST_VECTOR = 16
 _PACKED_VECTOR_SCALARS = 8
 _ITEM_IDS = ("local_id", "global_id")
 _ABOUT_A_REGION = frozenset((oc.IMAGE_FAULT, oc.ROOM, oc.DECLARE, oc.NOTE))
@@ -31,13 +32,15 @@ Term = tuple[Op, Opcode | None]
 """A value, and how it was widened: a negative int is a large number as a `uint`."""
 
 
-def _terms(offset: Op) -> tuple[dict[Term, int], int]:
+def _terms(offset: Op) -> tuple[dict[Term, int], int, int]:
+    """With their factors, the constant, and the part of that which was added to a `uint`."""
     terms: defaultdict[Term, int] = defaultdict(int)
-    rest = 0
+    rest = unsigned_rest = 0
     pending: list[tuple[Op, int, Opcode | None]] = [(offset, 1, None)]
     for op, factor, widening in pending:
         if op.opcode is oc.CONST:
-            rest += factor * signed(op.number, op.type)
+            rest += (addend := factor * signed(op.number, op.type))
+            unsigned_rest += addend * (widening is oc.ZEXT)
         elif len(pending) > _MAX_TERMS or BITS[op.type] < 32:
             terms[op, widening] += factor
         elif op.opcode in (oc.ADD, oc.SUB):
@@ -51,12 +54,12 @@ def _terms(offset: Op) -> tuple[dict[Term, int], int]:
             pending.append((op.args[0], factor, op.opcode))
         else:
             terms[op, widening] += factor
-    return {term: factor for term, factor in terms.items() if factor}, rest
+    return {term: factor for term, factor in terms.items() if factor}, rest, unsigned_rest
 
 
 def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
     """The offset as multiples of other values, plus a constant, unless an int in it wraps."""
-    (terms, rest), factors = _terms(offset), Counter[Op]()
+    (terms, rest, _), factors = _terms(offset), Counter[Op]()
     for (op, _), factor in terms.items():
         factors[op] += factor
     return {op: factor for op, factor in factors.items() if factor}, rest
@@ -64,7 +67,7 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
 
 def difference(a: Op, b: Op) -> int | None:
     """If it is a constant, even where they wrap around."""
-    (terms, rest), (other_terms, other_rest) = _terms(a), _terms(b)
+    (terms, rest, _), (other_terms, other_rest, _) = _terms(a), _terms(b)
     is_exact = terms == other_terms and not any(widening for _, widening in terms)
     return signed(rest - other_rest, a.type) if is_exact else None
 
@@ -93,6 +96,12 @@ class Span(NamedTuple):
     terms: frozenset[tuple[Term, int]]
     start: int
     end: int
+    unsigned_start: int = 0
+    """The part of `start` that is added to a `uint`."""
+
+    def can_lead(self, other: Span) -> bool:
+        """Whether the other may be addressed from it. `a[u + 1]` may be far from `(a + u)[2]`."""
+        return self.unsigned_start <= other.unsigned_start
 
     def distance_from(self, other: Span) -> int | None:
         """If it is fixed, and so small that an int which wraps around cannot make it zero."""
@@ -106,8 +115,8 @@ class Span(NamedTuple):
 
 
 def span_of(access: Op) -> Span:
-    terms, start = _terms(access.args[1])
-    return Span(frozenset(terms.items()), start, start + access.access.size)
+    terms, start, unsigned_start = _terms(access.args[1])
+    return Span(frozenset(terms.items()), start, start + access.access.size, unsigned_start)
 
 
 def computed_early(value: Op, is_later: Callable[[Op], bool]) -> list[Op] | None:
@@ -147,6 +156,12 @@ def escaping_regions(ops: list[Op]) -> set[Region]:
 def private_memory(function: Function) -> int:
     regions = {op.region for op in all_operations(function) if op.opcode is oc.REGION}
     return sum(region.size for region in regions if region.space == "private")
+
+
+def channel_allowance(accesses: Iterable[Op]) -> int:
+    """How many times as long scalar code may be, as a vector's channels share an instruction."""
+    widest = max((op.access.width for op in accesses), default=1)
+    return max(1, min(widest, _LONGEST_VECTOR) // 2)
 
 
 def is_long_vector(op: Op) -> bool:

@@ -212,6 +212,7 @@ class _Stretch:
         distance = span.distance_from(self._origin)
         return (
             distance is not None
+            and self._origin.can_lead(span)
             and not distance % self._size
             and (op.access.scalar_size == self._size)
         )

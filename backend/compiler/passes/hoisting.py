@@ -12,7 +12,7 @@ from __future__ import annotations
 from functools import partial, reduce
 from itertools import takewhile
 
-from ..analysis.addresses import is_argument, linear_form
+from ..analysis.addresses import channel_allowance, is_argument, linear_form
 from ..analysis.loops import Closing, Counting, closing, counting
 from ..ir import (
     BITS,
@@ -36,9 +36,7 @@ from ..ir import opcodes as oc
 from .editing import Changes, agreed, apply_changes, copied
 
 _MAX_BODY = 400
-"""In a longer loop the checks are a small part, and a copy would double the time to compile.
-Long vectors raise it, as their channels take one instruction together."""
-_LONGEST_VECTOR = 16
+"""In a longer loop the checks are a small part, and a copy would double the time to compile."""
 _MAX_UNPOLLED_OPERATIONS = 1 << 25
 """Some milliseconds' worth, after which the launch must be able to stop."""
 MAX_SHORT_WORK = 1 << 14
@@ -59,9 +57,8 @@ def hoist_checks(function: Function, *, together: bool) -> bool:
         if not body or not isinstance(loop := body[-1], Loop):
             continue
         inside = list(walk(loop.body))
-        widths = (op.access.width for op in inside if isinstance(op, Op) and op.opcode.accesses)
-        channels = min(max(widths, default=1), _LONGEST_VECTOR)
-        if len(inside) > _MAX_BODY * max(1, channels // 2) or any(
+        accesses = (op for op in inside if isinstance(op, Op) and op.opcode.accesses)
+        if len(inside) > _MAX_BODY * channel_allowance(accesses) or any(
             isinstance(each, Loop)
             or (isinstance(each, Op) and (each.opcode.synchronises or each.opcode.calls))
             for each in inside

@@ -59,7 +59,7 @@ def merge_accesses(
                 if not isinstance(op, Op) or op.opcode.effect or op.opcode is oc.LOAD:
                     stores.append((None, []))
                 continue
-            terms, position, _ = span_of(op)
+            terms, position, *_ = span_of(op)
             key = op.args[0], BITS[op.access.type], terms
             if op.opcode is oc.LOAD or stores[-1][0] != key:
                 stores.append((key if op.opcode is oc.STORE else None, []))
@@ -155,6 +155,7 @@ def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
         if runs:
             gap = member.position - max(map(_end, runs[-1]))
             fits = _end(member) - runs[-1][0].position <= MAX_WIDTH * size
+            fits = fits and span_of(runs[-1][0].op).can_lead(span_of(member.op))
             if fits and gap % size == 0 and gap <= gaps * size:
                 runs[-1].append(member)
                 continue

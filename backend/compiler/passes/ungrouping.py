@@ -83,7 +83,8 @@ def ungroup(function: Function, how: Ungrouping) -> None:
         apply_changes(body, changes)
 
 
-def sees_groups(function: Function) -> bool:
+def uses_ids_apart(function: Function) -> bool:
+    """Whether it still asks for a group's id or a local id."""
     return any(map(_is_id, all_operations(function)))
 
 

@@ -43,7 +43,7 @@ _UNEVEN_FACTOR = 4
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
 _MAX_CANDIDATES = 4
-"""The draft and the first code race too. The second race has two survivors and five variations."""
+"""The draft and the first code race too."""
 
 
 class Version(NamedTuple):
@@ -327,7 +327,7 @@ class Tuning:
         tuning = reference()
         if tuning and (job := tuning._job) and (standing := tuning._standing) and not job.failure:
             with contextlib.suppress(LoadError):  # like a failure, this costs only speed
-                versions = [*standing.versions, *_load(job.result)]
+                versions = [*standing.versions, *_load(job.result)][: records.MAX_VERSIONS]
                 if len(versions) > 1:
                     tuning._field(versions)
                 else:
