@@ -65,6 +65,8 @@ class Optimisation(str, Enum):
     """A store waits for that of its neighbour, if the accesses in between cannot touch it."""
     MERGE_ACCESSES = "merge-accesses"
     """Accesses of neighbouring scalars become one."""
+    ARM_STORES = "arm-stores"
+    """The arms of a `switch` that each end by writing to one private array share that write."""
     STREAMS = "streams"
     """Items that each walk through bytes of their own gather a word every four passes."""
     PICKS = "picks"

@@ -10,7 +10,7 @@ from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
 from .abi import KernelCode, MachineCode, Specialisation
-from .analysis.addresses import channel_allowance, is_private
+from .analysis.addresses import channel_allowance, is_private, private_memory
 from .analysis.calls import reachable
 from .analysis.gang import DIVERGENT, Gang
 from .analysis.versions import Apart, Version, has_barriers
@@ -24,6 +24,7 @@ from .ir import Function, Kernel, Loop, Op, Region, constructs, operations
 from .ir import opcodes as oc
 from .job import Job, Watcher
 from .passes.aligning import align_loops
+from .passes.arm_stores import join_arm_stores
 from .passes.array_choices import resolve_array_choices
 from .passes.assuming import assume_inside, has_edge_tests
 from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
@@ -281,6 +282,7 @@ class _Forms:
             is_scalar=gang.lanes == 1,
         )
         job.done("merge-accesses", body)
+        body = _with_arm_stores(job, body, gang)
         body = job.done("streams", _with_streams(job, body, gang))
         body = _for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
@@ -395,6 +397,15 @@ def _merged(
         function, replays, is_in_bounds, shapes, is_scalar=is_scalar
     )
     return tidied(job, function) if merges else function
+
+
+def _with_arm_stores(job: Job, function: Function, gang: Gang) -> Function:
+    """It changes the function."""
+    has_arrays = gang.lanes > 1 and private_memory(function)
+    if not (has_arrays and job.settings.allows(Optimisation.ARM_STORES)):
+        return function
+    shapes = Version(function, gang, job.local_size).shapes(job.settings, tuned=True)
+    return tidied(job, function) if join_arm_stores(function, shapes) else function
 
 
 def _with_streams(job: Job, function: Function, gang: Gang) -> Function:

@@ -1,0 +1,70 @@
+"""Arms of a `switch` or an `if` that each write to a private array, at the item's own index."""
+
+import numpy as np
+import pytest
+from device_support import tuned_device, upload
+
+from jocl import CLKernelFault
+
+ITEMS, STEPS = 70, 30
+CODE = np.random.default_rng(3).integers(0, 2**12, (ITEMS, STEPS), np.int32)
+SOURCE = """kernel void k(global const int *code, global int *out, int steps) {
+    int i = get_global_id(0), cells[LENGTH] = {0};
+    for (int step = 0; step < steps; step++) {
+        int word = code[i * steps + step], to = word >> 3 & 7, old = cells[word >> 6 & 3];
+        switch (word & 7) {
+        case 0: cells[to] = word; break;
+        case 1: cells[to / 2] = 1; cells[to] += old; break;
+        case 2: cells[word >> 9] = old ^ word; break;
+        case 3: if (old & 1) cells[to] = old + 1; else if (old & 2) cells[7 - to] = step; break;
+        case 4: cells[to] = -old; continue;
+        case 5: cells[to] = 5; // falls through
+        case 6: cells[7 - to] = cells[to] + 1; break;
+        }
+        cells[0] = cells[to] & 4095;
+    }
+    for (int at = 0; at < 8; at++) out[8 * i + at] = cells[at];
+}"""
+
+
+@pytest.fixture
+def device(monkeypatch):
+    yield from tuned_device(monkeypatch, "now:0")
+
+
+def interpret(words):
+    cells = [0] * 8
+    for step, word in enumerate(words):
+        kind, to, old = word & 7, word >> 3 & 7, cells[word >> 6 & 3]
+        if kind == 1:
+            cells[to // 2] = 1
+        if kind in (0, 1, 4, 5) or (kind == 3 and old & 1):
+            cells[to] = (word, cells[to] + old, None, old + 1, -old, 5)[kind]
+        elif kind == 2:
+            cells[word >> 9] = old ^ word
+        elif kind == 3 and old & 2:
+            cells[7 - to] = step
+        if kind in (5, 6):
+            cells[7 - to] = cells[to] + 1
+        if kind != 4:
+            cells[0] = cells[to] & 4095
+    return cells
+
+
+def run(device, length, code):
+    program = device.build(SOURCE, f"-DLENGTH={length}", "-jocl-lanes=8")
+    out = device.ints(8 * ITEMS)
+    device.run(program, "k", ITEMS, upload(device, code), out, STEPS)
+    return device.read(out).reshape(ITEMS, 8).tolist()
+
+
+@pytest.mark.parametrize("length", [8, 40])
+def test_each_item_gets_its_own_arm_s_write(device, length):
+    assert run(device, length, CODE) == [interpret(words) for words in CODE.tolist()]
+
+
+def test_a_fault_names_its_own_arm(device):
+    code = CODE.copy()
+    code[33, 7] = 8 << 9 | 2
+    with pytest.raises(CLKernelFault, match=r":8:.*work-item 33 .*cells\[8\]"):
+        run(device, 8, code)
