@@ -82,6 +82,8 @@ class Optimisation(str, Enum):
     """Short first code is two or four vectors wide, so that one works while another waits."""
     ROWS = "rows"
     """A gang may span several rows of the range."""
+    TALL_GANGS = "tall-gangs"
+    """It has up to eight if they share what is costly to load, as a transposed matrix is."""
     ONE_ROW = "one-row"
     """It keeps to one if each row has a loop of another length, as a sparse matrix's rows do."""
     OTHER_AXIS = "other-axis"

@@ -312,6 +312,14 @@ def _plans_along(
             plans.insert(1, plan(Gang(lanes // 2, axes=axes)))
     elif 2 * found.held_doubles > target.registers and lanes > CHANNELS:
         plans.insert(0, plan(Gang(lanes // 2, axes=axes)))
+    # The extent is rounded down, and the rows that are left over are replayed.
+    rows = fits(across) if launch.local_size else across // 2
+    rows = min(rows, 2 * affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
+    shares_much = found.shared_apart > _WORTH_ROWS * found.work and not found.long_vectors
+    if shares_much and rows > 2 and allows(Optimisation.TALL_GANGS):
+        has_doubles = found.shared_doubles > _MOSTLY_DOUBLES * found.shared_apart
+        narrow = max(NARROWEST_VECTOR, lanes // 2) if has_doubles else lanes
+        plans.insert(0, plan(Gang(narrow, 1, rows, axes)))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

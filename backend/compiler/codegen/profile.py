@@ -43,6 +43,10 @@ class Profile:
     """Scalars gathered or scattered, and atomics done lane by lane."""
     shared_by_rows: float = 0
     """Vector operations that several rows could share."""
+    shared_apart: float = 0
+    """Scalars in those loads among them whose lanes lie apart, as along a transposed matrix."""
+    shared_doubles: float = 0
+    """Those of them that have 64 bits."""
     divergent_loops: float = 0
     wide: float = 0
     """Scalars in accesses that fill a vector register by themselves."""
@@ -161,6 +165,11 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                         result.notes[statement] = _SCATTERED[statement.opcode]
                     if statement.opcode is oc.LOAD and address.stride != 0 and not address.by_row:
                         result.shared_by_rows += weight * cost
+                        if abs(address.stride or 0) > statement.access.size:
+                            result.shared_apart += weight * cost
+                            result.shared_doubles += (
+                                weight * cost * (statement.access.scalar_size == 8)
+                            )
                 elif shape.stride is None and not shape.by_row:
                     result.shared_by_rows += weight
     for loop, _ in loops.most_common(1):

@@ -73,6 +73,10 @@ def load_transposed(
     type, lanes, results = access.type, len(pointers), []
     if access.width == 2 and not overhanging:
         return _load_pairs(code, type, pointers)
+    if BITS[type] == 64 and access.width % 2 == 0 and not code.target.has_mask_registers:
+        # Only pairs of them lie within 128 bits, where shuffles are cheap.
+        pairs = ([code.at(each, at) for each in pointers] for at in range(0, access.size, 16))
+        return [each for pair in pairs for each in _load_pairs(code, type, pair)]
     for start in range(0, access.width, 4):
         count = min(4, access.width - start)
         chunks = []
