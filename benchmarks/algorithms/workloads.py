@@ -128,6 +128,18 @@ def word_count(rng: Generator) -> Case:
     return Case(launches, [Expect(out, np.bincount(alike[picks], minlength=len(words))[alike])])
 
 
+def register_machine(rng: Generator) -> Case:
+    n, length = 16384, 64
+    code, items = rng.integers(0, 2**16, (n, length), np.uint16), np.arange(n, dtype=uint32)
+    reg, out = items + np.arange(8, dtype=uint32)[:, None], output(n, uint32)
+    for word in code.T.astype(uint32):
+        to, a, b = word >> 3 & 7, reg[word >> 6 & 7, items], reg[word >> 9 & 7, items]
+        results = a + b, a - b, a * b, a // np.maximum(b, 1), a ^ b, np.maximum(a, b)
+        reg[to, items] = np.choose((word & 7).astype(int), [*results, reg[to, items], word >> 6])
+    launch = Launch("execute", [Buffer(code), out, int32(length)], (n,), (64,))
+    return Case([launch], [Expect(out, reg[0])])
+
+
 WORKLOADS = [
     time_warp,
     top_k,
@@ -138,4 +150,5 @@ WORKLOADS = [
     lorenz_ensemble,
     batched_cholesky,
     word_count,
+    register_machine,
 ]
