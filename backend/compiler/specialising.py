@@ -174,7 +174,8 @@ def _job_for(plan: Plan, job: Job) -> Job:
 
 def _budget_for(plan: Plan, job: Job) -> Budget:
     """In scalar code, the sixteen operations on a `uchar16` will be one instruction."""
-    if plan.gang.lanes > 1 or not job.settings.allows(Optimisation.UNROLL_VECTORS):
+    is_suited = plan.gang.lanes == 1 and not job.unit.is_draft
+    if not (is_suited and job.settings.allows(Optimisation.UNROLL_VECTORS)):
         return _TUNED
     allowance = channel_allowance(_shared_accesses(job.kernel))
     return _TUNED._replace(unrolled=_TUNED.unrolled * allowance)
@@ -209,7 +210,7 @@ class _Forms:
         shared = job.done("common-reads", _with_common_reads(job, plain) if replays else plain)
         inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
         self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
-        """The form for versions that can replay, and what it needs of the buffers."""
+        """The form for versions that replay, or all if none can, and its needs of the buffers."""
         self._replayed = _with_copied_loops(job, self._replayed)
         copy = tidied(job, job.done("keep-cells", self._replayed))
         strips = allows(Optimisation.STRIP_ROWS) and (replays or has_barriers(plain))
@@ -312,10 +313,9 @@ def _with_chosen_buffers(job: Job, function: Function, target: Target) -> Functi
         is_shared = wide.shapes(job.settings, tuned=True)[access.args[0]].level < DIVERGENT
         return not (is_shared or is_private(access))
 
-    allowed = job.settings.allows(Optimisation.BUFFER_CHOICES)
-    return (
-        tidied(job, function) if allowed and resolve_array_choices(function, differs) else function
-    )
+    if not job.settings.allows(Optimisation.BUFFER_CHOICES):
+        return function
+    return tidied(job, function) if resolve_array_choices(function, differs) else function
 
 
 def _with_common_reads(job: Job, function: Function) -> Function:
@@ -335,13 +335,20 @@ def _inside(job: Job, function: Function) -> Function:
     return function
 
 
+def _has_loop(function: Function) -> bool:
+    return any(isinstance(each, Loop) for each in constructs(function.body))
+
+
+def _with_early_reads(job: Job, function: Function) -> tuple[Function, set[Apart]]:
+    needed = Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE
+    if not (all(map(job.settings.allows, needed)) and _has_loop(function)):
+        return function, set()
+    function = tidied(job, function)
+    return function, move_invariants(function, is_eager=True)
+
+
 def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
-    relies_on: set[Apart] = set()
-    has_loop = any(isinstance(each, Loop) for each in constructs(function.body))
-    if has_loop and all(
-        map(job.settings.allows, (Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE))
-    ):
-        relies_on = move_invariants(function := tidied(job, function), is_eager=True)
+    function, relies_on = _with_early_reads(job, function)
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
         if has_cells(function, region):
             relies_on |= keep_cells(function := tidied(job, function), region)
@@ -352,7 +359,7 @@ def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
 
 
 def _with_copied_loops(job: Job, function: Function) -> Function:
-    is_suited = not (job.inventory.lockstep or job.unit.is_draft)
+    is_suited = _has_loop(function) and not (job.inventory.lockstep or job.unit.is_draft)
     if not (is_suited and job.settings.allows(Optimisation.LOOP_CELLS)):
         return function
     if not copy_loops_with_cells(copy := tidied(job, function)):
@@ -367,7 +374,7 @@ def _aligned(job: Job, function: Function, target: Target) -> Function | None:
     """A copy, if it has a loop to align."""
     if job.inventory.lockstep or not job.settings.allows(Optimisation.ALIGN_LOOPS):
         return None
-    if not any(isinstance(each, Loop) for each in constructs(function.body)):
+    if not _has_loop(function):
         return None
     copy = Version(tidied(job, function), Gang(target.lanes, rows=2), job.local_size)
     aligns = align_loops(copy.function, partial(copy.shapes, job.settings, tuned=True))

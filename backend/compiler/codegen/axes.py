@@ -50,7 +50,7 @@ def choose_directions(
     rival = min(others, key=lambda each: (each.cost, -extent[each.axes[0]]), default=None)
     if not rival or rival.cost > _CLOSE * best.cost:
         return best, None
-    # Where both are alike, as in a warp or a symmetric product, the first always wins.
+    # Where both are alike, as in a warp or a symmetric product, the first nearly always wins.
     length, rival_length = (extent[each.axes[0]] for each in (best, rival))
     is_short = length < min(2 * module.target.lanes, rival_length)
     is_open = is_short or best is not options[0] or rival.cost < best.cost

@@ -296,9 +296,8 @@ def _plans_along(
 
     plans = [plan(gang) for gang in dict.fromkeys(gangs) if gang.parts <= 2 * affordable]
     if rows_part_ways:
-        columns = min(
-            2 * parts, affordable, min(_MAX_ROW, fits(along), launch.largest_gang) // lanes
-        )
+        longest = min(_MAX_ROW, fits(along), launch.largest_gang)
+        columns = min(2 * parts, affordable, longest // lanes)
         plans.insert(0, plan(Gang(lanes, max(1, columns), 1, axes)))
     rows = min(fits(across), affordable, launch.largest_gang // lanes, _MAX_SCATTERED_ROWS)
     if found.scattered and rows > 1:
