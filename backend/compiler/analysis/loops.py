@@ -139,6 +139,11 @@ def passes_at_first(test: Statement, starts: dict[Var, Op]) -> bool:
     return bool(first_value(test.condition) == 0)
 
 
+def only_leaves(test: If) -> bool:
+    sets = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
+    return sets and bool(test.then) and isinstance(test.then[-1], Jump) and not test.otherwise
+
+
 def last_sets(body: list[Statement]) -> dict[Var, Op]:
     return {op.variable: op.args[0] for op in body if isinstance(op, Op) and op.opcode is oc.SET}
 

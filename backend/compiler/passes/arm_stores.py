@@ -43,9 +43,8 @@ def join_arm_stores(function: Function, shapes: Shapes) -> bool:
                 alike: defaultdict[Hashable, list[Op]] = defaultdict(list)
                 for store in _last_stores(each):
                     if store not in changes and shapes[store.args[1]].level == DIVERGENT:
-                        alike[store.known_region, store.access.type, store.access.width].append(
-                            store
-                        )
+                        kind = store.known_region, store.access.type, store.access.width
+                        alike[kind].append(store)
                 stores = max(alike.values(), key=len, default=[])
                 if len(stores) >= _FEWEST_ARMS:
                     _join(each, stores, shapes, changes)
@@ -86,10 +85,7 @@ def _join(construct: Statement, stores: list[Op], shapes: Shapes, changes: Chang
         noted = note(emit(steps, oc.TRUNC, I32, offset), *store.args[2:])
         low, high = shapes.ranges[offset]
         if low < 0 or high > last:  # a fault must name its own arm
-            fits = emit(steps, oc.SLE, I1, constant(I64, 0), offset)
-            fits = emit(
-                steps, oc.AND, I1, fits, emit(steps, oc.SLE, I1, offset, constant(I64, last))
-            )
+            fits = emit(steps, oc.ULT, I1, offset, constant(I64, max(last + 1, 0)))
             noted = [If(fits, noted, [Op(oc.STORE, VOID, store.args, store.access)])]
         changes[store] = steps + noted
     after, arm = list[Statement](), list[Statement]()

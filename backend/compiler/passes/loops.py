@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ..analysis.addresses import is_argument, spaces_reached
-from ..analysis.loops import Counted, counted_loops, last_sets, passes_at_first
+from ..analysis.loops import Counted, counted_loops, last_sets, only_leaves, passes_at_first
 from ..analysis.speculation import address_inputs, is_doubtful
 from ..analysis.versions import Apart
 from ..ir import (
@@ -19,7 +19,6 @@ from ..ir import (
     Var,
     all_bodies,
     bodies,
-    leaves,
     operations,
     walk,
 )
@@ -113,7 +112,7 @@ def _move_out(loop: Loop, around: list[Statement], needs: set[Apart] | None) -> 
 def _first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]:
     """A copy of a loop's opening statements as its first pass runs them, if they only test."""
     *steps, test = head
-    if not isinstance(test, If) or test.otherwise or not leaves(test.then):
+    if not isinstance(test, If) or not only_leaves(test):
         return []
     firsts: dict[Statement, Op] = {}
     for op in steps:
@@ -121,8 +120,7 @@ def _first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]
             return []
         if op.opcode is oc.GET:
             firsts[op] = starts[op.variable]
-    is_plain = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
-    return copied([each for each in head if each not in firsts], firsts) if is_plain else []
+    return copied([each for each in head if each not in firsts], firsts)
 
 
 def _keep_apart(load: Op, targets: set[Region | None], needs: set[Apart]) -> bool:

@@ -14,7 +14,7 @@ from itertools import pairwise
 from operator import or_
 from typing import NamedTuple
 
-from ..analysis.addresses import computed_early, linear_form, span_of, step_of_items
+from ..analysis.addresses import Span, computed_early, linear_form, span_of, step_of_items
 from ..analysis.shapes import Shapes
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies, operations
@@ -27,9 +27,13 @@ _ARITHMETIC = (oc.ADD, oc.SUB, oc.MUL)
 
 
 class _Member(NamedTuple):
-    position: int
-    """In bytes, from an origin that its neighbours share."""
+    span: Span
     op: Op
+
+    @property
+    def position(self) -> int:
+        """In bytes, from an origin that its neighbours share."""
+        return self.span.start
 
 
 def merge_accesses(
@@ -59,18 +63,18 @@ def merge_accesses(
                 if not isinstance(op, Op) or op.opcode.effect or op.opcode is oc.LOAD:
                     stores.append((None, []))
                 continue
-            terms, position, *_ = span_of(op)
-            key = op.args[0], BITS[op.access.type], terms
+            span = span_of(op)
+            key = op.args[0], BITS[op.access.type], span.terms
             if op.opcode is oc.LOAD or stores[-1][0] != key:
                 stores.append((key if op.opcode is oc.STORE else None, []))
             if op.opcode is oc.STORE:
-                stores[-1][1].append(_Member(position, op))
+                stores[-1][1].append(_Member(span, op))
             elif op in replayable:
-                loads[key].append(_Member(position, op))
+                loads[key].append(_Member(span, op))
             elif _is_strided(op) and is_in_bounds(op):
-                loads[key, effects].append(_Member(position, op))
+                loads[key, effects].append(_Member(span, op))
             elif op in gathered:
-                exact[key, effects, gathered[op]].append(_Member(position, op))
+                exact[key, effects, gathered[op]].append(_Member(span, op))
         changes: Changes = {}
         new_parts: dict[Op, list[Op]] = {}
         places = {each: index for index, each in enumerate(body)}
@@ -155,7 +159,7 @@ def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
         if runs:
             gap = member.position - max(map(_end, runs[-1]))
             fits = _end(member) - runs[-1][0].position <= MAX_WIDTH * size
-            fits = fits and span_of(runs[-1][0].op).can_lead(span_of(member.op))
+            fits = fits and runs[-1][0].span.can_lead(member.span)
             if fits and gap % size == 0 and gap <= gaps * size:
                 runs[-1].append(member)
                 continue

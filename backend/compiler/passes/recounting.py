@@ -10,7 +10,7 @@ from itertools import permutations, product
 from typing import NamedTuple
 
 from ..analysis.addresses import difference
-from ..analysis.loops import last_sets
+from ..analysis.loops import last_sets, only_leaves
 from ..analysis.ranges import Ranges
 from ..ir import (
     BITS,
@@ -75,7 +75,7 @@ def count_from_zero(function: Function, ranges: Callable[[], Ranges], *, in_lock
 
 def _find_window(loop: Loop, around: list[Statement], in_lockstep: bool) -> _Window | None:
     test = next((each for each in loop.body if not isinstance(each, Op)), None)
-    if not isinstance(test, If) or test.condition.opcode not in oc.ORDERS or not _only_leaves(test):
+    if not isinstance(test, If) or test.condition.opcode not in oc.ORDERS or not only_leaves(test):
         return None
     order, starts, updates = test.condition.opcode, last_sets(around), last_sets(loop.body)
     for direction in 1, -1:
@@ -117,11 +117,6 @@ def _may_idle(loop: Loop, test: If, counter: Op) -> bool:
     bound_moves = any(arg in counted and arg is not counter for arg in test.condition.args)
     is_counter_kept = any(not counted.isdisjoint(op.args) for op in operations(test.then))
     return not (meets or bound_moves or is_counter_kept)
-
-
-def _only_leaves(test: If) -> bool:
-    sets = all(isinstance(op, Op) and op.opcode is oc.SET for op in test.then[:-1])
-    return sets and bool(test.then) and isinstance(test.then[-1], Jump) and not test.otherwise
 
 
 def _may_wrap(window: _Window, ranges: Ranges) -> bool:
