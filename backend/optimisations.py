@@ -73,6 +73,8 @@ class Optimisation(str, Enum):
     """In scalar code, a `shuffle` whose mask is not a constant becomes a permutation."""
     HOIST_CHECKS = "hoist-checks"
     """A loop's bounds are checked before it, in code that runs one item at a time."""
+    PREDICATE = "predicate"
+    """There, short branches on the data become straight code, which is never mispredicted."""
     ROW_CHECKS = "row-checks"
     """There, accesses that step with the item's id are checked once for a row of items."""
 

@@ -31,7 +31,7 @@ FOLDERS = ".", "more", "applications", "algorithms", "styles", "ports"
 FILES = [f"{folder}/workloads.py" for folder in FOLDERS]
 ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
-TUNED = [f"now:{version}" for version in range(4)]
+TUNED = [f"now:{version}" for version in range(5)]
 OF_BUILD = {"share-calls", "dead-code"}
 UNTIMED = {"stretches", "bypass-caches"}
 """One serves only a build in a compiler process, which short_jobs.py times. The other is only in a

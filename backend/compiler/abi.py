@@ -48,6 +48,8 @@ SUB_GROUP_SIZE = 16
 """The same on every processor, as results then are. Its square covers the usual group of 256."""
 SUB_GROUP_SIZES = 4, 8, 16, 32
 """Those that a kernel may require."""
+MAX_CANDIDATES = 5
+"""The most tuned versions in a race. The draft and the first code take part too."""
 MAX_TUNED_ID = 2**31 - 1024  # so that the unused lanes of a last gang also fit an int
 LARGE_BUFFER_BYTES = 12 << 20  # beside a kernel's inputs, little of it would stay in the cache
 SCRATCH_ALIGNMENT = 128

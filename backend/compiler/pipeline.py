@@ -75,6 +75,7 @@ PASSES = (
     "merge-accesses",
     "streams",
     "hoist-checks",
+    "predicate",
     "split",
 )
 TUNED_PASSES = "ungroup", *PASSES[PASSES.index("unroll") : PASSES.index("split")]

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
-from .abi import KernelCode, MachineCode, Specialisation
+from .abi import MAX_CANDIDATES, KernelCode, MachineCode, Specialisation
 from .analysis.addresses import channel_allowance, is_private, private_memory
 from .analysis.calls import reachable
 from .analysis.gang import DIVERGENT, Gang
@@ -33,6 +33,7 @@ from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
 from .passes.merging import merge_accesses
 from .passes.picking import find_picks
+from .passes.predicating import find_branches, predicate_branches
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sinking import sink_stores
@@ -92,7 +93,7 @@ def tuned_modules(
     launch: Specialisation,
     settings: Settings,
     target: Target,
-    wanted: range = range(4),
+    wanted: range = range(MAX_CANDIDATES),
     is_draft: bool = False,
     is_varied: bool = False,
 ) -> Iterator[tuple[Module, KernelCode]]:
@@ -129,7 +130,7 @@ def tuned_versions(
     job: Job, launch: Specialisation, target: Target, wanted: range
 ) -> Iterator[Version]:
     forms = _Forms(job, target)
-    for plan in islice(forms.plans(launch), wanted.start, wanted.stop):
+    for plan in forms.plans(launch)[wanted.start : wanted.stop]:
         yield _forms_for(plan, job, target, forms).version(plan)
 
 
@@ -140,7 +141,7 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     the caches or to LLVM's use of registers, which no profile foresees.
     """
     forms = _Forms(job, target)
-    plans = list(forms.plans(launch))
+    plans = forms.plans(launch)
     if number >= len(plans):
         return
     plan = plans[number]
@@ -152,6 +153,8 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
         yield forms.version(plan._replace(looks_ahead=True))
     elif plan.looks_ahead and (unaided := plan._replace(looks_ahead=False)) not in plans:
         yield own.version(unaided)
+    if plan.screens and forms.has_short_branches:
+        yield forms.version(plan._replace(predicates=True))
     # Scalar code may have won only because whole vectors did not fit the group's rows.
     rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
@@ -242,7 +245,19 @@ class _Forms:
         written = filter(None, {op.known_region for op in accesses} - read)
         return frozenset(each for each in written if each.parameter in launch.large_buffers)
 
-    def plans(self, launch: Specialisation) -> Iterable[Plan]:
+    @cached_property
+    def has_short_branches(self) -> bool:
+        allowed = self._job.settings.allows(Optimisation.PREDICATE)
+        return allowed and bool(find_branches(self._replayed))
+
+    def plans(self, launch: Specialisation) -> list[Plan]:
+        """The last place in the race is kept for scalar code without branches."""
+        plans = list(self._ranked_plans(launch))
+        scalar = next((plan for plan in plans if plan.gang.size == 1), None)
+        last = [scalar._replace(predicates=True)] if scalar and self.has_short_branches else []
+        return plans[: MAX_CANDIDATES - 1] + last
+
+    def _ranked_plans(self, launch: Specialisation) -> Iterable[Plan]:
         if self._required:
             return [Plan(self._required, False)]
         job, module = self._job, self._module
@@ -265,6 +280,7 @@ class _Forms:
             narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
             narrow_body = _for_scalars(job, self._rolled) if plan.screens else self._rolled
             fallback = Version(narrow_body, narrow, job.local_size)
+            fallback = _predicated(job, fallback) if plan.screens and plan.predicates else fallback
         if plan.screens:  # before merging, which must know where the gang can still be replayed
             screen(body := tidied(job, body))
             body = tidied(job, body)
@@ -298,8 +314,11 @@ class _Forms:
             looks_ahead=plan.looks_ahead,
             looks_first=plan.looks_first,
             relies_on=frozenset(relies_on | stores_rely_on),
-            row_checks=take_row_checks(body, gang.axes[0]) if checks_rows else (),
         )
+        version = _predicated(job, version) if plan.predicates and gang.size == 1 else version
+        job.done("predicate", version.function)
+        if checks_rows:
+            version = replace(version, row_checks=take_row_checks(version.function, gang.axes[0]))
         if gang.lanes == 1 < gang.rows and not suits_stack(version, self._module):
             return self.version(plan._replace(gang=Gang(1)))  # the choice saw an earlier form
         return version
@@ -421,6 +440,12 @@ def _with_streams(job: Job, function: Function, gang: Gang) -> Function:
         return function
     shapes = cache(partial(Version(function, gang, job.local_size).shapes, job.settings, True))
     return tidied(job, function) if buffer_streams(function, shapes) else function
+
+
+def _predicated(job: Job, version: Version) -> Version:
+    """It changes the version's function."""
+    predicate_branches(version.function)
+    return replace(version, function=tidied(job, version.function), is_predicated=True)
 
 
 def _for_scalars(job: Job, function: Function, *, together: bool = False) -> Function:

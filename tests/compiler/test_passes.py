@@ -46,9 +46,12 @@ def output(source, kind, settings):
         wanted = range(number, number + 1)
         large = tuple(map(int, re.findall(r"// large (\d+)", source)))
         launch = replace(launch, large_buffers=large)
-        module, code = next(
-            specialising.tuned_modules(kernel, launch, settings, target, wanted, False, bool(large))
+        modules = specialising.tuned_modules(
+            kernel, launch, settings, target, wanted, False, bool(large)
         )
+        module, code = next(modules, (None, None))
+        if module is None:
+            return "; there is no such version"
         order = " in order" * module.is_in_order
         return f"; gang {' x '.join(map(str, code.gang))}{order}\n{module}"
     return listing.render([kernel], settings, target, kind)

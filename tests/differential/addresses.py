@@ -160,7 +160,7 @@ def _run(context, source, options, inputs, launch, numbers):
 def failing_ways(
     seed,
     set_environment,
-    tunings=("off", "now:0", "now:1", "now:2", "now:3"),
+    tunings=("off", "now:0", "now:1", "now:2", "now:3", "now:4"),
     option="",
     make_body=_body,
 ):

@@ -14,7 +14,8 @@ WAYS = {
     "default": ("", "off"),
     "one lane": ("-jocl-lanes=1", "off"),
     "unchecked": ("-jocl-unchecked", "off"),
-    **{f"tuned {number}": ("", f"now:{number}") for number in range(4)},
+    **{f"tuned {number}": ("", f"now:{number}") for number in range(5)},
+    "predicated": ("-jocl-lanes=1", "now:1"),
 }
 """The build options and JOCL_TUNE of each way to run on the built-in device."""
 TIMEOUT = 60

@@ -62,6 +62,8 @@ class Version:
     """Whether it prefetches: scalar code where a list of indices leads, and other code its rows."""
     looks_first: bool = True
     """Whether an atomic that may change nothing reads its target before it takes the lock."""
+    is_predicated: bool = False
+    """Whether LLVM must not make branches of its choices between values."""
     bypassed: frozenset[Region] = frozenset()
     """The buffers whose stores go past the caches if they can."""
     relies_on: frozenset[Apart] = frozenset()

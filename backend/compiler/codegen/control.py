@@ -135,6 +135,8 @@ class Body:
         elif name is oc.APART:
             pair = Apart(op.args[0].region, op.args[1].region, or_same=False)
             values.scalars[op] = [self.frame.lie_apart([pair])]
+        elif name is oc.WHEN:
+            values.scalars[op] = [values.scalar(op.args[0])]
         elif name.pure:
             values.define(op)
             if self.shapes.replays(op) and (confirmed := values.confirm(op)):

@@ -61,6 +61,7 @@ class _KernelFunction:
     def __init__(self, module: Module, unit: Unit, version: Version) -> None:
         self.version, self.gang, function = version, version.gang, version.function
         self.code = Code(module)
+        self.code.keeps_selects = version.is_predicated
         self.split = version.split
         self.shapes = version.shapes(module.settings, unit.tuned)
         interleaves = self.code.allows(Optimisation.INTERLEAVE) and not module.settings.sanitize

@@ -83,6 +83,8 @@ class Plan(NamedTuple):
     looks_first: bool = True
     aligns: bool = False
     """Whether its items share the counters of loops, as `passes.aligning` arranges."""
+    predicates: bool = False
+    """Whether its scalar code runs both arms of short branches (`passes.predicating`)."""
 
 
 def _of_width(width: int, target: Target) -> Gang:

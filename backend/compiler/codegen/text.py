@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...options import Settings
-from ..ir import BITS, F32, I1, I32, I64
+from ..ir import BITS, F32, FLOATS, I1, I32, I64
 from .llvm import Target
 from .masks import Masks
 from .operands import literal, series, vector_type
@@ -24,6 +24,7 @@ _ATTRIBUTES = 'nounwind "prefer-vector-width"="512" "no-builtins" "no-jump-table
 interpreter, that can take a third of the time."""
 INTERNAL_NAME = re.compile(r"@\w+\.\d+\b")
 INVARIANT = ", !invariant.load !1"
+UNPREDICTABLE = ", !unpredictable !1"
 
 
 def trailer(target: Target) -> str:
@@ -196,6 +197,8 @@ class Code:
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.label = "%entry"
+        self.keeps_selects = False
+        """As `Version.is_predicated`."""
         self._count = 0
         self._in_entry: dict[str, str] = {}
         self.masks = Masks(self)
@@ -343,7 +346,19 @@ class Code:
         if mask is None or a == b:
             return a
         vector, mask = vector_type(type, lanes), self.masks.here(mask, lanes)
-        return self.value(f"select {vector_type(I1, lanes)} {mask}, {vector} {a}, {vector} {b}")
+        is_kept = self.keeps_selects and lanes == 1
+        if is_kept and type in FLOATS and self.target.is_x86:
+            return self._select_bits(type, mask, a, b)
+        choice = f"select {vector_type(I1, lanes)} {mask}, {vector} {a}, {vector} {b}"
+        return self.value(choice + UNPREDICTABLE * is_kept)
+
+    def _select_bits(self, type: str, condition: str, a: str, b: str) -> str:
+        """x86 has no conditional move for floats, so LLVM would branch."""
+        value, word = self.value, f"i{BITS[type]}"
+        mask = self.opaque(value(f"sext i1 {condition} to {word}"), 1, word)
+        a, b = (value(f"bitcast {type} {each} to {word}") for each in (a, b))
+        changed = value(f"and {word} {value(f'xor {word} {a}, {b}')}, {mask}")
+        return value(f"bitcast {word} {value(f'xor {word} {changed}, {b}')} to {type}")
 
     def blend(self, type: str, lanes: int, mask: str | None, new: str, old: str) -> str:
         """As `select`, for a vector that goes back where `old` was loaded from.

@@ -169,6 +169,8 @@ IN_SPACE = Opcode("in_space", "i32 i32 ... -> i1")
 SPACES = ("private", "local", "global")
 # (region, size, whether to write): how many offsets an access of that size may have
 ROOM = Opcode("room", "i32 i64 i1 -> i64")
+# (offset, condition): the offset of an access that is made only if the condition holds
+WHEN = Opcode("when", "i64 i1 -> i64", pure=False)
 APART = Opcode("apart", "i32 i32 -> i1")  # whether two buffers share no memory
 
 GET = Opcode("get", "-> T", Var, pure=False)

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping
+from itertools import count
 from typing import Any
 
 from ...optimisations import Optimisation
@@ -73,6 +74,7 @@ class _Exit:
     variables: list[Var]
     phis: list[Var]
     edges: list[list[Op]] = field(default_factory=list)
+    memories: set[int] = field(default_factory=set)
 
 
 def expand(
@@ -152,11 +154,16 @@ class _Expander:
         self.assigned: dict[Statement, dict[Var, None]] = {}
         self.call_site: Site | None = None
         self.memory_version = 0
+        """Reads with the same number see the same memory."""
+        self.versions = count(1)
         self.depth = 0
         self.size = 0
 
     def read(self, variable: Var) -> Op:
         return self.variables.get(variable) or self.build.constant(variable.type, 0)
+
+    def change_memory(self) -> None:
+        self.memory_version = next(self.versions)
 
     def sequence(self, body: list[Statement]) -> bool:
         self.size += len(body)
@@ -220,9 +227,9 @@ class _Expander:
         elif name is oc.STORE:
             self.store(args, self.placed(op))
         elif name.effect:
-            self.memory_version += 1
+            self.change_memory()
             self.values[op] = build.append(name, op.type, args, self.placed(op))
-        elif name.collective or name is oc.LEAST:
+        elif name.collective or name in (oc.LEAST, oc.WHEN):
             self.values[op] = build.append(name, op.type, args, op.attribute)
         elif name is oc.UNDEFINED:  # each is its own, or `a[0] - a[1]` would fold to zero
             self.values[op] = build.leaves.setdefault((op,), Op(name, op.type, (), op.name))
@@ -302,7 +309,7 @@ class _Expander:
                 placed = build.with_constant(oc.SHL, build.make(oc.ZEXT, I32, value), shift)
                 packed[word] = build.make(oc.OR, I32, packed[word], placed)
             args, access = (*args[:2], *packed), words
-        self.memory_version += 1
+        self.change_memory()
         build.append(oc.STORE, VOID, args, access)
 
     def call(self, op: Op, args: tuple[Op, ...]) -> bool:
@@ -323,7 +330,8 @@ class _Expander:
         return returns
 
     def keep_call(self, old: Op, opcode: Opcode, target: Call, args: tuple[Op, ...]) -> bool:
-        self.memory_version += opcode.effect
+        if opcode.effect:
+            self.change_memory()
         call = self.build.append(opcode, VOID, args, target)
         self.results[old] = [
             self.build.append(oc.PART, result.type, (call,), index)
@@ -360,7 +368,7 @@ class _Expander:
             return self.sequence(old.then if condition.number else old.otherwise)
         variables = self.merged_by(old)
         before = [self.read(variable) for variable in variables]
-        outer, mark = build.body, build.mark()
+        outer, mark, memory = build.body, build.mark(), self.memory_version
         new = If(condition, [], [], old.site or self.call_site)
 
         build.body = new.then
@@ -368,6 +376,7 @@ class _Expander:
         then_values = [self.read(variable) for variable in variables]
         self.variables.update(zip(variables, before, strict=True))
         build.forget(mark)
+        then_memory, self.memory_version = self.memory_version, memory
         if not then_goes_on:
             build.body = outer
             outer.append(new)
@@ -381,7 +390,10 @@ class _Expander:
             outer.append(If(build.negate(condition), new.otherwise, [], new.site))
             outer += new.then
             self.variables.update(zip(variables, then_values, strict=True))
+            self.memory_version = then_memory
             return True
+        if then_memory != memory:
+            self.change_memory()
         self.merge(new, variables, then_values)
         return True
 
@@ -412,6 +424,7 @@ class _Expander:
     def leave(self, exit: _Exit) -> None:
         values = [self.read(variable) for variable in exit.variables]
         exit.edges.append(values)
+        exit.memories.add(self.memory_version)
         for phi, value in zip(exit.phis, values, strict=True):
             self.build.append(oc.SET, VOID, (value,), phi)
 
@@ -429,6 +442,8 @@ class _Expander:
             new.body.pop()
             goes_on = True
         build.body = outer
+        if exit.memories != {self.memory_version}:
+            self.change_memory()
         if len(exit.edges) == goes_on:  # nothing jumps out of it
             outer += new.body[: len(new.body) - goes_on * len(variables)]
             return goes_on
@@ -482,7 +497,7 @@ class _Expander:
         outer, mark = build.body, build.mark()
         outer.append(new)
         build.body = new.body
-        self.memory_version += 1
+        self.change_memory()
         current = [build.append(oc.GET, phi.type, (), phi) for phi in phis]
         self.variables.update(zip(variables, current, strict=True))
         if self.sequence(old.body):

@@ -42,8 +42,6 @@ _UNEVEN_FACTOR = 4
 """Cold caches and a busy machine seldom make one launch take this much longer than another."""
 MAX_TUNED = 8
 """How many specialisations of one kernel are compiled."""
-_MAX_CANDIDATES = 4
-"""The draft and the first code race too."""
 
 
 class Version(NamedTuple):
@@ -249,7 +247,7 @@ class Tuning:
         if launch and self._mode == "now":
             job = self._job
             if job is None or job.failure:
-                job = self._job = jobs.tuned(launch, range(_MAX_CANDIDATES))
+                job = self._job = jobs.tuned(launch, range(abi.MAX_CANDIDATES))
             needed.append(job)
         if missing := [job for job in needed if not job.recall() or job.failure]:
             compilers.start(missing, Rank.AWAITED)
@@ -355,7 +353,7 @@ class Tuning:
             self._field(arrived, _LESS_URGENT_NANOSECONDS)
         else:
             candidates += arrived
-        if arrived and len(candidates) < _MAX_CANDIDATES:
+        if arrived and len(candidates) < abi.MAX_CANDIDATES:
             self._request_candidate()
         elif candidates or has_failed or self._draft:
             # Unrolled for its arguments, a kernel may be slower than its draft, or past a limit.

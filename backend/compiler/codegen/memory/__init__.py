@@ -13,6 +13,7 @@ from .contiguous import Contiguous, may_overhang
 from .look_ahead import look_ahead
 from .own_arrays import OwnArray, suits_own_array
 from .patterned import Patterned, find_covers
+from .predicated import Predicated
 from .scattered import Scattered
 from .separate import Interleaved, Separate
 from .strategy import Strategy
@@ -34,6 +35,8 @@ def emit_access(values: Values, frame: Frame, op: Op) -> list[list[str]]:
     """For a load: the scalars of each row, or the vectors of each part."""
     if op.opcode is oc.LOAD:
         look_ahead(values, frame, op)
+    if op.args[1].opcode is oc.WHEN:
+        return Predicated(values, frame, op).emit()
     # First code has a mask everywhere, but mostly for the edge of the range alone.
     may_move_all = values.mask is None or (op.opcode is oc.LOAD and not frame.unit.tuned)
     may_move_all |= may_overhang(values, frame, op)

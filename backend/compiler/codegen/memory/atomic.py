@@ -18,6 +18,7 @@ from ..values import Values
 from .choice import has_common_base
 from .journal import Journal
 from .look_ahead import look_ahead
+from .predicated import Predicated
 from .scattered import Scattered
 from .separate import Separate
 from .strategy import Strategy
@@ -44,6 +45,8 @@ def _identity(operation: str, type: str) -> int:
 
 def emit_atomic(values: Values, frame: Frame, op: Op, used: bool) -> list[str]:
     """The old values, for each part. They are meaningless unless they are `used`."""
+    if op.args[1].opcode is oc.WHEN:
+        return _PredicatedCount(values, frame, op, used).emit()[0]
     shapes = values.shapes
     one_address = has_common_base(op, shapes) and shapes[op.args[1]].level != DIVERGENT
     combines = op.access.operation in COMBINED and values.code.allows(Optimisation.COMBINE_ATOMICS)
@@ -229,6 +232,24 @@ class _Combined(_Atomic, Uniform):
 
         code.for_each_lane(code.masks.bits(mask, self.lanes), step)
         return before.whole()
+
+
+class _PredicatedCount(_Combined, Predicated):
+    """One whose result is unused. Only a lock is worth a branch on whether it counts."""
+
+    def update(self, pointer: str, operands: list[str]) -> str:
+        code, type = self.code, self.access.type
+        apply = partial(update, code, self.access.operation, type, operands=operands)
+
+        def locked() -> list[str]:
+            return code.either(
+                self.counts, type, lambda: [apply(pointer, lock=self.lock)], lambda: ["0"], False
+            )
+
+        def in_copy() -> list[str]:
+            return [apply(self.destination(pointer), lock=Lock.NONE)]
+
+        return code.either(self.is_tally or "false", type, in_copy, locked, likely=False)[0]
 
 
 class _InTurn(_Atomic, Scattered, Separate):

@@ -39,10 +39,11 @@ class Uniform(Strategy):
             if self._is_whole:
                 return self._store_whole(bounds, offset, row)
             if self._sets_flag:
-                return self._set_flag(self._element(bounds, offset, 0))
+                return self._set_flag(code.at(bounds.base, offset))
+            first = self.destination(code.at(bounds.base, offset))
             for index, value in enumerate(self.op.args[2:]):
                 scalar = self._last_active(value, row)
-                address = self._element(bounds, offset, index)
+                address = code.at(first, index * self.access.scalar_size) + ", align 1"
                 code.do(f"store {self._volatile}{type} {scalar}, ptr {address}")
             return []
 
@@ -67,6 +68,10 @@ class Uniform(Strategy):
             return [code.vector_of(type, loaded)] if loaded and self.quads else loaded
 
         return Attempt(code.all_of(tests), fast, slow)
+
+    def destination(self, address: str) -> str:
+        """Where a write to that address goes."""
+        return address
 
     def _read_strays(self, bounds: Bounds, offset: str, part: int, bits: str) -> list[str]:
         """Of a merged load, some pieces may be in bounds."""
@@ -106,11 +111,13 @@ class Uniform(Strategy):
         code, type, value = self.code, self.access.type, self.values.scalar(self.op.args[2])
 
         def store() -> list[str]:
-            code.do(f"store {self._volatile}{type} {value}, ptr {address}")
+            code.do(
+                f"store {self._volatile}{type} {value}, ptr {self.destination(address)}, align 1"
+            )
             return []
 
         # Volatile, or LLVM would see that the test changes nothing, and remove it.
-        old = code.value(f"load volatile {type}, ptr {address}")
+        old = code.value(f"load volatile {type}, ptr {address}, align 1")
         return code.either(code.value(f"icmp eq {type} {old}, {value}"), "", list, store)
 
     @property
@@ -135,10 +142,11 @@ class Uniform(Strategy):
         code, type = self.code, vector_type(self.access.type, self.access.width)
         stored = self.stored_as_moved(row) or []
         whole = stored[0] if self.quads else code.vector_of(self.access.type, stored)
+        address = self.destination(code.at(bounds.base, offset))
         if may_bypass(self.frame, self.op, self.size):
-            store_or_bypass(code, bounds, type, self.size, [(whole, code.at(bounds.base, offset))])
+            store_or_bypass(code, bounds, type, self.size, [(whole, address)])
         else:
-            code.do(f"store {type} {whole}, ptr {self._element(bounds, offset, 0)}")
+            code.do(f"store {type} {whole}, ptr {address}, align 1")
         return []
 
     def _load_scalars(self, bounds: Bounds, offset: str) -> list[str]:
