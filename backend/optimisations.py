@@ -51,6 +51,8 @@ class Optimisation(str, Enum):
     """What both arms of an `if` read is read once, before it."""
     ASSUME_INSIDE = "assume-inside"
     """An item's few elements are tested against the array's ends once, before it does anything."""
+    REREADS = "rereads"
+    """What an item has read or written is not read again after writes to other places."""
     READ_ONCE = "read-once"
     """A read that a loop repeats comes before it, even if the loop writes or may make no pass."""
     KEEP_CELLS = "keep-cells"

@@ -13,6 +13,7 @@ from .abi import MAX_CANDIDATES, KernelCode, MachineCode, Specialisation
 from .analysis.addresses import channel_allowance, is_private, private_memory
 from .analysis.calls import reachable
 from .analysis.gang import DIVERGENT, Gang
+from .analysis.overlaps import Overlaps
 from .analysis.versions import Apart, Version, has_barriers
 from .codegen.efforts import Effort
 from .codegen.llvm import Target, compile_module
@@ -34,6 +35,7 @@ from .passes.loops import move_invariants
 from .passes.merging import merge_accesses
 from .passes.picking import find_picks
 from .passes.predicating import find_branches, predicate_branches
+from .passes.rereads import drop_rereads
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
 from .passes.sinking import sink_stores
@@ -51,6 +53,7 @@ _LENGTHENING = Optimisation.UNROLL_STAGES, Optimisation.COUNT_FROM_ZERO, Optimis
 _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
 _NESTED_TESTS = 2
+_NESTED_READS = 3
 
 
 def specialise(
@@ -212,7 +215,9 @@ class _Forms:
         self._replays = replays
         shared = job.done("common-reads", _with_common_reads(job, plain) if replays else plain)
         inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
-        self._replayed, self._relies_on = _with_cells(job, inside) if replays else (plain, set())
+        self._replayed, self._relies_on = (
+            _with_cells(job, inside) if replays else _without_rereads(job, plain, may_test=False)
+        )
         """The form for versions that replay, or all if none can, and its needs of the buffers."""
         self._replayed = _with_copied_loops(job, self._replayed)
         copy = tidied(job, job.done("keep-cells", self._replayed))
@@ -358,19 +363,41 @@ def _has_loop(function: Function) -> bool:
     return any(isinstance(each, Loop) for each in constructs(function.body))
 
 
+def _overlaps(job: Job, function: Function) -> Overlaps:
+    """The ranges are worked out at once, as a pass may leave SSA form while it asks."""
+    return Overlaps(Version(function, Gang(1), job.local_size).ranges(tuned=True))
+
+
+def _without_rereads(
+    job: Job, function: Function, *, may_test: bool
+) -> tuple[Function, set[Apart]]:
+    """Each round lays bare the reads whose addresses came from those of the last."""
+    relies_on = set[Apart]()
+    is_suited = job.settings.allows(Optimisation.REREADS) and not job.inventory.lockstep
+    for _ in range(_NESTED_READS if is_suited else 0):
+        copy = tidied(job, function)
+        if (needs := drop_rereads(copy, _overlaps(job, copy), may_test=may_test)) is None:
+            break
+        function, relies_on = tidied(job, copy), relies_on | needs
+    return function, relies_on
+
+
 def _with_early_reads(job: Job, function: Function) -> tuple[Function, set[Apart]]:
     needed = Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE
     if not (all(map(job.settings.allows, needed)) and _has_loop(function)):
         return function, set()
     function = tidied(job, function)
-    return function, move_invariants(function, is_eager=True)
+    return function, move_invariants(function, _overlaps(job, function))
 
 
 def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
-    function, relies_on = _with_early_reads(job, function)
+    function, relies_on = _without_rereads(job, function, may_test=True)
+    function, needs = _with_early_reads(job, function)
+    relies_on |= needs
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
-        if has_cells(function, region):
-            relies_on |= keep_cells(function := tidied(job, function), region)
+        if has_cells(function, region, _overlaps(job, function)):
+            function = tidied(job, function)
+            relies_on |= keep_cells(function, region, _overlaps(job, function))
             function = settled(job, tidied(job, function), {}, QUICK)
             if job.settings.allows(Optimisation.MOVE_INVARIANTS):
                 move_invariants(function)
@@ -381,7 +408,7 @@ def _with_copied_loops(job: Job, function: Function) -> Function:
     is_suited = _has_loop(function) and not (job.inventory.lockstep or job.unit.is_draft)
     if not (is_suited and job.settings.allows(Optimisation.LOOP_CELLS)):
         return function
-    if not copy_loops_with_cells(copy := tidied(job, function)):
+    if not copy_loops_with_cells(copy := tidied(job, function), _overlaps(job, copy)):
         return function
     copy = tidied(job, copy)
     if job.settings.allows(Optimisation.MOVE_INVARIANTS):

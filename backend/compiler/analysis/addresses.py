@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple
@@ -32,10 +33,18 @@ Term = tuple[Op, Opcode | None]
 """A value, and how it was widened: a negative int is a large number as a `uint`."""
 
 
-def _terms(offset: Op) -> tuple[dict[Term, int], int, int]:
-    """With their factors, the constant, and the part of that which was added to a `uint`."""
+class _Sum(NamedTuple):
+    terms: dict[Term, int]
+    """With their factors."""
+    rest: int
+    unsigned_rest: int
+    """The part of that constant which was added to a `uint`."""
+    wrapping_error: int
+
+
+def _terms(offset: Op) -> _Sum:
     terms: defaultdict[Term, int] = defaultdict(int)
-    rest = unsigned_rest = 0
+    rest = unsigned_rest = error = 0
     pending: list[tuple[Op, int, Opcode | None]] = [(offset, 1, None)]
     for op, factor, widening in pending:
         if op.opcode is oc.CONST:
@@ -52,14 +61,21 @@ def _terms(offset: Op) -> tuple[dict[Term, int], int, int]:
             pending.append((op.args[0], factor * scale, widening))
         elif op.opcode in oc.WIDENING and op.type == I64 and BITS[op.args[0].type] == 32:
             pending.append((op.args[0], factor, op.opcode))
+            if op.args[0].opcode in (oc.ADD, oc.SUB, oc.MUL):
+                error = math.gcd(error, factor << 32)
         else:
             terms[op, widening] += factor
-    return {term: factor for term, factor in terms.items() if factor}, rest, unsigned_rest
+    return _Sum({it: factor for it, factor in terms.items() if factor}, rest, unsigned_rest, error)
+
+
+def wrapping_error(offset: Op) -> int:
+    """If an int in it wraps around, it is a multiple of this away from the sum of its terms."""
+    return _terms(offset).wrapping_error
 
 
 def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
     """The offset as multiples of other values, plus a constant, unless an int in it wraps."""
-    (terms, rest, _), factors = _terms(offset), Counter[Op]()
+    (terms, rest, *_), factors = _terms(offset), Counter[Op]()
     for (op, _), factor in terms.items():
         factors[op] += factor
     return {op: factor for op, factor in factors.items() if factor}, rest
@@ -67,7 +83,7 @@ def linear_form(offset: Op) -> tuple[dict[Op, int], int]:
 
 def difference(a: Op, b: Op) -> int | None:
     """If it is a constant, even where they wrap around."""
-    (terms, rest, _), (other_terms, other_rest, _) = _terms(a), _terms(b)
+    (terms, rest, *_), (other_terms, other_rest, *_) = _terms(a), _terms(b)
     is_exact = terms == other_terms and not any(widening for _, widening in terms)
     return signed(rest - other_rest, a.type) if is_exact else None
 
@@ -115,7 +131,7 @@ class Span(NamedTuple):
 
 
 def span_of(access: Op) -> Span:
-    terms, start, unsigned_start = _terms(access.args[1])
+    terms, start, unsigned_start, _ = _terms(access.args[1])
     return Span(frozenset(terms.items()), start, start + access.access.size, unsigned_start)
 
 

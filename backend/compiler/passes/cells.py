@@ -10,12 +10,13 @@ gets a copy with cells, which runs if they are in bounds and the buffers lie apa
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
 
 from ..analysis.addresses import Span, computed_early, is_argument, span_of
+from ..analysis.overlaps import Overlaps
 from ..analysis.speculation import is_visible
 from ..analysis.versions import Apart
 from ..ir import (
@@ -58,27 +59,27 @@ def stored_buffers(function: Function) -> list[Region]:
     return [each for each in regions if each and each.space == "global"][:_MOST_REGIONS]
 
 
-def has_cells(function: Function, region: Region) -> bool:
-    return next(_stretches(function, region), None) is not None
+def has_cells(function: Function, region: Region, overlaps: Overlaps) -> bool:
+    return next(_stretches(function, region, overlaps), None) is not None
 
 
-def keep_cells(function: Function, region: Region) -> set[Apart]:
+def keep_cells(function: Function, region: Region, overlaps: Overlaps) -> set[Apart]:
     """Returns what the version must test before it runs a gang. `expand` then restores SSA form."""
     needs: set[Apart] = set()
-    for stretch in islice(_stretches(function, region), _MOST_STRETCHES):
+    for stretch in islice(_stretches(function, region, overlaps), _MOST_STRETCHES):
         stretch.rewrite(function)
         needs |= stretch.needs
     return needs
 
 
-def copy_loops_with_cells(function: Function) -> bool:
+def copy_loops_with_cells(function: Function, overlaps: Overlaps) -> bool:
     """Returns whether any loop got a copy; `expand` then restores SSA form."""
     pending, room = [function.body], _MOST_COPIED
     for body in pending:  # the list grows, outermost first
         for index in reversed(range(len(body))):
             statement = body[index]
             size = len(operations([statement])) if _is_whole_loop(statement) else room + 1
-            if size <= room and (guarded := _with_copy(statement)):
+            if size <= room and (guarded := _with_copy(statement, overlaps)):
                 body[index : index + 1] = guarded
                 room -= size
             else:
@@ -90,14 +91,17 @@ def _is_whole_loop(statement: Statement) -> bool:
     return isinstance(statement, Block) and any(isinstance(it, Loop) for it in statement.body[-1:])
 
 
-def _with_copy(loop: Statement) -> list[Statement] | None:
+def _with_copy(loop: Statement, overlaps: Overlaps) -> list[Statement] | None:
     stores = (op for op in operations([loop]) if op.opcode is oc.STORE)
     regions = list(dict.fromkeys(op.known_region for op in stores))[:_MOST_REGIONS]
     guard, tests, suited = list[Statement](), list[Op](), list[Region]()
     for region in regions:
         if region and region.space in ("global", "local"):
             with suppress(_Unsuited):
-                tests += _Stretch([loop], slice(0, 1), region, reads_early=True).tests(guard)
+                stretch = _Stretch(
+                    [loop], slice(0, 1), region, overlaps.lie_apart, reads_early=True
+                )
+                tests += stretch.tests(guard)
                 suited.append(region)
     if not suited:
         return None
@@ -109,27 +113,28 @@ def _with_copy(loop: Statement) -> list[Statement] | None:
     (twin,) = copy.body
     for region in suited:
         place = copy.body.index(twin)
-        _Stretch(copy.body, slice(place, place + 1), region, reads_early=True).rewrite(copy)
+        part = slice(place, place + 1)  # its accesses lie apart wherever the original's do
+        _Stretch(copy.body, part, region, lambda *_: True, reads_early=True).rewrite(copy)
     holds = agreed(guard, reduce(partial(emit, guard, oc.AND, I1), tests))
     return [*guard, If(holds, copy.body, [loop])]
 
 
-def _stretches(function: Function, region: Region) -> Iterator[_Stretch]:
+def _stretches(function: Function, region: Region, overlaps: Overlaps) -> Iterator[_Stretch]:
     """Each may be rewritten before the next is asked for."""
-    if whole := _with_all_uses(function.body, region):
+    if whole := _with_all_uses(function.body, region, overlaps):
         yield whole
         return
     for body in reversed(all_bodies(function.body)):
         for part in reversed(_accumulations(body, region)):
             with suppress(_Unsuited):
-                yield _Stretch(body, part, region, reads_early=False)
+                yield _Stretch(body, part, region, overlaps.lie_apart, reads_early=False)
 
 
 def _uses(body: list[Statement], region: Region) -> list[Op]:
     return [op for op in operations(body) if op.opcode.accesses and op.known_region is region]
 
 
-def _with_all_uses(body: list[Statement], region: Region) -> _Stretch | None:
+def _with_all_uses(body: list[Statement], region: Region, overlaps: Overlaps) -> _Stretch | None:
     """The innermost, so that a read does not come before the test that guards it."""
     places = [index for index, statement in enumerate(body) if _uses([statement], region)]
     if not places:
@@ -141,10 +146,11 @@ def _with_all_uses(body: list[Statement], region: Region) -> _Stretch | None:
     is_within = len(places) == len(inner) == 1 and not isinstance(first, Loop)
     if is_within and inner[0] is not bodies(first)[0]:  # replay ends at the other arm's first write
         is_within = not any(map(is_visible, operations(bodies(first)[0])))
-    if is_within and (found := _with_all_uses(inner[0], region)):
+    if is_within and (found := _with_all_uses(inner[0], region, overlaps)):
         return found
     try:
-        return _Stretch(body, slice(places[0], places[-1] + 1), region, reads_early=True)
+        part = slice(places[0], places[-1] + 1)
+        return _Stretch(body, part, region, overlaps.lie_apart, reads_early=True)
     except _Unsuited:
         return None
 
@@ -167,10 +173,19 @@ def _accumulations(body: list[Statement], region: Region) -> list[slice]:
 
 
 class _Stretch:
-    """Statements in which all accesses of a region are at fixed distances from one another."""
+    """Statements whose writes to a region are at fixed distances from one another.
+
+    So are its reads, but for those that cannot meet any of the writes.
+    """
 
     def __init__(
-        self, body: list[Statement], part: slice, region: Region, *, reads_early: bool
+        self,
+        body: list[Statement],
+        part: slice,
+        region: Region,
+        lie_apart: Callable[[Op, Op], bool],
+        *,
+        reads_early: bool,
     ) -> None:
         self._body, self._part, self._region = body, part, region
         self._reads_early = reads_early
@@ -187,7 +202,7 @@ class _Stretch:
                 self._spans[each] = span_of(each)
             elif isinstance(each, Op) and (each.opcode.effect or each.opcode.collective):
                 raise _Unsuited
-        self._own = [op for op in self._spans if op.known_region is region]
+        self._own = self._near_writes(lie_apart)
         # From the lowest, an unsigned index that wraps below zero puts every cell out of bounds.
         self._model = model = min(self._own, key=lambda op: self._spans[op].start)
         self._origin, self._size = self._spans[model], model.access.scalar_size
@@ -206,6 +221,23 @@ class _Stretch:
         self._follow(body[part], set(), is_repeated=False)
         if not self._saves_accesses:
             raise _Unsuited
+
+    def _near_writes(self, lie_apart: Callable[[Op, Op], bool]) -> list[Op]:
+        uses = [op for op in self._spans if op.known_region is self._region]
+        writes = {self._spans[op]: op for op in uses if op.opcode is oc.STORE}
+        if not writes or len(writes) > _MOST_CELLS:
+            raise _Unsuited
+        span, first = next(iter(writes.items()))
+        near = []
+        for op in uses:
+            is_alike = op.access.scalar_size == first.access.scalar_size
+            if op.opcode is oc.STORE or (is_alike and self._spans[op].terms == span.terms):
+                near.append(op)
+            elif all(lie_apart(op, write) for write in writes.values()):
+                del self._spans[op]
+            else:
+                raise _Unsuited
+        return near
 
     def _lines_up(self, op: Op) -> bool:
         span = self._spans[op]

@@ -6,6 +6,7 @@ from collections import Counter
 
 from ..analysis.addresses import is_argument, spaces_reached
 from ..analysis.loops import Counted, counted_loops, last_sets, only_leaves, passes_at_first
+from ..analysis.overlaps import Overlaps
 from ..analysis.speculation import address_inputs, is_doubtful
 from ..analysis.versions import Apart
 from ..ir import (
@@ -14,7 +15,6 @@ from ..ir import (
     Jump,
     Loop,
     Op,
-    Region,
     Statement,
     Var,
     all_bodies,
@@ -27,6 +27,8 @@ from .editing import copied
 
 _INNERMOST_FACTOR = 2.5
 """Unrolled, a stencil's row tests its edges once. An outer loop would multiply the code again."""
+_MOST_COMPARED = 64
+"""Writes to its own buffer that a read may pass. It keeps the pass linear."""
 
 
 def choose_unrolled(
@@ -65,26 +67,28 @@ def choose_unrolled(
     return chosen
 
 
-def move_invariants(function: Function, *, is_eager: bool = False) -> set[Apart]:
+def move_invariants(function: Function, overlaps: Overlaps | None = None) -> set[Apart]:
     """Takes out of each loop what is the same in every pass, which lays its induction bare.
 
-    If it `is_eager`, reads also pass the loop's first test, of which a copy then guards them, and
-    its writes to other buffers. The result says which buffers must lie apart for that.
+    Given `overlaps`, reads also pass the loop's first test, of which a copy then guards them, and
+    its writes to other places. The result says which buffers must lie apart for that.
     """
     needs = set[Apart]()
     for body in reversed(all_bodies(function.body)):
         if body and isinstance(loop := body[-1], Loop):
-            _move_out(loop, body, needs if is_eager else None)
+            _move_out(loop, body, overlaps, needs)
     return needs
 
 
-def _move_out(loop: Loop, around: list[Statement], needs: set[Apart] | None) -> None:
+def _move_out(
+    loop: Loop, around: list[Statement], overlaps: Overlaps | None, needs: set[Apart]
+) -> None:
     inside = set(operations(loop.body))
     effects = [op for op in inside if op.opcode.effect]
     if any(op.opcode.synchronises for op in effects):
         return
     stores = [op for op in effects if op.opcode is oc.STORE]
-    written, targets = spaces_reached(stores), {op.known_region for op in stores}
+    written = spaces_reached(stores)
     starts = {phi: op for phi, op in last_sets(around).items() if phi.owner is loop}
     known = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
     may_load, guard = len(stores) == len(effects), list[Statement]()
@@ -92,12 +96,12 @@ def _move_out(loop: Loop, around: list[Statement], needs: set[Apart] | None) -> 
     for op in loop.body:
         # Past an exit, a load might not have happened at all.
         if may_load and not isinstance(op, Op) and not passes_at_first(op, known):
-            guard = [] if needs is None else _first_test([*kept, op], starts)
+            guard = [] if overlaps is None else _first_test([*kept, op], starts)
             may_load = bool(guard)
         if isinstance(op, Op) and inside.isdisjoint(op.args):
             loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
             if loads and not written.isdisjoint(spaces_reached([op])):
-                loads = needs is not None and _keep_apart(op, targets, needs)
+                loads = overlaps is not None and _keep_apart(op, stores, overlaps, needs)
             if loads:
                 moved += guard
                 guard = []
@@ -123,12 +127,16 @@ def _first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]
     return copied([each for each in head if each not in firsts], firsts)
 
 
-def _keep_apart(load: Op, targets: set[Region | None], needs: set[Apart]) -> bool:
-    """Whether no write to those regions can reach it, once `needs` has gained what that takes."""
-    region = load.known_region
-    if region is None or region in targets or None in targets:
+def _keep_apart(load: Op, stores: list[Op], overlaps: Overlaps, needs: set[Apart]) -> bool:
+    """Whether none of those writes can reach it, once `needs` has gained what that takes."""
+    region, targets = load.known_region, {op.known_region for op in stores}
+    if region is None or None in targets:
         return False
-    buffers = (each for each in targets if each and is_argument(each) and is_argument(region))
+    own = [op for op in stores if op.known_region is region]
+    if len(own) > _MOST_COMPARED or not all(overlaps.lie_apart(load, op) for op in own):
+        return False
+    others = filter(None, targets - {region})
+    buffers = (each for each in others if is_argument(each) and is_argument(region))
     needs.update(Apart(each, region, or_same=False) for each in buffers)
     return True
 
