@@ -68,3 +68,25 @@ def test_a_fault_names_its_own_arm(device):
     code[33, 7] = 8 << 9 | 2
     with pytest.raises(CLKernelFault, match=r":8:.*work-item 33 .*cells\[8\]"):
         run(device, 8, code)
+
+
+def test_an_arm_may_write_at_any_byte(device):
+    source = """typedef struct __attribute__((packed)) { int value; } Loose;
+    kernel void k(global const int *code, global int *out) {
+        int i = get_global_id(0), word = code[i], to = word >> 2 & 3, cells[4] = {0};
+        switch (word & 3) {
+        case 0: ((Loose *)((char *)cells + to))->value = word; break;
+        case 1: cells[to] = word; break;
+        case 2: cells[to] = -word; break;
+        case 3: cells[to] = 7; break;
+        }
+        out[i] = cells[i & 1];
+    }"""
+    words, out, want = CODE[:, 0].copy(), device.ints(ITEMS), []
+    for item, word in enumerate(words.tolist()):
+        cells, kind, to = np.zeros(4, np.int32), word & 3, word >> 2 & 3
+        start = 4 * to if kind else to
+        cells.view(np.uint8)[start : start + 4].view(np.int32)[0] = (word, word, -word, 7)[kind]
+        want.append(cells[item & 1])
+    device.run(device.build(source, "-jocl-lanes=8"), "k", ITEMS, upload(device, words), out)
+    assert device.read(out).tolist() == want

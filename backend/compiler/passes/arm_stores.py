@@ -91,7 +91,8 @@ def _join(construct: Statement, stores: list[Op], shapes: Shapes, changes: Chang
     after, arm = list[Statement](), list[Statement]()
     place, *values = (emit(after, oc.GET, each.type, attribute=each) for each in variables)
     is_noted = emit(after, oc.NE, I1, place, constant(I32, _NOWHERE))
-    offset, access = emit(arm, oc.ZEXT, I64, place), model.access._replace(proved=True)
+    offset, alignment = emit(arm, oc.ZEXT, I64, place), min(op.access.alignment for op in stores)
+    access = model.access._replace(proved=True, alignment=alignment)
     emit(arm, oc.STORE, VOID, model.args[0], offset, *values, attribute=access)
     unset = note(constant(I32, _NOWHERE), *(constant(each.type, 0) for each in values))
     changes[construct] = [*unset, construct, *after, If(is_noted, arm, [])]

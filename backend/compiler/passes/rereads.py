@@ -1,7 +1,7 @@
 """Drops a read of what the item has read or written before, if no write since can have changed it.
 
-`expand` forgets all memory at every write. Here a write costs only the values that it may reach. For
-another buffer that takes a test of the launch, as in `sinking`.
+`expand` forgets all memory at every write. Here a write costs only the values that it may reach.
+For another buffer that takes a test of the launch, as in `sinking`.
 """
 
 from __future__ import annotations
