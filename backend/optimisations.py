@@ -124,6 +124,8 @@ class Optimisation(str, Enum):
     """Scattered vectors move whole and are transposed."""
     QUADS = "quads"
     """A `float4` whose channels all get the same treatment needs no transpose."""
+    PACKED_PAIRS = "packed-pairs"
+    """In tuned code, neither does a `float2`."""
     LIST_SUMS = "list-sums"
     """Scalar code adds up integers from scattered places in a vector register."""
     BUNDLES = "bundles"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from . import quads
+from . import quads, short_vectors
 from .addresses import failing_ways
 
 
@@ -11,6 +11,7 @@ def test_wide_gangs_agree_with_one_lane(seed, monkeypatch):
     assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0", f"now:{1 + seed % 3}")) == []
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_packed_quads_agree_with_one_lane(seed, monkeypatch):
-    assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0"), make_body=quads.make_body) == []
+@pytest.mark.parametrize("kind", [quads, short_vectors])
+@pytest.mark.parametrize("seed", range(5))
+def test_packed_quads_agree_with_one_lane(kind, seed, monkeypatch):
+    assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0"), make_body=kind.make_body) == []

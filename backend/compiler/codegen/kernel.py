@@ -95,7 +95,7 @@ class _KernelFunction:
                 return bundles
         if self.gang.size == 1 and not self.split and self.code.allows(Optimisation.LIST_SUMS):
             return pack_list_sums(function)
-        return choose_packing(function, self.shapes, self.code.module, kept)
+        return choose_packing(function, self.shapes, self.code.module, kept, tuned=unit.tuned)
 
     def _local_size(self, dimension: int) -> str:
         known = self.version.local_size

@@ -105,7 +105,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
     counted = shapes.ranges.loops
     result = Profile(size=sum(map(len, list(reachable(version.function).values())[:-1])))
     result.doubts = frozenset(op.opcode for op in shapes.doubtful)
-    packed = choose_packing(version.function, shapes, module).places if tuned else {}
+    packed = choose_packing(version.function, shapes, module, tuned=True).places if tuned else {}
     loops: Counter[Loop] = Counter()
     pending: list[tuple[list[Statement], float, Loop | None]] = [(version.function.body, 1, None)]
     for body, weight, loop in pending:

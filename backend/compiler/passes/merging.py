@@ -52,6 +52,10 @@ def merge_accesses(
         for op in operations(function.body)
         if op.opcode is oc.LOAD and op not in replayable and _is_gathered(op, shapes)
     }
+
+    def always_replays(load: Op) -> bool:
+        return load in replayable and load.args[1] not in shapes().doubtful
+
     for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         exact: defaultdict[Hashable, list[_Member]] = defaultdict(list)
@@ -80,8 +84,9 @@ def merge_accesses(
         places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
             for run in _runs(members, gaps=True):
-                if not (is_scalar and _slides(run)):
-                    new_parts |= _merge_loads(run, places, changes)
+                pads = not is_scalar and _lacks_padding(run) and always_replays(run[0].op)
+                if pads or (len(run) > 1 and not (is_scalar and _slides(run))):
+                    new_parts |= _merge_loads(run, places, changes, padding=pads)
         for members in exact.values():
             for run in _exact_runs(members):
                 new_parts |= _merge_loads(run, places, changes)
@@ -149,7 +154,7 @@ def _exact_runs(members: list[_Member]) -> list[list[_Member]]:
     """Those in which each byte belongs to one member. There are none if any members overlap."""
     ordered = sorted(members, key=lambda member: member.position)
     overlap = any(_end(a) > b.position for a, b in pairwise(ordered))
-    return [] if overlap else _runs(ordered, gaps=False)
+    return [] if overlap else [run for run in _runs(ordered, gaps=False) if len(run) > 1]
 
 
 def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
@@ -164,7 +169,13 @@ def _runs(members: list[_Member], gaps: bool) -> list[list[_Member]]:
                 runs[-1].append(member)
                 continue
         runs.append([member])
-    return [run for run in runs if len(run) > 1]
+    return runs
+
+
+def _lacks_padding(run: list[_Member]) -> bool:
+    """Whether it ends in a `float3`, which moves best with the word that follows."""
+    access, size = run[0].op.access, max(map(_end, run)) - run[0].position
+    return access.scalar_size == 4 and access.alignment >= 16 and size % 16 == 12
 
 
 def _origins(run: list[_Member]) -> tuple[tuple[int, Site | None], ...]:
@@ -172,7 +183,7 @@ def _origins(run: list[_Member]) -> tuple[tuple[int, Site | None], ...]:
 
 
 def _merge_loads(
-    run: list[_Member], places: dict[Statement, int], changes: Changes
+    run: list[_Member], places: dict[Statement, int], changes: Changes, *, padding: bool = False
 ) -> dict[Op, list[Op]]:
     """Returns, for each narrow load, the wide one's parts from its own first on."""
     first, start = min(run, key=lambda member: places[member.op]), run[0].position
@@ -183,7 +194,7 @@ def _merge_loads(
         return {}
     stored = reduce(or_, (member.op.access.stored << member.position - start for member in run))
     access = first.op.access._replace(
-        width=(max(map(_end, run)) - start) // size, merged=_origins(run), stored=stored
+        width=(max(map(_end, run)) - start) // size + padding, merged=_origins(run), stored=stored
     )
     wide = Op(oc.LOAD, VOID, (first.op.args[0], offset[-1]), access)
     parts = [Op(oc.PART, access.type, (wide,), index) for index in range(access.width)]

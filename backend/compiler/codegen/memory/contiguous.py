@@ -53,7 +53,7 @@ class Contiguous(Strategy):
         is_costly = abs(window.step) >= _CALLED_STEP and not isinstance(window, SpacedWindow)
         self._window = window
         if self.quads:
-            self._window = window = packed_window(window)
+            self._window = window = packed_window(window, self.channels)
             is_costly = self.writes and not isinstance(window, SpacedWindow)
         if is_costly and not frame.unit.tuned:
             self._window = CalledWindow(window.access, window.lanes, window.step, window)

@@ -155,8 +155,8 @@ class Scattered(Strategy):
             if self.quads:
                 pointers = lane_pointers(code, lanes, indexed, mask)
                 if stored is None:
-                    return load_packed(code, access.type, access.width, pointers)
-                store_packed(code, access.type, pointers, stored)
+                    return load_packed(code, access, self.channels, pointers)
+                store_packed(code, access, pointers, stored)
                 return []
             if not self.frame.unit.tuned:
                 return transfer(code, access, lanes, indexed.pointers(code, lanes), mask, stored)

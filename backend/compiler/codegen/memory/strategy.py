@@ -18,7 +18,6 @@ from ...ir import opcodes as oc
 from ..faults import fault_facts
 from ..frame import TABLE_FIELDS, Bounds, Frame
 from ..operands import literal, series, vector_type
-from ..quads.finding import CHANNELS
 from ..quads.layouts import pack_by_call, unpack_by_call
 from ..values import Values
 from .careful import Offsets, careful_transfer
@@ -76,6 +75,7 @@ class Strategy(ABC):
         self.vector = vector_type(self.access.type, self.lanes)
         self.quads = values.packing.of_access.get(op, [])
         """If there are any, the access moves packed vectors."""
+        self.channels = values.packing.channels
         self.moved = (
             vector_type(self.access.type, values.packed.lanes_of(self.quads[0]))
             if self.quads
@@ -213,7 +213,7 @@ class Strategy(ABC):
         """A part's vectors from the rare path, packed if the access is."""
         if not self.quads:
             return channels
-        fours = (channels[at : at + CHANNELS] for at in range(0, len(channels), CHANNELS))
+        fours = (channels[at : at + self.channels] for at in range(0, len(channels), self.channels))
         return [pack_by_call(self.code, self.access.type, self.lanes, four) for four in fours]
 
     def users(self, row: int) -> range:
@@ -277,7 +277,7 @@ class Strategy(ABC):
         offsets, mask = self.offsets(part), self.values.part_mask(part)
         code, lanes, stored = self.code, self.lanes, self.stored_as_moved(part)
         if stored and self.quads:
-            unpack = partial(unpack_by_call, code, self.access.type, lanes)
+            unpack = partial(unpack_by_call, code, self.access.type, lanes, self.channels)
             stored = [channel for packed in stored for channel in unpack(packed)]
         move = partial(careful_transfer, code, lanes, bounds, mask, self.frame.unit.tuned)
         loaded = []

@@ -195,7 +195,7 @@ class MostlyUniform(Uniform):
             offset, type = self.values.scalar(self.offset, row), self.access.type
             if self.quads:
                 pointers = [code.at(bounds.base, offset)] * self.lanes
-                return load_packed(code, type, self.access.width, pointers) * self.gang.columns
+                return load_packed(code, self.access, self.channels, pointers) * self.gang.columns
             scalars = self._load_scalars(bounds, offset)
             return [code.splat(type, each, self.lanes) for each in scalars] * self.gang.columns
 

@@ -8,7 +8,6 @@ from ....quick_dataclasses import dataclass
 from ...ir import BITS, I1, Access
 from ..llvm import Target
 from ..operands import vector_type
-from ..quads.finding import CHANNELS
 from ..quads.layouts import load_packed, store_packed
 from ..text import Code, Module
 from ..transposed import (
@@ -257,10 +256,13 @@ class _PackedRun(Window):
         return values[0]
 
 
+@dataclass(frozen=True)
 class _PackedApart(SpacedWindow):
+    channels: int
+
     def load(self, code: Code, first: str, column: int) -> list[str]:
         pointers = self._pointers(code, first, column)
-        return load_packed(code, self.access.type, self.access.width, pointers)
+        return load_packed(code, self.access, self.channels, pointers)
 
     def store(
         self,
@@ -271,22 +273,23 @@ class _PackedApart(SpacedWindow):
         mask: str | None,
         owned: bool,
     ) -> None:
-        type, lanes = self.access.type, CHANNELS * self.lanes
+        type, lanes = self.access.type, self.channels * self.lanes
         if mask is not None:
             assert owned
-            order = [lane // CHANNELS for lane in range(lanes)]
+            order = [lane // self.channels for lane in range(lanes)]
             active = code.shuffle(
                 I1, self.lanes, code.masks.here(mask, self.lanes), "poison", order
             )
             pairs = zip(values, self.load(code, first, column), strict=True)
             values = [code.select(type, lanes, active, new, old) for new, old in pairs]
-        store_packed(code, type, self._pointers(code, first, column), values)
+        store_packed(code, self.access, self._pointers(code, first, column), values)
 
 
-def packed_window(window: Window) -> Window:
+def packed_window(window: Window, channels: int) -> Window:
     """One for the same memory that moves packed vectors."""
-    kind = _PackedRun if window.step == CHANNELS else _PackedApart
-    return kind(window.access, window.lanes, window.step)
+    if window.step == channels:
+        return _PackedRun(window.access, window.lanes, window.step)
+    return _PackedApart(window.access, window.lanes, window.step, channels)
 
 
 class PairWindow(Window):

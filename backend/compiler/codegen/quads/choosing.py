@@ -11,7 +11,7 @@ from ...analysis.shapes import Shapes
 from ...ir import Function, Loop, Op, Statement, Var, constructs, operations
 from ...ir import opcodes as oc
 from ..text import Module
-from .finding import CHANNELS, QUAD_BYTES, Finder, Four, Quad, is_packable
+from .finding import CHANNELS, WORD_BYTES, Finder, Four, Quad, is_packable
 
 # In instructions for each register of a packed vector.
 _TRANSPOSE = 3.0
@@ -33,21 +33,31 @@ class Packing:
     shared_loads: set[Op] = field(default_factory=set)
     """Those of one quad for a whole row, which packed operations take as it is."""
     has_bundles: bool = False
+    channels: int = CHANNELS
 
 
 def choose_packing(
-    function: Function, shapes: Shapes, module: Module, kept: Collection[Var] = ()
+    function: Function, shapes: Shapes, module: Module, kept: Collection[Var] = (), *, tuned: bool
 ) -> Packing:
     if not module.settings.allows(Optimisation.QUADS) or shapes.gang.lanes < CHANNELS:
         return Packing()
-    accesses = (op for op in operations(function.body) if op.opcode.accesses)
-    kinds = {op.opcode for op in accesses if is_packable(op, shapes)}
+    packing = _packing_of(CHANNELS, function, shapes, module, kept)
+    tries_pairs = tuned and not packing.places and module.settings.allows(Optimisation.PACKED_PAIRS)
+    return _packing_of(2, function, shapes, module, kept) if tries_pairs else packing
+
+
+def _packing_of(
+    channels: int, function: Function, shapes: Shapes, module: Module, kept: Collection[Var]
+) -> Packing:
+    accesses = [op for op in operations(function.body) if op.opcode.accesses]
+    kinds = {op.opcode for op in accesses if is_packable(op, shapes, channels)}
+    kinds.update(op.opcode for op in accesses if op.opcode is oc.STORE and op.access.width == 3)
     if oc.LOAD not in kinds:
         return Packing()
     if oc.STORE not in kinds and not any(isinstance(it, Loop) for it in constructs(function.body)):
         return Packing()
-    found = Finder(function, shapes, kept)
-    registers = CHANNELS * shapes.gang.lanes / module.target.lanes
+    found = Finder(function, shapes, kept, channels)
+    registers = channels * shapes.gang.lanes / module.target.lanes
     return Chooser(found, registers).packing()
 
 
@@ -74,6 +84,7 @@ class Chooser:
             {access: quads for access, quads in accesses if quads[0] in self._quads},
             {op.variable: place for op, place in places.items() if op.opcode is oc.GET},
             {load for four in fours if (load := self._shared_load(four))},
+            channels=self._found.channels,
         )
 
     def _note_needs(self) -> None:
@@ -135,9 +146,10 @@ class Chooser:
     def _own_gain(self, quad: Quad) -> float:
         leader, members = quad.leader, self._members[quad]
         if leader.opcode.accesses:
-            is_run = self._shapes[leader.args[1]].stride == QUAD_BYTES
-            channels = len(members) if leader.opcode is oc.LOAD else CHANNELS
-            return min(_TRANSPOSE if is_run else _GATHERED_TRANSPOSE, channels) * CHANNELS
+            channels = self._found.channels
+            is_run = self._shapes[leader.args[1]].stride == WORD_BYTES * channels
+            used = len(members) if leader.opcode is oc.LOAD else channels
+            return min(_TRANSPOSE if is_run else _GATHERED_TRANSPOSE, used) * channels
         return 0 if leader.opcode is oc.GET else len(members) - self._registers
 
     def _cost_of_unpacking(self, quad: Quad) -> float:
@@ -167,7 +179,11 @@ class Chooser:
 
     def _shared_load(self, four: Four) -> Op | None:
         loads = [op.args[0] for op in set(four) if op and op.opcode is oc.PART]
-        if len(loads) >= CHANNELS - 1 and len(set(loads)) == 1 and loads[0].opcode is oc.LOAD:
+        if (
+            len(loads) >= min(len(four), CHANNELS - 1)
+            and len(set(loads)) == 1
+            and loads[0].opcode is oc.LOAD
+        ):
             return loads[0] if self._shapes[loads[0]].same_along_row else None
         return None
 

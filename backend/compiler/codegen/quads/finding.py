@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from itertools import islice
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby, islice
 from typing import TypeAlias
 
 from ....quick_dataclasses import dataclass, field
 from ...analysis.addresses import is_private
 from ...analysis.gang import DIVERGENT
+from ...analysis.loops import last_sets
 from ...analysis.shapes import Shapes
 from ...ir import BITS, F32, I1, Function, If, Jump, Loop, Op, Statement, Var, bodies, constructs
 from ...ir import opcodes as oc
 
 CHANNELS = 4
-QUAD_BYTES = 4 * CHANNELS
+"""Of a quad. In a kernel that is written in `float2`, each has only two."""
+WORD_BYTES = 4
 Four: TypeAlias = tuple[Op | None, ...]
 """A value for each channel. None stands where any will do, as beside a `float3`."""
 
@@ -41,22 +43,26 @@ class Quad:
         return self.members or self.operands[0][0]
 
 
-def is_packable(access: Op, shapes: Shapes) -> bool:
+def is_packable(access: Op, shapes: Shapes, channels: int) -> bool:
     """Whether each item moves whole quads at an address of its own."""
     details, shape = access.access, shapes[access.args[1]]
     overlaps = 0 < abs(shape.stride or 0) < details.size
+    is_run = shape.stride == WORD_BYTES * channels
     return (
-        details.width % CHANNELS == 0
+        details.width % channels == 0
+        and (is_run or channels == CHANNELS)  # pairs that lie apart have better ways
         and BITS[details.type] == 32
         and not (details.volatile or is_private(access) or shape.same_along_row)
         and shapes[access.args[0]].level != DIVERGENT
-        and (not overlaps or (access.opcode is oc.LOAD and shape.stride == QUAD_BYTES))
+        and (not overlaps or (access.opcode is oc.LOAD and is_run))
     )
 
 
 class Finder:
-    def __init__(self, function: Function, shapes: Shapes, kept: Collection[Var]) -> None:
-        self.shapes, self._kept = shapes, kept
+    def __init__(
+        self, function: Function, shapes: Shapes, kept: Collection[Var], channels: int = CHANNELS
+    ) -> None:
+        self.shapes, self._kept, self.channels = shapes, kept, channels
         self.quads: list[Quad] = []
         self.places: dict[Op, tuple[Quad, int]] = {}
         """The quad and the channel of each member."""
@@ -76,13 +82,16 @@ class Finder:
         for op in self._runs:
             self._claim_store(op)
         self._claim_operands(0)
+        for op in self._runs:
+            if op.opcode is oc.STORE and op.access.width == CHANNELS - 1:
+                self._claim_from(op.args[2:])
         for loop in constructs(function.body):
             if isinstance(loop, Loop):
                 self._claim_sums(loop)
 
     def _width(self, access: Op) -> int:
         """Of the quads that it moves, or 0 if it cannot."""
-        return CHANNELS * is_packable(access, self.shapes)
+        return self.channels * is_packable(access, self.shapes, self.channels)
 
     def _fits(self, op: Op) -> bool:
         return op.type == I1 or BITS.get(op.type) == 32
@@ -102,11 +111,20 @@ class Finder:
         """A `float4` that a loop adds up is worth packing even if it is never stored whole."""
         reads = [op for op in loop.body if isinstance(op, Op) and op.opcode is oc.GET]
         sums = [op for op in reads if op.type == F32 and op not in self.places and self._varies(op)]
-        if len(sums) % CHANNELS == 0:
-            known = len(self.quads)
-            for start in range(0, len(sums), CHANNELS):
-                self._claim(tuple(sums[start : start + CHANNELS]))
-            self._claim_operands(known)
+        if len(sums) % self.channels == 0:
+            self._claim_from(sums)
+            return
+        # A sum of weights mostly stands beside that of the channels.
+        updates = {phi: op.opcode for phi, op in last_sets(loop.body).items()}
+        for _, alike in groupby(sums, lambda op: updates.get(op.variable)):
+            self._claim_from(list(alike))
+
+    def _claim_from(self, values: Sequence[Op]) -> None:
+        """Makes quads of them in their order. The last may be a `float3`."""
+        known = len(self.quads)
+        for start in range(0, len(values), self.channels):
+            self._claim((*values[start:], None, None, None)[: self.channels])
+        self._claim_operands(known)
 
     def _survey(self, body: list[Statement], weight: int) -> None:
         run = len(self.order)

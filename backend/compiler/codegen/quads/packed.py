@@ -11,7 +11,7 @@ from ...ir import opcodes as oc
 from ..operands import literal, vector_type
 from ..operations import compute, pick
 from .choosing import MOST_SPREAD, Packing
-from .finding import CHANNELS, Four, Quad
+from .finding import Four, Quad
 from .layouts import pack, unpack
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ class Packed:
     def __init__(self, values: Values, packing: Packing) -> None:
         self._values, self._code, self._shapes = values, values.code, values.shapes
         self.packing, self._places = packing, packing.places
-        self.lanes = CHANNELS * values.lanes
+        self.channels = packing.channels
+        self.lanes = self.channels * values.lanes
         """Of a packed vector. LLVM cuts it into registers."""
         self.vectors: dict[Quad, list[str]] = {}
         """For each part."""
@@ -53,14 +54,14 @@ class Packed:
 
         def take_apart() -> list[str]:
             if lanes == 1:  # opaque, or LLVM would go back to scalars
-                whole = self._code.opaque(packed, CHANNELS, op.type)
+                whole = self._code.opaque(packed, self.channels, op.type)
                 return [
                     self._code.value(
-                        f"extractelement {vector_type(op.type, CHANNELS)} {whole}, i32 0"
+                        f"extractelement {vector_type(op.type, self.channels)} {whole}, i32 0"
                     )
                 ]
             words = self._as_words(op.type, packed, self.lanes)
-            channels = unpack(self._code, _shuffled_as(op.type), lanes, words)
+            channels = unpack(self._code, _shuffled_as(op.type), lanes, self.channels, words)
             return [self._from_words(op.type, each, lanes) for each in channels]
 
         return self._values.once(("unpacked", packed), take_apart)[channel]
@@ -124,14 +125,14 @@ class Packed:
             else:
                 piece = self._swizzled(type, four, source, part)
             if result:
-                within = [at + self.lanes * (at in own_channels) for at in range(CHANNELS)]
+                within = [at + self.lanes * (at in own_channels) for at in range(self.channels)]
                 piece = code.shuffle(shuffled, self.lanes, result, piece, self._order(within))
             result = piece
         return self._from_words(type, result, self.lanes)
 
     def _order(self, within: list[int]) -> list[int]:
         """For a shuffle that does the same within each item."""
-        return [first + at for first in range(0, self.lanes, CHANNELS) for at in within]
+        return [first + at for first in range(0, self.lanes, self.channels) for at in within]
 
     def _swizzled(self, type: str, four: Four, quad: Quad, part: int) -> str:
         places = [self._places.get(op) if op else None for op in four]
@@ -142,7 +143,7 @@ class Packed:
         return self._code.shuffle(_shuffled_as(type), self.lanes, words, "poison", order)
 
     def _spread(self, type: str, vector: str) -> str:
-        order = [lane // CHANNELS for lane in range(self.lanes)]
+        order = [lane // self.channels for lane in range(self.lanes)]
         return self._code.shuffle(type, self._values.lanes, vector, "poison", order)
 
     def _repeated(
@@ -157,12 +158,14 @@ class Packed:
             scalars.append(scalar)
         if len(set(scalars)) == 1:  # also in an unused channel, where a divisor must not be zero
             same = code.splat(shuffled, scalars[0], self.lanes)
-            return code.opaque(same, CHANNELS, shuffled) if self.lanes == CHANNELS else same
-        quad, vector = literal(shuffled, 0, CHANNELS), vector_type(shuffled, CHANNELS)
+            return (
+                code.opaque(same, self.channels, shuffled) if self.lanes == self.channels else same
+            )
+        quad, vector = literal(shuffled, 0, self.channels), vector_type(shuffled, self.channels)
         for channel, scalar in zip(channels, scalars, strict=True):
             quad = code.value(f"insertelement {vector} {quad}, {shuffled} {scalar}, i32 {channel}")
-        order = [lane % CHANNELS for lane in range(self.lanes)]
-        return code.shuffle(shuffled, CHANNELS, quad, "poison", order)
+        order = [lane % self.channels for lane in range(self.lanes)]
+        return code.shuffle(shuffled, self.channels, quad, "poison", order)
 
 
 class Bundled(Packed):
