@@ -92,6 +92,8 @@ class Optimisation(str, Enum):
     """It keeps to one if each row has a loop of another length, as a sparse matrix's rows do."""
     OTHER_AXIS = "other-axis"
     """Where no dimension suits the lanes well, the race has a version along the second best."""
+    BYTE_LANES = "byte-lanes"
+    """A kernel that works on bytes or shorts gets vectors of up to 32 lanes."""
     IN_ORDER = "in-order"
     """The vectors of a wide gang take turns along a long chain of arithmetic."""
     REPLAY = "replay"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from . import quads, short_vectors
+from . import byte_runs, quads, short_vectors
 from .addresses import failing_ways
 
 
@@ -15,3 +15,8 @@ def test_wide_gangs_agree_with_one_lane(seed, monkeypatch):
 @pytest.mark.parametrize("seed", range(5))
 def test_packed_quads_agree_with_one_lane(kind, seed, monkeypatch):
     assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0"), make_body=kind.make_body) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_more_lanes_for_bytes_agree_with_one_lane(seed, monkeypatch):
+    assert failing_ways(seed, monkeypatch.setenv, ("now:1",), make_body=byte_runs.make_body) == []

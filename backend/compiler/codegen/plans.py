@@ -22,7 +22,7 @@ from .axes import NARROWEST_VECTOR, Direction, choose_directions
 from .llvm import Target
 from .memory.tables import SHUFFLED_LANES
 from .profile import Profile, profile
-from .quads.finding import CHANNELS
+from .quads.finding import CHANNELS, WIDTH_MATTERS
 from .stacks import choose_stack
 from .text import Module
 
@@ -71,6 +71,9 @@ _MOSTLY_PACKED = 0.25
 _MOSTLY_DOUBLES = 0.75
 """The share of 64-bit values in what a loop keeps, from which half the lanes are tried first."""
 _LAST_IN_RACE = 3
+_MOST_LANES = 32
+"""A mask is built from a bit for each lane in one word."""
+_OF_ANY_WIDTH = frozenset((oc.LOAD, oc.PART, oc.STORE, oc.GET, oc.SET, oc.ASSUME))
 
 
 class Plan(NamedTuple):
@@ -234,6 +237,15 @@ def tuned_gangs(
     return iter(plans)
 
 
+def _suits_more_lanes(version: Version, module: Module) -> bool:
+    """Than a register has for words. The special ways to gather are made for one register."""
+    opcodes = {op.opcode for op in operations(version.function.body)}
+    if any(each in WIDTH_MATTERS or not each.pure for each in opcodes - _OF_ANY_WIDTH):
+        return False
+    found = profile(replace(version, fallback=version), module, tuned=True)
+    return found.has_only_runs and not (found.divergent_loops or found.doubts)
+
+
 def _plans_along(
     function: Function,
     launch: Specialisation,
@@ -321,6 +333,11 @@ def _plans_along(
         has_doubles = found.shared_doubles > _MOSTLY_DOUBLES * found.shared_apart
         narrow = max(NARROWEST_VECTOR, lanes // 2) if has_doubles else lanes
         plans.insert(0, plan(Gang(narrow, 1, rows, axes)))
+    more = Gang(min(fits(along), launch.largest_gang, _MOST_LANES, 4 * target.lanes), axes=axes)
+    if replays and more.lanes > lanes and found.narrow > found.others:
+        version = Version(function, more, launch.local_size)
+        if allows(Optimisation.BYTE_LANES) and _suits_more_lanes(version, module):
+            plans.insert(1, plan(more))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

@@ -54,6 +54,10 @@ class Profile:
     """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
     scattered_packed: float = 0
     """Bytes in those that `is_packed_vector` picks, unless one item's adjoins the next's."""
+    narrow: float = 0
+    """Accesses of bytes or shorts that move whole vectors."""
+    others: float = 0
+    """All other accesses, but for those that a row shares."""
     waiting: float = 0
     """Cycles along chains of results that are too long for the processor to see past."""
     packed: float = 0
@@ -61,6 +65,8 @@ class Profile:
     scatters_extremes: bool = False
     """Whether it has an atomic minimum or maximum in a buffer, at each item's own address."""
     shuffles_tables: bool = False
+    has_only_runs: bool = True
+    """Whether every access moves whole vectors, or one value for a row."""
     doubts: frozenset[Opcode] = frozenset()
     """The operations in indices whose steps rest on a number that only the launch knows."""
     live: int = 2
@@ -151,6 +157,12 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                     is_adjacent = abs(address.stride or 0) == statement.access.size
                     if is_packed_vector(statement) and not (uniform or is_adjacent):
                         result.scattered_packed += weight * statement.access.size
+                    is_narrow = bool(contiguous) and statement.access.scalar_size < 4
+                    result.narrow += weight * is_narrow
+                    result.others += weight * (not (is_narrow or uniform))
+                    result.has_only_runs &= bool(contiguous or uniform) and not is_private(
+                        statement
+                    )
                     looks_up = tuned and not (uniform or contiguous)
                     size = statement.known_region.size if statement.known_region else 0
                     if looks_up and find_covers(statement, shapes, module):

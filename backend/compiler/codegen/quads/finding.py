@@ -22,7 +22,7 @@ Four: TypeAlias = tuple[Op | None, ...]
 """A value for each channel. None stands where any will do, as beside a `float3`."""
 
 _LOOP_WEIGHT = 8
-_WIDTH_MATTERS = (oc.RSQRT, oc.ROUGH_RSQRT)
+WIDTH_MATTERS = (oc.RSQRT, oc.ROUGH_RSQRT)
 """They have instructions for one register alone."""
 
 
@@ -179,7 +179,7 @@ class Finder:
             return None if op.variable in self._kept else (*common, op.variable.owner)
         if op.opcode is oc.PICK:
             return *common, op.args[0].type, *op.args[1:]
-        if op.opcode.pure and op.opcode not in _WIDTH_MATTERS and all(map(self._fits, op.args)):
+        if op.opcode.pure and op.opcode not in WIDTH_MATTERS and all(map(self._fits, op.args)):
             return *common, *(arg.type for arg in op.args), _shortcut_of(op)
         return None
 
