@@ -80,3 +80,15 @@ def test_or_takes_another(device):
     loop = "for (int j = a; j < b; j++) if (v[j] < 20) p = starts + i; sum = *p;"
     want = [start if min(it) < 20 else it[0] for start, it in zip(STARTS, lists(), strict=False)]
     assert run(device, device.build(SOURCE.format(loop=loop))) == want
+
+
+@pytest.mark.parametrize("tuning", ["off", "now:0"])
+def test_a_fixed_loop_s_last_index_is_checked_on_the_way_out(device, monkeypatch, tuning):
+    monkeypatch.setenv("JOCL_TUNE", tuning)
+    program = device.build("""kernel void k(global int *out) {
+        local int cells[4];
+        for (int j = 0;; j++) { if (j == 4) { cells[j] = 1; break; } cells[j] = out[j]; }
+        out[0] = cells[out[1]];
+    }""")
+    with pytest.raises(CLKernelFault, match=r"wrote cells\[4\]"):
+        device.run(program, "k", 1, device.ints(4))

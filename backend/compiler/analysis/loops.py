@@ -50,10 +50,10 @@ def counted_loops(function: Function) -> dict[Loop, Counted]:
             last[op.variable] = op.args[0]
     found = {}
     for loop in loops:
-        for index, test in enumerate(loop.body):
+        for test in loop.body:
             if isinstance(test, If) and test.then and isinstance(test.then[-1], Jump):
                 inputs = _counters(loop, test.condition, first, last)
-                if inputs and (counted := _run(loop, index, test.condition, inputs, first, last)):
+                if inputs and (counted := _run(loop, test, inputs, first, last)):
                     found[loop] = counted
                     break
     return found
@@ -82,8 +82,7 @@ def _counters(loop: Loop, condition: Op, first: dict[Var, Op], last: dict[Var, O
 
 def _run(
     loop: Loop,
-    index: int,
-    condition: Op,
+    test: If,
     inputs: set[Op],
     first: dict[Var, Op],
     last: dict[Var, Op],
@@ -104,10 +103,11 @@ def _run(
             values[op] = evaluate(op.opcode, op.type, op.args[0].type, operands)
             if values[op] is None:
                 return None
-        if values[condition]:
-            tests_first = all(
+        if values[test.condition]:
+            # What the loop does before its test, or as it leaves, sees the counter's last value.
+            tests_first = only_leaves(test) and all(
                 isinstance(op, Op) and (op in inputs or op.opcode is oc.GET)
-                for op in loop.body[:index]
+                for op in loop.body[: loop.body.index(test)]
             )
             working = history[:-1] or history if tests_first else history
             ranges = {}
