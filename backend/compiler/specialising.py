@@ -28,6 +28,7 @@ from .passes.aligning import align_loops
 from .passes.arm_stores import join_arm_stores
 from .passes.array_choices import resolve_array_choices
 from .passes.assuming import assume_inside, has_edge_tests
+from .passes.carrying import carry_reads
 from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
 from .passes.common_reads import hoist_common_reads
 from .passes.hoisting import hoist_checks
@@ -216,7 +217,9 @@ class _Forms:
         shared = job.done("common-reads", _with_common_reads(job, plain) if replays else plain)
         inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
         self._replayed, self._relies_on = (
-            _with_cells(job, inside) if replays else _without_rereads(job, plain, may_test=False)
+            _with_cells(job, inside, target)
+            if replays
+            else _without_rereads(job, plain, may_test=False)
         )
         """The form for versions that replay, or all if none can, and its needs of the buffers."""
         self._replayed = _with_copied_loops(job, self._replayed)
@@ -390,10 +393,28 @@ def _with_early_reads(job: Job, function: Function) -> tuple[Function, set[Apart
     return function, move_invariants(function, _overlaps(job, function))
 
 
-def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
+def _with_carried_reads(
+    job: Job, function: Function, target: Target, *, may_test: bool
+) -> tuple[Function, set[Apart]]:
+    is_suited = _has_loop(function) and not job.inventory.lockstep
+    if not (is_suited and job.settings.allows(Optimisation.CARRY_READS)):
+        return function, set()
+    wide = Version(copy := tidied(job, function), Gang(target.lanes), job.local_size)
+    shapes = wide.shapes(job.settings, tuned=True)
+
+    def is_costly(load: Op) -> bool:
+        stride = shapes[load.args[1]].stride
+        return stride is None or abs(stride) > load.access.size
+
+    needs = carry_reads(copy, Overlaps(shapes.ranges), is_costly, may_test=may_test)
+    return (function, set()) if needs is None else (tidied(job, copy), needs)
+
+
+def _with_cells(job: Job, function: Function, target: Target) -> tuple[Function, set[Apart]]:
     function, relies_on = _without_rereads(job, function, may_test=True)
     function, needs = _with_early_reads(job, function)
-    relies_on |= needs
+    function, carried = _with_carried_reads(job, function, target, may_test=True)
+    relies_on |= needs | carried
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
         if has_cells(function, region, _overlaps(job, function)):
             function = tidied(job, function)

@@ -96,7 +96,7 @@ def _move_out(
     for op in loop.body:
         # Past an exit, a load might not have happened at all.
         if may_load and not isinstance(op, Op) and not passes_at_first(op, known):
-            guard = [] if overlaps is None else _first_test([*kept, op], starts)
+            guard = [] if overlaps is None else first_test([*kept, op], starts)
             may_load = bool(guard)
         if isinstance(op, Op) and inside.isdisjoint(op.args):
             loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
@@ -113,7 +113,7 @@ def _move_out(
     loop.body[:], around[-1:-1] = kept, moved
 
 
-def _first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]:
+def first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]:
     """A copy of a loop's opening statements as its first pass runs them, if they only test."""
     *steps, test = head
     if not isinstance(test, If) or not only_leaves(test):

@@ -14,18 +14,25 @@ from ..analysis.overlaps import Overlaps
 from ..analysis.versions import Apart
 from ..ir import Function, Loop, Op, Statement, all_bodies, bodies, operations
 from ..ir import opcodes as oc
-from .editing import Changes, apply_changes, redirect_parts
+from .editing import Changes, apply_changes, emit, redirect_parts
 
 _MOST_KNOWN = 40
 """Each write is compared with them all."""
 
 
-class _Known(NamedTuple):
+class Known(NamedTuple):
+    """An access whose values memory still has, if those buffers lie apart."""
+
     access: Op
     needs: frozenset[Apart] = frozenset()
 
+    def serves(self, load: Op) -> bool:
+        """Out of bounds, a read is a fault only if it is sure to affect what is stored."""
+        earlier = self.access
+        return earlier.opcode is oc.STORE or not load.access.stored & ~earlier.access.stored
 
-_Memory = dict[Hashable, _Known]
+
+_Memory = dict[Hashable, Known]
 
 
 def drop_rereads(function: Function, overlaps: Overlaps, *, may_test: bool) -> set[Apart] | None:
@@ -33,26 +40,30 @@ def drop_rereads(function: Function, overlaps: Overlaps, *, may_test: bool) -> s
     finder = _Finder(overlaps, may_test)
     finder.follow(function.body, {})
     changes: Changes = {load: [] for load in finder.earlier}
-    values = {load: _values_of(known.access) for load, known in finder.earlier.items()}
-    for load, known in finder.earlier.items():
-        if known.access.opcode is oc.LOAD:
-            changes.setdefault(known.access, [known.access]).extend(values[load])
+    values = {load: values_of(it.access, changes[load]) for load, it in finder.earlier.items()}
     for body in all_bodies(function.body):
         redirect_parts(body, values)
         apply_changes(body, changes)
     return {need for known in finder.earlier.values() for need in known.needs} if values else None
 
 
-def _values_of(access: Op) -> list[Op]:
+def known_after(body: list[Statement], overlaps: Overlaps, *, may_test: bool) -> list[Known]:
+    memory: _Memory = {}
+    _Finder(overlaps, may_test).follow(body, memory)
+    return list(memory.values())
+
+
+def values_of(access: Op, steps: list[Statement]) -> list[Op]:
     if access.opcode is oc.STORE:
         return list(access.args[2:])
-    return [Op(oc.PART, access.access.type, (access,), at) for at in range(access.access.width)]
+    type, width = access.access.type, access.access.width
+    return [emit(steps, oc.PART, type, access, attribute=index) for index in range(width)]
 
 
 class _Finder:
     def __init__(self, overlaps: Overlaps, may_test: bool) -> None:
         self._overlaps, self._may_test = overlaps, may_test
-        self.earlier: dict[Op, _Known] = {}
+        self.earlier: dict[Op, Known] = {}
         """For each read that can go, the access that has its values."""
 
     def follow(self, body: list[Statement], memory: _Memory) -> None:
@@ -72,10 +83,10 @@ class _Finder:
             return
         place = op.args[0], op.args[1], op.access.type, op.access.width
         known = memory.pop(place, None)
-        if op.opcode is oc.LOAD and known and _faults_no_less(known.access, op):
+        if op.opcode is oc.LOAD and known and known.serves(op):
             self.earlier[op] = memory[place] = known
             return
-        memory[place] = _Known(op)
+        memory[place] = Known(op)
         if len(memory) > _MOST_KNOWN:
             del memory[next(iter(memory))]
 
@@ -94,8 +105,3 @@ class _Finder:
                 memory[place] = known._replace(needs=known.needs | {need})
             elif not written or (is_argument(written) and is_argument(region)):
                 del memory[place]
-
-
-def _faults_no_less(earlier: Op, load: Op) -> bool:
-    """Out of bounds, a read is a fault only if it is sure to affect what is stored."""
-    return earlier.opcode is oc.STORE or not load.access.stored & ~earlier.access.stored
