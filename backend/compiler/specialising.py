@@ -28,12 +28,14 @@ from .passes.aligning import align_loops
 from .passes.arm_stores import join_arm_stores
 from .passes.array_choices import resolve_array_choices
 from .passes.assuming import assume_inside, has_edge_tests
+from .passes.bit_loops import skip_bit_loops
 from .passes.carrying import carry_reads
 from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
 from .passes.common_reads import hoist_common_reads
 from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
 from .passes.merging import merge_accesses
+from .passes.neighbours import guess_neighbours
 from .passes.picking import find_picks
 from .passes.predicating import find_branches, predicate_branches
 from .passes.rereads import drop_rereads
@@ -55,6 +57,8 @@ _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
 _NESTED_TESTS = 2
 _NESTED_READS = 3
+_LONGEST_PERMUTED = 1024
+"""Bytes. Such a table may need no gather."""
 
 
 def specialise(
@@ -206,6 +210,8 @@ class _Forms:
         self._module = Module(target, job.settings)
         plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
         self._plain = plain = _with_chosen_buffers(job, plain, target)
+        if allows(Optimisation.BIT_LOOPS) and skip_bit_loops(plain):
+            self._plain = plain = tidied(job, plain)
         self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):
             move_invariants(plain)
@@ -299,6 +305,7 @@ class _Forms:
         job.done("screen", body)
         body = (plan.aligns and _aligned(job, body, self._target)) or body
         body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
+        body = _with_neighbours(job, body, self._target) if gang.lanes > 1 else body
         body = _merged(
             job,
             job.done("sink-stores", body),
@@ -471,6 +478,19 @@ def _merged(
         function, replays, is_in_bounds, shapes, is_scalar=is_scalar
     )
     return tidied(job, function) if merges else function
+
+
+def _with_neighbours(job: Job, function: Function, target: Target) -> Function:
+    """It changes the function."""
+    needed = Optimisation.NEIGHBOURS, Optimisation.MERGE_ACCESSES
+    if job.unit.is_draft or not all(map(job.settings.allows, needed)):
+        return function
+    shapes = Version(function, Gang(target.lanes), job.local_size).shapes(job.settings, tuned=True)
+
+    def is_gathered(load: Op) -> bool:
+        return not 0 < job.unit.known_size(load.args[0].region) <= _LONGEST_PERMUTED
+
+    return tidied(job, function) if guess_neighbours(function, shapes, is_gathered) else function
 
 
 def _with_arm_stores(job: Job, function: Function, gang: Gang) -> Function:

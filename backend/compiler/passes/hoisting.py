@@ -164,7 +164,7 @@ class _Hoister:
         accesses = [op for op in self.ops if op.opcode in (oc.LOAD, oc.STORE)]
         accesses = [op for op in accesses if op not in on_leaving]
         steps = {op: step for op in accesses if (step := self.step_of(op)) is not None}
-        if not any(steps.values()):
+        if accesses and not any(steps.values()):  # with none, LLVM may find a formula for the loop
             return None
         tests = [*(self.emit(oc.APART, I1, *pair) for pair in pairs), *self.bounds_tests(steps)]
         walkers = {access.args[1]: Var(I64) for access in steps}
