@@ -134,6 +134,8 @@ class Optimisation(str, Enum):
     """A `float4` whose channels all get the same treatment needs no transpose."""
     PACKED_PAIRS = "packed-pairs"
     """In tuned code, neither does a `float2`."""
+    PACKED_TYPES = "packed-types"
+    """Nor do runs of `uchar4`, `half4`, `double2` and their like."""
     LIST_SUMS = "list-sums"
     """Scalar code adds up integers from scattered places in a vector register."""
     BUNDLES = "bundles"

@@ -157,8 +157,8 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     if bypassed := own.large_outputs(launch):
         yield replace(own.version(plan), bypassed=bypassed)
     if plan.gang.lanes > 1:
-        yield forms.version(plan._replace(in_order=not plan.in_order))
-        yield forms.version(plan._replace(looks_ahead=True))
+        yield own.version(plan._replace(in_order=not plan.in_order))
+        yield own.version(plan._replace(looks_ahead=True))
     elif plan.looks_ahead and (unaided := plan._replace(looks_ahead=False)) not in plans:
         yield own.version(unaided)
     if plan.screens and forms.has_short_branches:
@@ -166,7 +166,7 @@ def variations(job: Job, launch: Specialisation, target: Target, number: int) ->
     # Scalar code may have won only because whole vectors did not fit the group's rows.
     rivals = [plan, *plans] if plan.gang.size > 1 or launch.local_size else []
     if not forms.is_gang_required and (narrower := with_half_the_lanes(rivals)):
-        yield forms.version(narrower)
+        yield _forms_for(narrower, job, target, forms).version(narrower)
     rolled = _Forms(_job_for(plan, job), target, _ROLLED)
     if rolled.size < _NOTABLY_SHORTER * own.size and rolled.allows(plan):
         yield rolled.version(plan)
@@ -180,7 +180,7 @@ def _forms_for(plan: Plan, job: Job, target: Target, usual: _Forms) -> _Forms:
 def _job_for(plan: Plan, job: Job) -> Job:
     """LLVM could not find the lanes of a `uchar8` in scalar code if they were joined into words."""
     keeps_lanes = plan.gang.lanes == 1 and _moves_narrow_vectors(job.kernel, least_bytes=8)
-    return job.without(Optimisation.WORDS) if keeps_lanes else job
+    return job.without(Optimisation.WORDS) if keeps_lanes or not plan.joins_words else job
 
 
 def _budget_for(plan: Plan, job: Job) -> Budget:

@@ -1,4 +1,4 @@
-"""Seeded kernels that compute in `float2` or `float3`, which tuned code often keeps packed.
+"""Seeded kernels in `float2`, `uchar4` and the like, which tuned code often keeps packed.
 
 They take the arguments of those in `addresses`, and have the same reference.
 
@@ -33,7 +33,38 @@ def _value(random, width, depth):
     )
 
 
+def _integers(random, type, width, depth):
+    vector = f"{type}{width}"
+    if depth == 0:
+        return random.choice(["a", *[f"vload{width}({random.choice(_PLACES)}, {type}s)"] * 3])
+    left, right = (_integers(random, type, width, depth - 1) for _ in range(2))
+    real = f"convert_{random.choice(['float', 'double'])}{width}"
+    return random.choice(
+        [
+            *[f"({left} {symbol} {right})" for symbol in "+-^*"],
+            f"{random.choice(['min', 'add_sat', 'rhadd', 'mul_hi'])}({left}, {right})",
+            f"select({left}, {right}, {left} > ({type})60)",
+            f"({random_condition(random)} ? {left} : {right}).{'yxwz'[:width]}",
+            f"({left} / ({type})(m + 1) >> ({type})1)",
+            f"convert_{vector}_sat({real}({left}) * (x * 0.125f) + {real}({right}))",
+        ]
+    )
+
+
+def _integer_body(random):
+    type, width = random.choice(["uchar", "uchar", "short", "long"]), random.choice((2, 4, 4))
+    step, last = (_integers(random, type, width, depth) for depth in (2, 1))
+    return f"""
+        {type}{width} a = 1;
+        for (int j = -1; j < {random.choice(["2", "m", "x % 3"])}; j++) a += {step};
+        a ^= {last};
+        {random.choice(["", "", f"if ({random_condition(random)})"])}
+            vstore{width}(a, {random.choice(["id", "id", "id ^ 1"])}, {type}_out);"""
+
+
 def make_body(random):
+    if random.random() < 0.5:
+        return _integer_body(random)
     width = random.choice((2, 2, 3))
     first, step, last = (_value(random, width, depth) for depth in (1, 2, 1))
     bound, own = random.choice(["2", "m", "x % 3"]), random.choice(["id", "id", "id ^ 1"])

@@ -14,7 +14,8 @@ def test_wide_gangs_agree_with_one_lane(seed, monkeypatch):
 @pytest.mark.parametrize("kind", [quads, short_vectors])
 @pytest.mark.parametrize("seed", range(5))
 def test_packed_quads_agree_with_one_lane(kind, seed, monkeypatch):
-    assert failing_ways(seed, monkeypatch.setenv, ("off", "now:0"), make_body=kind.make_body) == []
+    tunings = "now:0", "off" if kind is quads else "now:1"
+    assert failing_ways(seed, monkeypatch.setenv, tunings, make_body=kind.make_body) == []
 
 
 @pytest.mark.parametrize("seed", range(4))

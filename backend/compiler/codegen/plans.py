@@ -86,6 +86,8 @@ class Plan(NamedTuple):
     looks_first: bool = True
     aligns: bool = False
     """Whether its items share the counters of loops, as `passes.aligning` arranges."""
+    joins_words: bool = True
+    """Whether a `uchar4` moves as a word, which keeps it from being a packed quad."""
     predicates: bool = False
     """Whether its scalar code runs both arms of short branches (`passes.predicating`)."""
 
@@ -338,6 +340,8 @@ def _plans_along(
         version = Version(function, more, launch.local_size)
         if allows(Optimisation.BYTE_LANES) and _suits_more_lanes(version, module):
             plans.insert(1, plan(more))
+    if found.joined and allows(Optimisation.PACKED_TYPES):
+        plans.insert(1, plan(shaped(min(parts, 2)))._replace(joins_words=False))
     is_divergent = found.divergent_loops > _NOTABLY_DIVERGENT * found.work
     scalar, prefers_scalar = Gang(1, axes=axes), _suits_scalar_code(function, found)
     is_wide = found.wide or has_bytes

@@ -54,6 +54,8 @@ class Profile:
     """Scalars in those that `is_long_vector` picks, unless the whole gang shares them."""
     scattered_packed: float = 0
     """Bytes in those that `is_packed_vector` picks, unless one item's adjoins the next's."""
+    joined: float = 0
+    """Runs of types such as `uchar4` that are read as words."""
     narrow: float = 0
     """Accesses of bytes or shorts that move whole vectors."""
     others: float = 0
@@ -159,6 +161,7 @@ def profile(version: Version, module: Module, tuned: bool) -> Profile:
                         result.scattered_packed += weight * statement.access.size
                     is_narrow = bool(contiguous) and statement.access.scalar_size < 4
                     result.narrow += weight * is_narrow
+                    result.joined += weight * bool(contiguous and statement.access.joined in (2, 4))
                     result.others += weight * (not (is_narrow or uniform))
                     result.has_only_runs &= bool(contiguous or uniform) and not is_private(
                         statement

@@ -14,7 +14,7 @@ from ...ir import BITS, Function, Op, Var, operations
 from ...ir import opcodes as oc
 from ..text import Module
 from .choosing import Chooser, Packing
-from .finding import Finder, Four, Quad
+from .finding import Finder, Format, Four, Quad
 
 _WIDTHS = 16, 8, 4, 2
 _LEAST_BYTES = 8
@@ -50,7 +50,7 @@ class _BundleFinder(Finder):
         self, function: Function, shapes: Shapes, kept: Collection[Var], fixed: Container[Op]
     ) -> None:
         self._fixed = fixed
-        super().__init__(function, shapes, kept)
+        super().__init__(function, shapes, kept, Format())
 
     def _width(self, access: Op) -> int:
         return _width(access, self.shapes)

@@ -11,7 +11,7 @@ from ...analysis.shapes import Shapes
 from ...ir import Function, Loop, Op, Statement, Var, constructs, operations
 from ...ir import opcodes as oc
 from ..text import Module
-from .finding import CHANNELS, WORD_BYTES, Finder, Four, Quad, is_packable
+from .finding import CHANNELS, Finder, Format, Four, Quad, is_packable
 
 # In instructions for each register of a packed vector.
 _TRANSPOSE = 3.0
@@ -41,23 +41,29 @@ def choose_packing(
 ) -> Packing:
     if not module.settings.allows(Optimisation.QUADS) or shapes.gang.lanes < CHANNELS:
         return Packing()
-    packing = _packing_of(CHANNELS, function, shapes, module, kept)
+    is_any = tuned and module.settings.allows(Optimisation.PACKED_TYPES)
+    format = Format(bits=(8, 16, 32, 64)) if is_any else Format()
+    packing = _packing_of(format, function, shapes, module, kept)
     tries_pairs = tuned and not packing.places and module.settings.allows(Optimisation.PACKED_PAIRS)
-    return _packing_of(2, function, shapes, module, kept) if tries_pairs else packing
+    return (
+        _packing_of(format._replace(channels=2), function, shapes, module, kept)
+        if tries_pairs
+        else packing
+    )
 
 
 def _packing_of(
-    channels: int, function: Function, shapes: Shapes, module: Module, kept: Collection[Var]
+    format: Format, function: Function, shapes: Shapes, module: Module, kept: Collection[Var]
 ) -> Packing:
     accesses = [op for op in operations(function.body) if op.opcode.accesses]
-    kinds = {op.opcode for op in accesses if is_packable(op, shapes, channels)}
+    kinds = {op.opcode for op in accesses if is_packable(op, shapes, format)}
     kinds.update(op.opcode for op in accesses if op.opcode is oc.STORE and op.access.width == 3)
     if oc.LOAD not in kinds:
         return Packing()
     if oc.STORE not in kinds and not any(isinstance(it, Loop) for it in constructs(function.body)):
         return Packing()
-    found = Finder(function, shapes, kept, channels)
-    registers = channels * shapes.gang.lanes / module.target.lanes
+    found = Finder(function, shapes, kept, format)
+    registers = format.channels * shapes.gang.lanes / module.target.lanes
     return Chooser(found, registers).packing()
 
 
@@ -147,7 +153,7 @@ class Chooser:
         leader, members = quad.leader, self._members[quad]
         if leader.opcode.accesses:
             channels = self._found.channels
-            is_run = self._shapes[leader.args[1]].stride == WORD_BYTES * channels
+            is_run = self._shapes[leader.args[1]].stride == leader.access.scalar_size * channels
             used = len(members) if leader.opcode is oc.LOAD else channels
             return min(_TRANSPOSE if is_run else _GATHERED_TRANSPOSE, used) * channels
         return 0 if leader.opcode is oc.GET else len(members) - self._registers

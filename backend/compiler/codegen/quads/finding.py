@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, islice
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ....quick_dataclasses import dataclass, field
 from ...analysis.addresses import is_private
 from ...analysis.gang import DIVERGENT
 from ...analysis.loops import last_sets
 from ...analysis.shapes import Shapes
-from ...ir import BITS, F32, I1, Function, If, Jump, Loop, Op, Statement, Var, bodies, constructs
+from ...ir import BITS, FLOATS, I1, Function, If, Jump, Loop, Op, Statement, Var, bodies, constructs
 from ...ir import opcodes as oc
 
 CHANNELS = 4
 """Of a quad. In a kernel that is written in `float2`, each has only two."""
-WORD_BYTES = 4
 Four: TypeAlias = tuple[Op | None, ...]
 """A value for each channel. None stands where any will do, as beside a `float3`."""
 
@@ -43,15 +42,24 @@ class Quad:
         return self.members or self.operands[0][0]
 
 
-def is_packable(access: Op, shapes: Shapes, channels: int) -> bool:
+class Format(NamedTuple):
+    """What a kernel's quads are like."""
+
+    channels: int = CHANNELS
+    bits: tuple[int, ...] = (32,)
+    """What a channel may have."""
+
+
+def is_packable(access: Op, shapes: Shapes, format: Format) -> bool:
     """Whether each item moves whole quads at an address of its own."""
     details, shape = access.access, shapes[access.args[1]]
     overlaps = 0 < abs(shape.stride or 0) < details.size
-    is_run = shape.stride == WORD_BYTES * channels
+    is_run = shape.stride == details.scalar_size * format.channels
+    is_usual = format.channels == CHANNELS and BITS[details.type] == 32
     return (
-        details.width % channels == 0
-        and (is_run or channels == CHANNELS)  # pairs that lie apart have better ways
-        and BITS[details.type] == 32
+        details.width % format.channels == 0
+        and (is_run or is_usual)  # others that lie apart have better ways
+        and BITS[details.type] in format.bits
         and not (details.volatile or is_private(access) or shape.same_along_row)
         and shapes[access.args[0]].level != DIVERGENT
         and (not overlaps or (access.opcode is oc.LOAD and is_run))
@@ -60,9 +68,10 @@ def is_packable(access: Op, shapes: Shapes, channels: int) -> bool:
 
 class Finder:
     def __init__(
-        self, function: Function, shapes: Shapes, kept: Collection[Var], channels: int = CHANNELS
+        self, function: Function, shapes: Shapes, kept: Collection[Var], format: Format
     ) -> None:
-        self.shapes, self._kept, self.channels = shapes, kept, channels
+        self.shapes, self._kept, self._format = shapes, kept, format
+        self.channels = format.channels
         self.quads: list[Quad] = []
         self.places: dict[Op, tuple[Quad, int]] = {}
         """The quad and the channel of each member."""
@@ -91,10 +100,10 @@ class Finder:
 
     def _width(self, access: Op) -> int:
         """Of the quads that it moves, or 0 if it cannot."""
-        return self.channels * is_packable(access, self.shapes, self.channels)
+        return self.channels * is_packable(access, self.shapes, self._format)
 
     def _fits(self, op: Op) -> bool:
-        return op.type == I1 or BITS.get(op.type) == 32
+        return op.type == I1 or BITS.get(op.type) in self._format.bits
 
     def _claim_store(self, store: Op) -> None:
         if store.opcode is oc.STORE and (width := self._width(store)):
@@ -110,7 +119,9 @@ class Finder:
     def _claim_sums(self, loop: Loop) -> None:
         """A `float4` that a loop adds up is worth packing even if it is never stored whole."""
         reads = [op for op in loop.body if isinstance(op, Op) and op.opcode is oc.GET]
-        sums = [op for op in reads if op.type == F32 and op not in self.places and self._varies(op)]
+        sums = [
+            op for op in reads if op.type in FLOATS and op not in self.places and self._varies(op)
+        ]
         if len(sums) % self.channels == 0:
             self._claim_from(sums)
             return

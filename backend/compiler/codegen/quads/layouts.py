@@ -8,7 +8,7 @@ from ...ir import Access
 from ..operands import vector_type
 from ..text import Code
 from ..transposed import transpose
-from .finding import CHANNELS, WORD_BYTES
+from .finding import CHANNELS
 
 
 def _pieces(code: Code, type: str, lanes: int, vector: str, length: int = CHANNELS) -> list[str]:
@@ -78,7 +78,7 @@ def load_packed(code: Code, access: Access, channels: int, pointers: Sequence[st
             channels,
             [code.value(f"{load} {code.at(each, at)}, align 1") for each in pointers],
         )
-        for at in range(0, access.size, WORD_BYTES * channels)
+        for at in range(0, access.size, access.scalar_size * channels)
     ]
 
 
@@ -90,5 +90,5 @@ def store_packed(
     # Item by item, so that where addresses collide one item's value wins whole.
     for item, pointer in enumerate(pointers):
         for index, pieces in enumerate(by_quad):
-            address = code.at(pointer, WORD_BYTES * channels * index)
+            address = code.at(pointer, access.scalar_size * channels * index)
             code.do(f"store {vector_type(type, channels)} {pieces[item]}, ptr {address}, align 1")
