@@ -48,6 +48,8 @@ class Optimisation(str, Enum):
     """In tuned code so is one for which the items choose among buffers, each for itself."""
     BIT_LOOPS = "bit-loops"
     """A loop that counts a number's bits, or its length, becomes one instruction."""
+    SWITCH_TABLES = "switch-tables"
+    """A long `switch` that only chooses constants becomes a read of a table."""
     MOVE_INVARIANTS = "move-invariants"
     COMMON_READS = "common-reads"
     """What both arms of an `if` read is read once, before it."""

@@ -44,6 +44,7 @@ from .passes.screening import screen
 from .passes.sinking import sink_stores
 from .passes.streams import buffer_streams
 from .passes.stripping import strip_row_walks
+from .passes.switch_tables import tabulate_switches
 from .passes.ungrouping import join_ids, uses_ids_apart
 from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
 
@@ -211,6 +212,10 @@ class _Forms:
         plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
         self._plain = plain = _with_chosen_buffers(job, plain, target)
         if allows(Optimisation.BIT_LOOPS) and skip_bit_loops(plain):
+            self._plain = plain = tidied(job, plain)
+        add_region = partial(Region.number_in, numbers=job.inventory.regions)
+        tabulates = allows(Optimisation.SWITCH_TABLES) and not job.settings.sanitize
+        if tabulates and tabulate_switches(plain, add_region):
             self._plain = plain = tidied(job, plain)
         self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):

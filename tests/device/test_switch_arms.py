@@ -90,3 +90,22 @@ def test_an_arm_may_write_at_any_byte(device):
         want.append(cells[item & 1])
     device.run(device.build(source, "-jocl-lanes=8"), "k", ITEMS, upload(device, words), out)
     assert device.read(out).tolist() == want
+
+
+@pytest.mark.parametrize("lanes", [1, 8])
+def test_a_switch_of_constants_gives_each_case_s_and_the_default_s(device, lanes):
+    numbers = [-3, -1, 0, 1, 2, 5, 6, 9, 30]
+    arms = "".join(f"case {n}: small = {n + 3}; real = {n}.5; break;" for n in numbers)
+    source = f"""kernel void k(global const int *code, global double *out) {{
+        int i = get_global_id(0);
+        uchar small = 99;
+        double real = -0.25;
+        switch (code[i]) {{ case 1000: real = i; break; {arms} case 31: case 40: small = 200; }}
+        out[i] = small + real;
+    }}"""
+    code = np.array([*range(-8, 50), 1000, 255, 256, 253, 2**31 - 1, -(2**31)], np.int32)
+    out = upload(device, np.zeros(len(code)))
+    program = device.build(source, f"-jocl-lanes={lanes}")
+    device.run(program, "k", len(code), upload(device, code), out)
+    want = {n: n + 3 + float(f"{n}.5") for n in numbers} | {31: 199.75, 40: 199.75, 1000: 99 + 58}
+    assert device.read(out).tolist() == [want.get(n, 98.75) for n in code.tolist()]
