@@ -93,8 +93,9 @@ def test_an_arm_may_write_at_any_byte(device):
 
 
 @pytest.mark.parametrize("lanes", [1, 8])
-def test_a_switch_of_constants_gives_each_case_s_and_the_default_s(device, lanes):
-    numbers = [-3, -1, 0, 1, 2, 5, 6, 9, 30]
+@pytest.mark.parametrize("more", [[], range(10, 28)])
+def test_a_switch_of_constants_gives_each_case_s_and_the_default_s(device, lanes, more):
+    numbers = [-3, -1, 0, 1, 2, 5, 6, 9, 30, *more]
     arms = "".join(f"case {n}: small = {n + 3}; real = {n}.5; break;" for n in numbers)
     source = f"""kernel void k(global const int *code, global double *out) {{
         int i = get_global_id(0);

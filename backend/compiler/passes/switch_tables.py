@@ -6,8 +6,9 @@ A gang would otherwise compare and blend once for every case.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Generic, TypeVar
 
 from ..analysis.loops import last_sets, only_leaves
 from ..ir import (
@@ -26,74 +27,123 @@ from ..ir import (
     Region,
     Statement,
     Var,
+    all_bodies,
     constant,
     constructs,
+    operations,
 )
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
-from .editing import emit
+from .editing import Changes, apply_changes, emit
 
 _FEWEST_CASES = 8
 _MOST_ENTRIES = 256
 
+_T = TypeVar("_T")
+_AddRegion = Callable[[Region], None]
 
-def tabulate_switches(function: Function, add_region: Callable[[Region], None]) -> bool:
+
+def tabulate_switches(function: Function, add_region: _AddRegion) -> bool:
     """Returns whether there were any; `expand` then restores SSA form."""
     blocks = [each for each in constructs(function.body) if isinstance(each, Block)]
-    return sum(_tabulate(block, add_region) for block in blocks) > 0
+    changed, changes, seen = sum(_tabulate(it, add_region) for it in blocks), Changes(), set[Op]()
+    for op in reversed(operations(function.body)):  # a short switch has become selections
+        if op.opcode is oc.SELECT and op not in seen:
+            chain, cases = _selections(op)
+            seen.update(chain)
+            if chain and _are_constants([default := chain[-1].args[2]]) and cases.suit_table:
+                steps = changes.setdefault(op, [])
+                value = _look_up(cases.subject, cases.values, default, steps, add_region)
+                op.opcode, op.args = oc.BITCAST, (value,)
+                steps.append(op)
+    for body in all_bodies(function.body):
+        apply_changes(body, changes)
+    return bool(changed or changes)
 
 
-def _tabulate(block: Block, add_region: Callable[[Region], None]) -> bool:
+class _Cases(Generic[_T]):
+    """What each number of one int leads to."""
+
+    subject: Op
+
+    def __init__(self) -> None:
+        self.values: dict[int, _T] = {}
+
+    def add(self, condition: Op, value: _T, *, is_earlier: bool) -> bool:
+        """Returns whether the condition only compares that int with constants."""
+        compared = _equalities(condition)
+        if compared and not self.values:
+            self.subject = compared[0][0]
+        if not compared or any(each is not self.subject for each, _ in compared):
+            return False
+        added = {number: value for _, number in compared}
+        self.values = self.values | added if is_earlier else added | self.values
+        return True
+
+    @property
+    def suit_table(self) -> bool:
+        numbers = self.values
+        return len(numbers) >= _FEWEST_CASES and max(numbers) - min(numbers) + 2 <= _MOST_ENTRIES
+
+
+def _selections(op: Op) -> tuple[list[Op], _Cases[Op]]:
+    chain, cases = list[Op](), _Cases[Op]()
+    while op.opcode is oc.SELECT and _are_constants(op.args[1:2]) and len(chain) < _MOST_ENTRIES:
+        if not cases.add(op.args[0], op.args[1], is_earlier=False):
+            break
+        chain.append(op)
+        op = op.args[2]
+    return chain, cases
+
+
+def _tabulate(block: Block, add_region: _AddRegion) -> bool:
     default = {phi: op for phi, op in last_sets(block.body).items() if phi.owner is block}
-    if not default or not _are_constants(default):
+    if not default or not _are_constants(default.values()):
         return False
-    subject, cases, gone = None, dict[int, dict[Var, Op]](), set[Statement]()
-    for each in reversed(block.body):  # so that the first case with a number wins
-        if isinstance(each, Op) and each.opcode is oc.SET and each.variable in default:
-            gone.add(each)
-        elif not (isinstance(each, Op) and each.opcode.pure):
-            if not (isinstance(each, If) and _gives_constants(each, block)):
+    cases, gone = _Cases[dict[Var, Op]](), set[Statement]()
+    for each in reversed(block.body):
+        if isinstance(each, Op) and each.opcode.pure:
+            continue
+        if isinstance(each, If) and _gives_constants(each, block) and len(gone) < _MOST_ENTRIES:
+            if not cases.add(each.condition, last_sets(each.then), is_earlier=True):
                 break
-            compared = _equalities(each.condition)
-            subject = subject or next((value for value, _ in compared), None)
-            if not compared or any(value is not subject for value, _ in compared):
-                break
-            gone.add(each)
-            cases.update((number, last_sets(each.then)) for _, number in compared)
-    if not subject or len(cases) < _FEWEST_CASES or max(cases) - min(cases) + 2 > _MOST_ENTRIES:
+        elif not (isinstance(each, Op) and each.opcode is oc.SET and each.variable in default):
+            break
+        gone.add(each)
+    if not cases.suit_table:
         return False
-    numbers = range(min(cases), max(cases) + 2)  # the last entry is for all other numbers
     block.body[:] = [each for each in block.body if each not in gone]
-    make = partial(emit, block.body)
-    index = make(oc.SUB, I32, subject, constant(I32, numbers[0]))
-    index = make(oc.ZEXT, I64, make(oc.UMIN, I32, index, constant(I32, len(numbers) - 1)))
-    for phi in default:
-        entries = (cases.get(number, default)[phi].value for number in numbers)
-        data = b"".join(struct.pack(STRUCT_FORMATS[phi.type], each) for each in entries)
-        size = BITS[phi.type] // 8
-        add_region(table := Region("switch", "constant", len(data), size, size, data=data))
-        address = (
-            make(oc.REGION, I32, attribute=table),
-            make(oc.MUL, I64, index, constant(I64, size)),
-        )
-        access = Access(phi.type, 1, size, "constant", None, proved=True)
-        value = make(
-            oc.PART, phi.type, make(oc.LOAD, VOID, *address, attribute=access), attribute=0
-        )
-        make(oc.SET, VOID, value, attribute=phi)
+    for phi, other in default.items():
+        entries = {number: values[phi] for number, values in cases.values.items()}
+        value = _look_up(cases.subject, entries, other, block.body, add_region)
+        emit(block.body, oc.SET, VOID, value, attribute=phi)
     return True
 
 
-def _are_constants(values: dict[Var, Op]) -> bool:
-    """A NaN could change its bits on the way into a table."""
-    return all(
-        op.opcode is oc.CONST and op.type != I1 and op.value == op.value for op in values.values()
+def _look_up(
+    subject: Op, entries: dict[int, Op], default: Op, steps: list[Statement], add_region: _AddRegion
+) -> Op:
+    make, type, size = partial(emit, steps), default.type, BITS[default.type] // 8
+    numbers = range(min(entries), max(entries) + 2)  # the last is for all other numbers
+    data = b"".join(
+        struct.pack(STRUCT_FORMATS[type], entries.get(n, default).value) for n in numbers
     )
+    add_region(table := Region("switch", "constant", len(data), size, size, data=data))
+    index = make(oc.SUB, I32, subject, constant(I32, numbers[0]))
+    index = make(oc.ZEXT, I64, make(oc.UMIN, I32, index, constant(I32, len(numbers) - 1)))
+    address = make(oc.REGION, I32, attribute=table), make(oc.MUL, I64, index, constant(I64, size))
+    load = make(oc.LOAD, VOID, *address, attribute=Access(type, 1, size, "constant", None))
+    return make(oc.PART, type, load, attribute=0)
+
+
+def _are_constants(values: Iterable[Op]) -> bool:
+    """A NaN could change its bits on the way into a table."""
+    return all(op.opcode is oc.CONST and op.type != I1 and op.value == op.value for op in values)
 
 
 def _gives_constants(test: If, block: Block) -> bool:
     jumps = only_leaves(test) and isinstance(last := test.then[-1], Jump) and last.target is block
-    return jumps and _are_constants(last_sets(test.then))
+    return jumps and _are_constants(last_sets(test.then).values())
 
 
 def _equalities(condition: Op) -> list[tuple[Op, int]]:
