@@ -4,7 +4,7 @@
     lowering.translate      tokens to a checked tree
     lowering.linking        trees to IR: a `Kernel` for each kernel
     quick_version           the passes below, and the choice of a gang
-    specialising            instead of that, for tuned versions
+    specialising            instead of that, for tuned versions, with `tuned_steps`
     Job.define              IR to LLVM's text
     codegen.llvm            that to an object file
 
@@ -28,9 +28,9 @@ from .analysis.gang import Gang
 from .analysis.versions import Version, has_barriers
 from .analysis.waiting import Waiting, waiting_loops
 from .codegen.efforts import Effort
+from .codegen.first_gangs import choose_quick, required_gang
 from .codegen.llvm import Target
 from .codegen.objects import compile_functions
-from .codegen.plans import choose_quick, required_gang
 from .codegen.text import Module
 from .ir import Function, Kernel, Loop, operations
 from .job import Job

@@ -1,52 +1,37 @@
-"""A kernel's tuned versions, and the passes that only they get. A first build loads none of it."""
+"""A kernel's tuned versions, and the order of their steps. A first build loads none of it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 
 from ..optimisations import Optimisation
 from ..options import Settings
 from ..quick_dataclasses import replace
+from . import tuned_steps as steps
 from .abi import MAX_CANDIDATES, KernelCode, MachineCode, Specialisation
-from .analysis.addresses import channel_allowance, is_private, private_memory
+from .analysis.addresses import channel_allowance
 from .analysis.calls import reachable
-from .analysis.gang import DIVERGENT, Gang
-from .analysis.overlaps import Overlaps
+from .analysis.gang import Gang
 from .analysis.versions import Apart, Version, has_barriers
 from .codegen.efforts import Effort
+from .codegen.first_gangs import required_gang
 from .codegen.llvm import Target, compile_module
 from .codegen.objects import compile_functions
-from .codegen.plans import Plan, required_gang, tuned_gangs, with_half_the_lanes
+from .codegen.plans import Plan, tuned_gangs, with_half_the_lanes
 from .codegen.stacks import suits_stack
 from .codegen.text import Module
-from .ir import Function, Kernel, Loop, Op, Region, constructs, operations
+from .ir import Function, Kernel, Op, Region, operations
 from .ir import opcodes as oc
 from .job import Job, Watcher
-from .passes.aligning import align_loops
-from .passes.arm_stores import join_arm_stores
-from .passes.array_choices import resolve_array_choices
-from .passes.assuming import assume_inside, has_edge_tests
-from .passes.bit_loops import skip_bit_loops
-from .passes.carrying import carry_reads
-from .passes.cells import copy_loops_with_cells, has_cells, keep_cells, stored_buffers
-from .passes.common_reads import hoist_common_reads
-from .passes.hoisting import hoist_checks
 from .passes.loops import move_invariants
-from .passes.merging import merge_accesses
-from .passes.neighbours import guess_neighbours
-from .passes.picking import find_picks
-from .passes.predicating import find_branches, predicate_branches
-from .passes.rereads import drop_rereads
+from .passes.predicating import find_branches
 from .passes.row_checks import take_row_checks
 from .passes.screening import screen
-from .passes.sinking import sink_stores
-from .passes.streams import buffer_streams
 from .passes.stripping import strip_row_walks
-from .passes.switch_tables import tabulate_switches
 from .passes.ungrouping import join_ids, uses_ids_apart
-from .pipeline import QUICK, Budget, effort_for, optimised, settled, split, tidied
+from .pipeline import QUICK, Budget, effort_for, optimised, split, tidied
 
 _NARROW = Budget(60, 200, copies=600, impure_copies=3000, function_size=10_000)
 _TUNED = Budget(160, 2500, copies=1500, impure_copies=8000, function_size=15_000)
@@ -56,10 +41,6 @@ _LENGTHENING = Optimisation.UNROLL_STAGES, Optimisation.COUNT_FROM_ZERO, Optimis
 """A version that is too long for LLVM does without these, one more at each try."""
 _NOTABLY_SHORTER = 0.8
 _SHORTEST_CHECKED_ROW = 8
-_NESTED_TESTS = 2
-_NESTED_READS = 3
-_LONGEST_PERMUTED = 1024
-"""Bytes. Such a table may need no gather."""
 
 
 def specialise(
@@ -210,13 +191,7 @@ class _Forms:
         self._job, self._target, allows = job, target, job.settings.allows
         self._module = Module(target, job.settings)
         plain = optimised(job, _DRAFT if job.unit.is_draft else budget)
-        self._plain = plain = _with_chosen_buffers(job, plain, target)
-        if allows(Optimisation.BIT_LOOPS) and skip_bit_loops(plain):
-            self._plain = plain = tidied(job, plain)
-        add_region = partial(Region.number_in, numbers=job.inventory.regions)
-        tabulates = allows(Optimisation.SWITCH_TABLES) and not job.settings.sanitize
-        if tabulates and tabulate_switches(plain, add_region):
-            self._plain = plain = tidied(job, plain)
+        self._plain = plain = steps.with_idioms(job, steps.with_chosen_buffers(job, plain, target))
         self.size = len(operations(plain.body))
         if allows(Optimisation.MOVE_INVARIANTS):
             move_invariants(plain)
@@ -225,15 +200,11 @@ class _Forms:
         self._required = required_gang(plain, job.inventory, target, lanes, job.local_size)
         replays = allows(Optimisation.REPLAY) and not (self._required or has_barriers(plain))
         self._replays = replays
-        shared = job.done("common-reads", _with_common_reads(job, plain) if replays else plain)
-        inside = job.done("assume-inside", _inside(job, shared) if replays else plain)
-        self._replayed, self._relies_on = (
-            _with_cells(job, inside, target)
-            if replays
-            else _without_rereads(job, plain, may_test=False)
-        )
-        """The form for versions that replay, or all if none can, and its needs of the buffers."""
-        self._replayed = _with_copied_loops(job, self._replayed)
+        shared = job.done("common-reads", steps.with_common_reads(job, plain) if replays else plain)
+        inside = job.done("assume-inside", steps.assumed_inside(job, shared) if replays else plain)
+        lean, self._relies_on = steps.with_fewer_accesses(job, inside, target, replays=replays)
+        self._replayed = steps.with_copied_loops(job, lean)
+        """The form for versions that replay, or all if none can. It `_relies_on` its buffers."""
         copy = tidied(job, job.done("keep-cells", self._replayed))
         strips = allows(Optimisation.STRIP_ROWS) and (replays or has_barriers(plain))
         strips = strips and strip_row_walks(copy)
@@ -283,12 +254,14 @@ class _Forms:
         has_bytes = _moves_narrow_vectors(job.kernel, least_bytes=16)
 
         def plans_for(form: Function) -> Iterator[Plan]:
-            merged = _merged(job, _sunk(job, form, self._replays)[0], self._replays, self._target)
+            merged = steps.merged(
+                job, steps.sunk(job, form, self._replays)[0], self._replays, self._target
+            )
             is_draft = job.unit.is_draft
             yield from tuned_gangs(merged, launch, module, is_draft=is_draft, has_bytes=has_bytes)
 
         launch = replace(launch, local_size=None) if job.inventory.tileable else launch
-        aligned = _aligned(job, self._stripped, self._target)
+        aligned = steps.aligned(job, self._stripped, self._target)
         best = islice(plans_for(aligned), 1) if aligned else ()
         wide = (plan._replace(aligns=True) for plan in best if plan.gang.lanes > 1)
         return chain(wide, plans_for(self._stripped))
@@ -297,9 +270,11 @@ class _Forms:
         job, gang, body, fallback, relies_on = self._job, plan.gang, self._plain, None, set[Apart]()
         if plan.replays:
             narrow = Gang(1 if plan.screens else gang.lanes, axes=gang.axes)
-            narrow_body = _for_scalars(job, self._rolled) if plan.screens else self._rolled
+            narrow_body = steps.for_scalars(job, self._rolled) if plan.screens else self._rolled
             fallback = Version(narrow_body, narrow, job.local_size)
-            fallback = _predicated(job, fallback) if plan.screens and plan.predicates else fallback
+            fallback = (
+                steps.predicated(job, fallback) if plan.screens and plan.predicates else fallback
+            )
         if plan.screens:  # before merging, which must know where the gang can still be replayed
             screen(body := tidied(job, body))
             body = tidied(job, body)
@@ -308,10 +283,10 @@ class _Forms:
         elif not self._replays:
             body = self._stripped if gang.lanes > 1 else self._replayed
         job.done("screen", body)
-        body = (plan.aligns and _aligned(job, body, self._target)) or body
-        body, stores_rely_on = _sunk(job, job.done("align-loops", body), plan.replays)
-        body = _with_neighbours(job, body, self._target) if gang.lanes > 1 else body
-        body = _merged(
+        body = (plan.aligns and steps.aligned(job, body, self._target)) or body
+        body, stores_rely_on = steps.sunk(job, job.done("align-loops", body), plan.replays)
+        body = steps.with_neighbours(job, body, self._target) if gang.lanes > 1 else body
+        body = steps.merged(
             job,
             job.done("sink-stores", body),
             plan.replays,
@@ -319,9 +294,9 @@ class _Forms:
             is_scalar=gang.lanes == 1,
         )
         job.done("merge-accesses", body)
-        body = _with_arm_stores(job, body, gang)
-        body = job.done("streams", _with_streams(job, body, gang))
-        body = _for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
+        body = steps.with_arm_stores(job, body, gang)
+        body = job.done("streams", steps.with_streams(job, body, gang))
+        body = steps.for_scalars(job, body, together=gang.rows > 1) if gang.lanes == 1 else body
         row = job.local_size[gang.axes[0]] if job.local_size else _SHORTEST_CHECKED_ROW
         checks_rows = plan.replays and gang.size == 1 and row >= _SHORTEST_CHECKED_ROW
         checks_rows &= job.settings.checked and job.settings.allows(Optimisation.ROW_CHECKS)
@@ -335,199 +310,10 @@ class _Forms:
             looks_first=plan.looks_first,
             relies_on=frozenset(relies_on | stores_rely_on),
         )
-        version = _predicated(job, version) if plan.predicates and gang.size == 1 else version
+        version = steps.predicated(job, version) if plan.predicates and gang.size == 1 else version
         job.done("predicate", version.function)
         if checks_rows:
             version = replace(version, row_checks=take_row_checks(version.function, gang.axes[0]))
         if gang.lanes == 1 < gang.rows and not suits_stack(version, self._module):
             return self.version(plan._replace(gang=Gang(1)))  # the choice saw an earlier form
         return version
-
-
-def _with_chosen_buffers(job: Job, function: Function, target: Target) -> Function:
-    """A choice that a whole gang shares costs only one look into the table of regions."""
-    wide = Version(function, Gang(target.lanes), job.local_size)
-
-    def differs(access: Op) -> bool:
-        is_shared = wide.shapes(job.settings, tuned=True)[access.args[0]].level < DIVERGENT
-        return not (is_shared or is_private(access))
-
-    if not job.settings.allows(Optimisation.BUFFER_CHOICES):
-        return function
-    return tidied(job, function) if resolve_array_choices(function, differs) else function
-
-
-def _with_common_reads(job: Job, function: Function) -> Function:
-    if not job.settings.allows(Optimisation.COMMON_READS):
-        return function
-    copy = tidied(job, function)
-    return tidied(job, copy) if hoist_common_reads(copy) else function
-
-
-def _inside(job: Job, function: Function) -> Function:
-    """Each round lays bare one more test of a `clamp`."""
-    for _ in range(_NESTED_TESTS if job.settings.allows(Optimisation.ASSUME_INSIDE) else 0):
-        if not has_edge_tests(function):
-            break
-        assume_inside(function := tidied(job, function))
-        function = tidied(job, function)
-    return function
-
-
-def _has_loop(function: Function) -> bool:
-    return any(isinstance(each, Loop) for each in constructs(function.body))
-
-
-def _overlaps(job: Job, function: Function) -> Overlaps:
-    """The ranges are worked out at once, as a pass may leave SSA form while it asks."""
-    return Overlaps(Version(function, Gang(1), job.local_size).ranges(tuned=True))
-
-
-def _without_rereads(
-    job: Job, function: Function, *, may_test: bool
-) -> tuple[Function, set[Apart]]:
-    """Each round lays bare the reads whose addresses came from those of the last."""
-    relies_on = set[Apart]()
-    is_suited = job.settings.allows(Optimisation.REREADS) and not job.inventory.lockstep
-    for _ in range(_NESTED_READS if is_suited else 0):
-        copy = tidied(job, function)
-        if (needs := drop_rereads(copy, _overlaps(job, copy), may_test=may_test)) is None:
-            break
-        function, relies_on = tidied(job, copy), relies_on | needs
-    return function, relies_on
-
-
-def _with_early_reads(job: Job, function: Function) -> tuple[Function, set[Apart]]:
-    needed = Optimisation.MOVE_INVARIANTS, Optimisation.READ_ONCE
-    if not (all(map(job.settings.allows, needed)) and _has_loop(function)):
-        return function, set()
-    function = tidied(job, function)
-    return function, move_invariants(function, _overlaps(job, function))
-
-
-def _with_carried_reads(
-    job: Job, function: Function, target: Target, *, may_test: bool
-) -> tuple[Function, set[Apart]]:
-    is_suited = _has_loop(function) and not job.inventory.lockstep
-    if not (is_suited and job.settings.allows(Optimisation.CARRY_READS)):
-        return function, set()
-    wide = Version(copy := tidied(job, function), Gang(target.lanes), job.local_size)
-    shapes = wide.shapes(job.settings, tuned=True)
-
-    def is_costly(load: Op) -> bool:
-        stride = shapes[load.args[1]].stride
-        return stride is None or abs(stride) > load.access.size
-
-    needs = carry_reads(copy, Overlaps(shapes.ranges), is_costly, may_test=may_test)
-    return (function, set()) if needs is None else (tidied(job, copy), needs)
-
-
-def _with_cells(job: Job, function: Function, target: Target) -> tuple[Function, set[Apart]]:
-    function, relies_on = _without_rereads(job, function, may_test=True)
-    function, needs = _with_early_reads(job, function)
-    function, carried = _with_carried_reads(job, function, target, may_test=True)
-    relies_on |= needs | carried
-    for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
-        if has_cells(function, region, _overlaps(job, function)):
-            function = tidied(job, function)
-            relies_on |= keep_cells(function, region, _overlaps(job, function))
-            function = settled(job, tidied(job, function), {}, QUICK)
-            if job.settings.allows(Optimisation.MOVE_INVARIANTS):
-                move_invariants(function)
-    return function, relies_on
-
-
-def _with_copied_loops(job: Job, function: Function) -> Function:
-    is_suited = _has_loop(function) and not (job.inventory.lockstep or job.unit.is_draft)
-    if not (is_suited and job.settings.allows(Optimisation.LOOP_CELLS)):
-        return function
-    if not copy_loops_with_cells(copy := tidied(job, function), _overlaps(job, copy)):
-        return function
-    copy = tidied(job, copy)
-    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
-        move_invariants(copy)
-    return copy
-
-
-def _aligned(job: Job, function: Function, target: Target) -> Function | None:
-    """A copy, if it has a loop to align."""
-    if job.inventory.lockstep or not job.settings.allows(Optimisation.ALIGN_LOOPS):
-        return None
-    if not _has_loop(function):
-        return None
-    copy = Version(tidied(job, function), Gang(target.lanes, rows=2), job.local_size)
-    aligns = align_loops(copy.function, partial(copy.shapes, job.settings, tuned=True))
-    return tidied(job, copy.function) if aligns else None
-
-
-def _sunk(job: Job, function: Function, replays: bool) -> tuple[Function, set[Apart]]:
-    """A copy. Items in lockstep may read what their neighbours have just written."""
-    function = tidied(job, function)
-    sinks = job.settings.allows(Optimisation.SINK_STORES) and not job.inventory.lockstep
-    return function, sink_stores(function, may_test=replays) if sinks else set()
-
-
-def _merged(
-    job: Job, function: Function, replays: bool, target: Target, *, is_scalar: bool = False
-) -> Function:
-    wide = Version(function, Gang(target.lanes), job.local_size)
-    shapes = partial(wide.shapes, job.settings, tuned=True)
-    ranges = cache(lambda: Version(function, Gang(1), job.local_size).ranges(tuned=True))
-
-    def is_in_bounds(load: Op) -> bool:
-        last = job.unit.known_size(load.args[0].region) - load.access.size
-        return last >= 0 and 0 <= ranges()[load.args[1]][0] <= ranges()[load.args[1]][1] <= last
-
-    allowed = job.settings.allows(Optimisation.MERGE_ACCESSES)
-    merges = allowed and merge_accesses(
-        function, replays, is_in_bounds, shapes, is_scalar=is_scalar
-    )
-    return tidied(job, function) if merges else function
-
-
-def _with_neighbours(job: Job, function: Function, target: Target) -> Function:
-    """It changes the function."""
-    needed = Optimisation.NEIGHBOURS, Optimisation.MERGE_ACCESSES
-    if job.unit.is_draft or not all(map(job.settings.allows, needed)):
-        return function
-    shapes = Version(function, Gang(target.lanes), job.local_size).shapes(job.settings, tuned=True)
-
-    def is_gathered(load: Op) -> bool:
-        return not 0 < job.unit.known_size(load.args[0].region) <= _LONGEST_PERMUTED
-
-    return tidied(job, function) if guess_neighbours(function, shapes, is_gathered) else function
-
-
-def _with_arm_stores(job: Job, function: Function, gang: Gang) -> Function:
-    """It changes the function."""
-    has_arrays = gang.lanes > 1 and private_memory(function)
-    if not (has_arrays and job.settings.allows(Optimisation.ARM_STORES)):
-        return function
-    shapes = Version(function, gang, job.local_size).shapes(job.settings, tuned=True)
-    return tidied(job, function) if join_arm_stores(function, shapes) else function
-
-
-def _with_streams(job: Job, function: Function, gang: Gang) -> Function:
-    """It changes the function."""
-    if gang.lanes == 1 or not job.settings.allows(Optimisation.STREAMS):
-        return function
-    shapes = cache(partial(Version(function, gang, job.local_size).shapes, job.settings, True))
-    return tidied(job, function) if buffer_streams(function, shapes) else function
-
-
-def _predicated(job: Job, version: Version) -> Version:
-    """It changes the version's function."""
-    predicate_branches(version.function)
-    return replace(version, function=tidied(job, version.function), is_predicated=True)
-
-
-def _for_scalars(job: Job, function: Function, *, together: bool = False) -> Function:
-    """A copy."""
-    function = tidied(job, function)
-    if job.settings.allows(Optimisation.MOVE_INVARIANTS):
-        move_invariants(function)
-    if job.settings.allows(Optimisation.PICKS) and find_picks(function):
-        function = tidied(job, function)
-    hoists = job.settings.allows(Optimisation.HOIST_CHECKS)
-    hoists = hoists and hoist_checks(function, together=together)
-    return tidied(job, function) if hoists else function

@@ -1,1 +1,1 @@
-"""Rewrites of the IR, which `pipeline.py` and `specialising.py` run in order."""
+"""Rewrites of the IR, which `pipeline.py` and `tuned_steps.py` run."""
