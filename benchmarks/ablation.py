@@ -27,7 +27,7 @@ from measure import Prepared
 from spec import Workload, load_workloads
 
 HERE = Path(__file__).parent
-FOLDERS = ".", "more", "applications", "algorithms", "styles", "ports"
+FOLDERS = ".", "more", "applications", "algorithms", "styles", "ports", "idioms"
 FILES = [f"{folder}/workloads.py" for folder in FOLDERS]
 ENOUGH = 1.25
 """A loss that shows the optimisation to be needed, so that no further workload is tried."""
