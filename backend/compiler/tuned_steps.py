@@ -63,7 +63,14 @@ def with_idioms(job: Job, function: Function) -> Function:
         function = tidied(job, function)
     # The sanitizer has numbered its variables after the regions.
     tabulates = allows(Optimisation.SWITCH_TABLES) and not job.settings.sanitize
-    add_region = partial(Region.number_in, numbers=job.inventory.regions)
+    known = (each for each in job.inventory.regions if each.space == "constant")
+    tables = {each.data: each for each in known if not each.pointers}
+
+    def add_region(table: Region) -> Region:
+        table = tables.setdefault(table.data, table)
+        table.number_in(job.inventory.regions)
+        return table
+
     is_changed = tabulates and tabulate_switches(function, add_region)
     return tidied(job, function) if is_changed else function
 

@@ -23,7 +23,7 @@ class Overlaps:
     """A value in both offsets must be the same for both accesses, and not from another pass."""
 
     def __init__(self, ranges: Ranges) -> None:
-        self._ranges, self._span_of = ranges, cache(span_of)
+        self._ranges, self._span_of, self._error_of = ranges, cache(span_of), cache(wrapping_error)
 
     def lie_apart(self, a: Op, b: Op) -> bool:
         """If they are in the same region."""
@@ -34,7 +34,7 @@ class Overlaps:
         factors.subtract(dict(second.terms))
         # The distance from the second to the first lies in this range, plus some periods.
         low = high = first.start - second.start
-        period = math.gcd(wrapping_error(a.args[1]), wrapping_error(b.args[1]))
+        period = math.gcd(self._error_of(a.args[1]), self._error_of(b.args[1]))
         for (term, widening), factor in factors.items():
             least, most = self._ranges[term]
             if abs(factor) * (most - least) > _MOST_SPREAD or (least < 0 and widening is oc.ZEXT):

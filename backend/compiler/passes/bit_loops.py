@@ -40,7 +40,8 @@ def _skip(around: list[Statement]) -> bool:
     make(oc.SET, VOID, left, attribute=bits.variable)
     for counter, step in counters.items():
         type = counter.type
-        count = make(oc.ZEXT if BITS[type] > BITS[bits.type] else oc.TRUNC, type, passes)
+        conversion = oc.ZEXT if BITS[type] > BITS[bits.type] else oc.TRUNC
+        count = passes if type == bits.type else make(conversion, type, passes)
         gained = make(oc.MUL, type, count, constant(type, step))
         start = make(oc.ADD, type, starts[counter.variable], gained)
         make(oc.SET, VOID, start, attribute=counter.variable)
@@ -58,20 +59,20 @@ def _is(op: Op, opcodes: tuple[oc.Opcode, ...], value: Op, *numbers: int) -> boo
 
 
 def _skipped(
-    bits: Op, update: Op, leaves: Op, start: Op, steps: list[Statement]
+    bits: Op, update: Op, exit: Op, start: Op, steps: list[Statement]
 ) -> tuple[Op, Op] | None:
     """A number of passes that are sure not to leave, and what remains of the bits after them."""
     make, type = partial(emit, steps), bits.type
     if update.opcode is oc.AND and bits in update.args:
         clears_lowest = any(_is(arg, (oc.ADD,), bits, -1) for arg in update.args)
-        if clears_lowest and _is(leaves, (oc.EQ, oc.ULE), bits, 0):
+        if clears_lowest and _is(exit, (oc.EQ, oc.ULE), bits, 0):
             return make(oc.CTPOP, type, start), constant(type, 0)
     if not _is(update, (oc.LSHR, oc.ASHR), bits, 1):
         return None
-    ends_at_one = _is(leaves, (oc.EQ, oc.ULE, oc.SLE), bits, 0, 1)
-    if not (ends_at_one or _is(leaves, (oc.EQ, oc.ULE, oc.SLE), update, 0)):
+    ends_at_one = _is(exit, (oc.EQ, oc.ULE, oc.SLE), bits, 0, 1)
+    if not (ends_at_one or _is(exit, (oc.EQ, oc.ULE, oc.SLE), update, 0)):
         return None
-    is_signed = update.opcode is oc.ASHR or leaves.opcode is oc.SLE
+    is_signed = update.opcode is oc.ASHR or exit.opcode is oc.SLE
     positive = make(oc.SMAX if is_signed else oc.UMAX, type, start, constant(type, 1))
     passes = make(oc.SUB, type, constant(type, BITS[type] - 1), make(oc.CTLZ, type, positive))
     return passes, make(oc.LSHR, type, start, passes)

@@ -15,9 +15,9 @@ from ..analysis.versions import Apart
 from ..ir import VOID, Function, Loop, Op, Opcode, Statement, Var, all_bodies, operations
 from ..ir import opcodes as oc
 from ..ir.builder import Builder
-from .editing import Changes, apply_changes, copied, emit, redirect_parts
+from .editing import Changes, apply_changes, copied, emit, redirect_parts, values_of
 from .loops import first_test
-from .rereads import Known, known_after, values_of
+from .rereads import Known, known_after
 
 _MOST_CARRIED = 8
 """Scalars in one loop. Each takes a register."""

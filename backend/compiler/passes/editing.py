@@ -74,6 +74,14 @@ def agreed(steps: list[Statement], condition: Op) -> Op:
     return emit(steps, oc.NE, I1, least, constant(I32, 0))
 
 
+def values_of(access: Op, steps: list[Statement]) -> list[Op]:
+    """What it reads or writes."""
+    if access.opcode is oc.STORE:
+        return list(access.args[2:])
+    type, width = access.access.type, access.access.width
+    return [emit(steps, oc.PART, type, access, attribute=index) for index in range(width)]
+
+
 def redirect_parts(body: list[Statement], values: dict[Op, list[Op]]) -> None:
     """Makes each part of a load in `values` a copy of the value at its index there."""
     for op in body:

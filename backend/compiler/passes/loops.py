@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ..analysis.addresses import is_argument, spaces_reached
 from ..analysis.loops import Counted, counted_loops, last_sets, only_leaves, passes_at_first
@@ -15,6 +16,7 @@ from ..ir import (
     Jump,
     Loop,
     Op,
+    Region,
     Statement,
     Var,
     all_bodies,
@@ -88,7 +90,9 @@ def _move_out(
     if any(op.opcode.synchronises for op in effects):
         return
     stores = [op for op in effects if op.opcode is oc.STORE]
-    written = spaces_reached(stores)
+    written, by_region = spaces_reached(stores), defaultdict[Region | None, list[Op]](list)
+    for store in stores:
+        by_region[store.known_region].append(store)
     starts = {phi: op for phi, op in last_sets(around).items() if phi.owner is loop}
     known = {phi: op for phi, op in starts.items() if op.opcode is oc.CONST}
     may_load, guard = len(stores) == len(effects), list[Statement]()
@@ -101,7 +105,7 @@ def _move_out(
         if isinstance(op, Op) and inside.isdisjoint(op.args):
             loads = op.opcode is oc.LOAD and may_load and not op.access.volatile
             if loads and not written.isdisjoint(spaces_reached([op])):
-                loads = overlaps is not None and _keep_apart(op, stores, overlaps, needs)
+                loads = overlaps is not None and _keep_apart(op, by_region, overlaps, needs)
             if loads:
                 moved += guard
                 guard = []
@@ -127,15 +131,17 @@ def first_test(head: list[Statement], starts: dict[Var, Op]) -> list[Statement]:
     return copied([each for each in head if each not in firsts], firsts)
 
 
-def _keep_apart(load: Op, stores: list[Op], overlaps: Overlaps, needs: set[Apart]) -> bool:
+def _keep_apart(
+    load: Op, stores: Mapping[Region | None, list[Op]], overlaps: Overlaps, needs: set[Apart]
+) -> bool:
     """Whether none of those writes can reach it, once `needs` has gained what that takes."""
-    region, targets = load.known_region, {op.known_region for op in stores}
-    if region is None or None in targets:
+    region = load.known_region
+    if region is None or None in stores:
         return False
-    own = [op for op in stores if op.known_region is region]
+    own = stores.get(region, [])
     if len(own) > _MOST_COMPARED or not all(overlaps.lie_apart(load, op) for op in own):
         return False
-    others = filter(None, targets - {region})
+    others = filter(None, stores.keys() - {region})
     buffers = (each for each in others if is_argument(each) and is_argument(region))
     needs.update(Apart(each, region, or_same=False) for each in buffers)
     return True

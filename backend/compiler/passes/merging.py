@@ -52,10 +52,6 @@ def merge_accesses(
         for op in operations(function.body)
         if op.opcode is oc.LOAD and op not in replayable and _is_gathered(op, shapes)
     }
-
-    def always_replays(load: Op) -> bool:
-        return load in replayable and load.args[1] not in shapes().doubtful
-
     for body in all_bodies(function.body):
         loads: defaultdict[Hashable, list[_Member]] = defaultdict(list)
         exact: defaultdict[Hashable, list[_Member]] = defaultdict(list)
@@ -84,7 +80,7 @@ def merge_accesses(
         places = {each: index for index, each in enumerate(body)}
         for members in loads.values():
             for run in _runs(members, gaps=True):
-                pads = not is_scalar and _lacks_padding(run) and always_replays(run[0].op)
+                pads = not is_scalar and _lacks_padding(run) and run[0].op in replayable
                 if pads or (len(run) > 1 and not (is_scalar and _slides(run))):
                     new_parts |= _merge_loads(run, places, changes, padding=pads)
         for members in exact.values():

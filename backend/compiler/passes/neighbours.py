@@ -16,13 +16,14 @@ from ..analysis.shapes import Shapes
 from ..ir import I1, VOID, Function, If, Op, Statement, Var, all_bodies, constant
 from ..ir import opcodes as oc
 from ..ir.arithmetic import signed_constant
-from .editing import Changes, agreed, apply_changes, emit, redirect_parts
+from .editing import Changes, agreed, apply_changes, emit, redirect_parts, values_of
 from .merging import may_merge
-from .rereads import values_of
 
 _MOST_BYTES = 8
 """A longer element is read as a vector anyway."""
 _MOST_NEIGHBOURS = 8
+_MOST_STEPS = 8
+"""From an index back to its origin."""
 _MOST_RUNS = 32
 """Each doubles its reads in the code."""
 _LIMITS = (*oc.EXTREMES, oc.AND, oc.UREM, oc.SREM)
@@ -54,7 +55,9 @@ def guess_neighbours(function: Function, shapes: Shapes, is_gathered: Callable[[
 def _unlimited(index: Op, shapes: Shapes) -> tuple[Op, int]:
     """As a value and a constant, if no limit that the gang shares takes effect."""
     place = 0
-    while index.args:
+    for _ in range(_MOST_STEPS):
+        if not index.args:
+            break
         first, last = index.args[0], index.args[-1]
         if index.opcode is oc.ADD and (step := signed_constant(last)) is not None:
             place += step

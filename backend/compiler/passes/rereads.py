@@ -14,7 +14,7 @@ from ..analysis.overlaps import Overlaps
 from ..analysis.versions import Apart
 from ..ir import Function, Loop, Op, Statement, all_bodies, bodies, operations
 from ..ir import opcodes as oc
-from .editing import Changes, apply_changes, emit, redirect_parts
+from .editing import Changes, apply_changes, redirect_parts, values_of
 
 _MOST_KNOWN = 40
 """Each write is compared with them all."""
@@ -51,13 +51,6 @@ def known_after(body: list[Statement], overlaps: Overlaps, *, may_test: bool) ->
     memory: _Memory = {}
     _Finder(overlaps, may_test).follow(body, memory)
     return list(memory.values())
-
-
-def values_of(access: Op, steps: list[Statement]) -> list[Op]:
-    if access.opcode is oc.STORE:
-        return list(access.args[2:])
-    type, width = access.access.type, access.access.width
-    return [emit(steps, oc.PART, type, access, attribute=index) for index in range(width)]
 
 
 class _Finder:

@@ -40,7 +40,8 @@ _FEWEST_CASES = 8
 _MOST_ENTRIES = 256
 
 _T = TypeVar("_T")
-_AddRegion = Callable[[Region], None]
+_AddRegion = Callable[[Region], Region]
+"""Gives the kernel a table, and returns it or an equal one that the kernel has."""
 
 
 def tabulate_switches(function: Function, add_region: _AddRegion) -> bool:
@@ -128,7 +129,7 @@ def _look_up(
     data = b"".join(
         struct.pack(STRUCT_FORMATS[type], entries.get(n, default).value) for n in numbers
     )
-    add_region(table := Region("switch", "constant", len(data), size, size, data=data))
+    table = add_region(Region("switch", "constant", len(data), size, size, data=data))
     index = make(oc.SUB, I32, subject, constant(I32, numbers[0]))
     index = make(oc.ZEXT, I64, make(oc.UMIN, I32, index, constant(I32, len(numbers) - 1)))
     address = make(oc.REGION, I32, attribute=table), make(oc.MUL, I64, index, constant(I64, size))

@@ -11,7 +11,7 @@ from ...analysis.shapes import Shapes
 from ...ir import Function, Loop, Op, Statement, Var, constructs, operations
 from ...ir import opcodes as oc
 from ..text import Module
-from .finding import CHANNELS, Finder, Format, Four, Quad, is_packable
+from .finding import CHANNELS, Finder, Format, Four, Quad, is_packable, stores_triple
 
 # In instructions for each register of a packed vector.
 _TRANSPOSE = 3.0
@@ -57,7 +57,7 @@ def _packing_of(
 ) -> Packing:
     accesses = [op for op in operations(function.body) if op.opcode.accesses]
     kinds = {op.opcode for op in accesses if is_packable(op, shapes, format)}
-    kinds.update(op.opcode for op in accesses if op.opcode is oc.STORE and op.access.width == 3)
+    kinds.update(op.opcode for op in accesses if stores_triple(op))
     if oc.LOAD not in kinds:
         return Packing()
     if oc.STORE not in kinds and not any(isinstance(it, Loop) for it in constructs(function.body)):

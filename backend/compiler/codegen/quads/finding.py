@@ -66,6 +66,11 @@ def is_packable(access: Op, shapes: Shapes, format: Format) -> bool:
     )
 
 
+def stores_triple(op: Op) -> bool:
+    """Such a store cannot move a quad, but what leads to it may be worked out in quads."""
+    return op.opcode is oc.STORE and op.access.width == CHANNELS - 1
+
+
 class Finder:
     def __init__(
         self, function: Function, shapes: Shapes, kept: Collection[Var], format: Format
@@ -92,7 +97,7 @@ class Finder:
             self._claim_store(op)
         self._claim_operands(0)
         for op in self._runs:
-            if op.opcode is oc.STORE and op.access.width == CHANNELS - 1:
+            if stores_triple(op):
                 self._claim_from(op.args[2:])
         for loop in constructs(function.body):
             if isinstance(loop, Loop):
