@@ -157,7 +157,7 @@ class Optimisation(str, Enum):
     NARROW_INDICES = "narrow-indices"
     """A gather's offsets are 32 bits wide if they are known to be small."""
     GATHER_BYTES = "gather-bytes"
-    """Bytes are gathered as the words around them."""
+    """Bytes are gathered as the words around them, and an item's several bytes move as words."""
     BYTE_TABLES = "byte-tables"
     """A table of up to 256 bytes is read by shuffling its rows."""
     TABLES = "tables"

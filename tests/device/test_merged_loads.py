@@ -82,3 +82,24 @@ def test_a_store_between_two_reads_is_seen_by_the_second(device):
     out, inputs = device.ints(ITEMS), map(device.context.create_buffer, (VALUES.copy(), STARTS))
     device.run(device.build(source), "k", ITEMS, *inputs, out, group=ITEMS)
     assert np.array_equal(device.read(out), VALUES[STARTS] + 1000)
+
+
+@pytest.mark.parametrize(("type", "length"), [("uchar", 3), ("uchar", 7), ("ushort", 5)])
+def test_records_of_an_odd_length_keep_their_bytes_and_spare_their_neighbours(device, type, length):
+    program = device.build(f"""
+    kernel void k(global const {type} *in, global const int *places, global {type} *out) {{
+        int i = get_global_id(0);
+        {type} record[{length}];
+        for (int j = 0; j < {length}; j++) record[j] = in[places[i] * {length} + j];
+        for (int j = 0; j < {length}; j++) out[11 * i + j] = record[{length} - 1 - j];
+    }}""")
+    dtype, places = (
+        np.dtype("u1" if type == "uchar" else "u2"),
+        np.arange(256, dtype="i4") * 7 % 256,
+    )
+    records = np.random.default_rng(0).integers(0, 256**dtype.itemsize, (256, length), dtype)
+    want = np.ones((256, 11), dtype)
+    buffers = [device.context.create_buffer(each.copy()) for each in (records, places, want)]
+    device.run(program, "k", 256, *buffers)
+    want[:, :length] = records[places, ::-1]
+    assert np.array_equal(device.read(buffers[2]), want)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ....optimisations import Optimisation
-from ...ir import BITS, I1, I32, I64, Access
+from ...ir import BITS, I1, I16, I32, I64, Access
 from ..faults import report
 from ..frame import FRAME_SPARE
 from ..operands import literal, vector_type
@@ -65,12 +65,52 @@ def lane_pointers(code: Code, lanes: int, indexed: Indexed, mask: str | None) ->
 def transfer_by_lane(
     code: Code, access: Access, pointers: Sequence[str], stored: Sequence[str] | None
 ) -> list[str]:
-    """For all lanes. LLVM's own stand-in would first widen the addresses and extract each."""
-    type, size = access.type, access.scalar_size
-    vector, results = vector_type(type, len(pointers)), ["poison"] * access.width
+    """For all lanes. LLVM's own stand-in would first widen the addresses and extract each.
+
+    Several bytes or shorts move as words, or as shorts if they are fewer. The last may overlap.
+    """
+    size, lanes = access.scalar_size, len(pointers)
+    joins = size < 4 and access.width > 1 and not access.volatile
+    if not (joins and code.allows(Optimisation.GATHER_BYTES)):
+        return _move_by_lane(code, access, range(0, access.size, size), pointers, stored)
+    type, length = (I32, 4) if access.size >= 4 else (I16, 2)
+    starts = [min(first, access.size - length) for first in range(0, access.size, length)]
+    wide, narrow = vector_type(type, lanes), vector_type(access.type, lanes)
+
+    def shifted(direction: str, value: str, places: int) -> str:
+        return code.value(f"{direction} {wide} {value}, {literal(type, 8 * places, lanes)}")
+
+    def joined(values: Sequence[str], start: int) -> str:
+        whole = "zeroinitializer"
+        for at in range(0, length, size):
+            value = code.value(f"zext {narrow} {values[(start + at) // size]} to {wide}")
+            whole = code.value(f"or {wide} {whole}, {shifted('shl', value, at)}")
+        return whole
+
+    pieces = [joined(stored, start) for start in starts] if stored else None
+    loaded = _move_by_lane(code, access._replace(type=type), starts, pointers, pieces)
+    places = (at // length for at in range(0, access.size, size))
+    return [
+        code.value(
+            f"trunc {wide} {shifted('lshr', loaded[n], size * index - starts[n])} to {narrow}"
+        )
+        for index, n in enumerate(places if loaded else ())
+    ]
+
+
+def _move_by_lane(
+    code: Code,
+    access: Access,
+    starts: Sequence[int],
+    pointers: Sequence[str],
+    stored: Sequence[str] | None,
+) -> list[str]:
+    """A scalar of the access's type at each of those distances from each pointer."""
+    type = access.type
+    vector, results = vector_type(type, len(pointers)), ["poison"] * len(starts)
     for lane, pointer in enumerate(pointers):
-        for index in range(access.width):
-            place = f"ptr {code.at(pointer, index * size)}, align 1"
+        for index, start in enumerate(starts):
+            place = f"ptr {code.at(pointer, start)}, align 1"
             if stored is None:
                 scalar = code.value(f"load {'volatile ' * access.volatile}{type}, {place}")
                 results[index] = code.value(
