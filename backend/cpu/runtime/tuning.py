@@ -247,7 +247,8 @@ class Tuning:
         if launch and self._mode == "now":
             job = self._job
             if job is None or job.failure:
-                job = self._job = jobs.tuned(launch, range(abi.MAX_CANDIDATES))
+                count = abi.MAX_CANDIDATES if self._only is None else self._only + 1
+                job = self._job = jobs.tuned(launch, range(min(count, abi.MAX_CANDIDATES)))
             needed.append(job)
         if missing := [job for job in needed if not job.recall() or job.failure]:
             compilers.start(missing, Rank.AWAITED)
