@@ -318,10 +318,10 @@ def test_tuning_gets_normal_priority_when_it_makes_no_headway(device, monkeypatc
 
 
 def test_every_candidate_gives_the_same_result(device, jobs, monkeypatch):
-    for setting in ("off", "now", "now:0", "now:1", "now:2", "now:3"):
+    for setting in ("off", "now", "now:0", "now:1", "now:2", "now:3", "now:4"):
         monkeypatch.setenv("JOCL_TUNE", setting)
         Smoothing(device)()
-    assert jobs == ["build", "generate", "specialise"]
+    assert jobs == ["build", "generate", "specialise", "specialise"]  # all, and the first alone
 
 
 @pytest.mark.parametrize("name", ["JOCL_TUNE", "JOCL_CACHE_SIZE"])

@@ -247,8 +247,9 @@ class Tuning:
         if launch and self._mode == "now":
             job = self._job
             if job is None or job.failure:
-                count = abi.MAX_CANDIDATES if self._only is None else self._only + 1
-                job = self._job = jobs.tuned(launch, range(min(count, abi.MAX_CANDIDATES)))
+                # A higher number may wrap around, and so needs all that there are.
+                count = 1 if self._only == 0 else abi.MAX_CANDIDATES
+                job = self._job = jobs.tuned(launch, range(count))
             needed.append(job)
         if missing := [job for job in needed if not job.recall() or job.failure]:
             compilers.start(missing, Rank.AWAITED)
