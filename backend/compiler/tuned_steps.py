@@ -153,8 +153,9 @@ def with_fewer_accesses(
 
 def _with_cells(job: Job, function: Function) -> tuple[Function, set[Apart]]:
     relies_on = set[Apart]()
+    overlaps_in = cache(partial(_overlaps, job))  # most regions leave the function as it is
     for region in stored_buffers(function) if job.settings.allows(Optimisation.KEEP_CELLS) else ():
-        if has_cells(function, region, _overlaps(job, function)):
+        if has_cells(function, region, overlaps_in(function)):
             function = tidied(job, function)
             relies_on |= keep_cells(function, region, _overlaps(job, function))
             function = settled(job, tidied(job, function), {}, QUICK)
@@ -218,10 +219,12 @@ def with_neighbours(job: Job, function: Function, target: Target) -> Function:
         return function
     shapes = Version(function, Gang(target.lanes), job.local_size).shapes(job.settings, tuned=True)
 
-    def is_gathered(load: Op) -> bool:
+    def is_in_large_array(load: Op) -> bool:
         return not 0 < job.unit.known_size(load.args[0].region) <= _LONGEST_PERMUTED
 
-    return tidied(job, function) if guess_neighbours(function, shapes, is_gathered) else function
+    return (
+        tidied(job, function) if guess_neighbours(function, shapes, is_in_large_array) else function
+    )
 
 
 def with_arm_stores(job: Job, function: Function, gang: Gang) -> Function:

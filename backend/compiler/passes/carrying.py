@@ -15,7 +15,7 @@ from ..analysis.versions import Apart
 from ..ir import VOID, Function, Loop, Op, Opcode, Statement, Var, all_bodies, operations
 from ..ir import opcodes as oc
 from ..ir.builder import Builder
-from .editing import Changes, apply_changes, copied, emit, redirect_parts, values_of
+from .editing import apply_changes, copied, emit, redirect_parts, values_of
 from .loops import first_test
 from .rereads import Known, known_after
 
@@ -71,7 +71,7 @@ class _Carrier:
 
     def carry(self, is_costly: Callable[[Op], bool]) -> dict[Op, list[Op]]:
         """Returns the values that stand in for each read."""
-        before, changes, values = list[Statement](), Changes(), dict[Op, list[Op]]()
+        before, values = list[Statement](), dict[Op, list[Op]]()
         ends, room = list[Statement](), _MOST_CARRIED
         for load in self._first_reads():
             try:
@@ -92,10 +92,9 @@ class _Carrier:
                 emit(before, oc.SET, VOID, start, attribute=variable)
                 emit(ends, oc.SET, VOID, later, attribute=variable)
                 values[load].append(Op(oc.GET, start.type, (), variable))
-            changes[load] = []
             self.needs.update(need for each in sources for need in each.needs)
         if values:
-            apply_changes(self._loop.body, changes)
+            apply_changes(self._loop.body, {load: [] for load in values})
             self._loop.body[:0] = [value for each in values.values() for value in each]
             self._loop.body += ends
             self._around[-1:-1] = *self._guard, *before

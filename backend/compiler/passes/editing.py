@@ -96,13 +96,9 @@ def repeat_access(copies: list[Op], tests: list[Op]) -> tuple[list[Statement], l
 
     def arm(copy: Op) -> list[Statement]:
         body: list[Statement] = [copy]
-        for index, result in enumerate(results):
-            if copy.opcode is oc.LOAD:
-                body.append(value := Op(oc.PART, access.type, (copy,), index))
-            else:
-                value = copy
-            body.append(Op(oc.SET, VOID, (value,), result))
-        return body
+        values = values_of(copy, body) if copy.opcode is oc.LOAD else [copy] * len(results)
+        pairs = zip(values, results, strict=True)
+        return [*body, *(Op(oc.SET, VOID, (value,), result) for value, result in pairs)]
 
     chain = arm(copies[-1])
     for copy, test in reversed(list(zip(copies[:-1], tests, strict=True))):

@@ -19,7 +19,7 @@ from ..analysis.shapes import Shapes
 from ..analysis.speculation import replayable_operations
 from ..ir import BITS, VOID, Function, Op, Site, Statement, all_bodies, operations
 from ..ir import opcodes as oc
-from .editing import Changes, apply_changes, redirect_parts
+from .editing import Changes, apply_changes, redirect_parts, values_of
 
 MAX_WIDTH = 16
 """That of the widest vector type, which code generation handles anyway."""
@@ -193,9 +193,10 @@ def _merge_loads(
         width=(max(map(_end, run)) - start) // size + padding, merged=_origins(run), stored=stored
     )
     wide = Op(oc.LOAD, VOID, (first.op.args[0], offset[-1]), access)
-    parts = [Op(oc.PART, access.type, (wide,), index) for index in range(access.width)]
+    steps: list[Statement] = [*offset, wide]
+    parts = values_of(wide, steps)
     for member in run:
-        changes[member.op] = [*offset, wide, *parts] if member is first else []
+        changes[member.op] = steps if member is first else []
     return {member.op: parts[(member.position - start) // size :] for member in run}
 
 

@@ -38,12 +38,14 @@ class _Tap(NamedTuple):
     """What that is above its neighbours' common origin, unless a limit takes effect."""
 
 
-def guess_neighbours(function: Function, shapes: Shapes, is_gathered: Callable[[Op], bool]) -> bool:
+def guess_neighbours(
+    function: Function, shapes: Shapes, is_in_large_array: Callable[[Op], bool]
+) -> bool:
     """Returns whether there were any; `expand` then restores SSA form."""
     room, values = _MOST_RUNS, dict[Op, list[Op]]()
     for body in all_bodies(function.body):
         changes, order = Changes(), {each: at for at, each in enumerate(body)}
-        for run in _runs(body, shapes, is_gathered):
+        for run in _runs(body, shapes, is_in_large_array):
             if room and changes.keys().isdisjoint(tap.load for tap in run):
                 room -= _rewrite(run, order, changes, values)
         apply_changes(body, changes)
@@ -68,7 +70,7 @@ def _unlimited(index: Op, shapes: Shapes) -> tuple[Op, int]:
 
 
 def _runs(
-    body: list[Statement], shapes: Shapes, is_gathered: Callable[[Op], bool]
+    body: list[Statement], shapes: Shapes, is_in_large_array: Callable[[Op], bool]
 ) -> Iterator[list[_Tap]]:
     groups: defaultdict[Hashable, dict[int, _Tap]] = defaultdict(dict)
     effects = 0
@@ -76,7 +78,7 @@ def _runs(
         effects += not isinstance(op, Op) or op.opcode.effect
         if not (isinstance(op, Op) and op.opcode is oc.LOAD and may_merge(op)):
             continue
-        if op.access.size > _MOST_BYTES or not is_gathered(op):
+        if op.access.size > _MOST_BYTES or not is_in_large_array(op):
             continue
         terms, rest = linear_form(op.args[1])
         for index, factor in terms.items():
